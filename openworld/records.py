@@ -1,0 +1,158 @@
+"""What a world hands back. All times are timezone-aware UTC."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+Kind = Literal["text", "table", "image", "signal", "vector"]
+EventKind = Literal["teach", "label", "dismiss", "rename", "merge", "forget", "undo"]
+ItemStatus = Literal["streamed", "unknown", "bad", "example"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One item's verdict. `label` is None for unknown."""
+
+    label: str | None
+    closest: str | None
+    novelty: float
+    p_value: float
+    model_version: int
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    position: int  # grows with every stored item; the cursor for paging
+    content: Any  # a str, a dict or an array; for an unreadable item, the text that came
+    time: datetime
+    metadata: Mapping[str, Any] | None
+    error: str | None
+    verdict: Verdict | None  # as given on arrival; None for taught and bad items
+    current: Verdict | None  # by today's model; None for bad items
+    label: str | None  # what a person said, never what the model inferred
+    labelled_by: str | None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Why a set of items deserves a look."""
+
+    size: int
+    first_seen: datetime
+    last_seen: datetime
+    representative_ids: list[str]  # the core first, then the spread
+    closest: str | None  # the known class that it most resembles
+    words: list[str]  # for text, the words that set it apart
+
+
+@dataclass(frozen=True)
+class Group:
+    id: int
+    item_ids: list[str]  # unlabelled members, most typical first
+    announced: bool  # whether it has passed the test for an alert
+    evidence: Evidence
+    suggested_name: str | None
+    trend: list[int]  # members per equal slice of time, from first seen to now
+
+
+@dataclass(frozen=True)
+class Alert:
+    id: int
+    kind: Literal["new_class", "drift"]
+    time: datetime
+    message: str  # plain text that may hold users' words, so escape it for its destination
+    item_ids: list[str]
+    group_id: int | None
+    evidence: Evidence
+
+
+@dataclass(frozen=True)
+class Question:
+    item_id: str
+    suggestions: list[str]  # classes, likeliest first
+
+
+@dataclass(frozen=True)
+class Event:
+    id: int
+    kind: EventKind
+    time: datetime
+    by: str | None
+    summary: str  # plain text, such as "Labelled 12 items as 'card_arrival'"
+    item_count: int
+    recognised: int  # earlier unknowns that this event made known
+    undone: bool
+
+
+@dataclass(frozen=True)
+class Explanation:
+    verdict: Verdict
+    scores: Mapping[str, float]  # the top classes' f_i, best first
+    nearest: list[Item]  # examples, nearest first
+    unusual_columns: Mapping[str, float]  # tables: each column's share of the distance to them
+
+
+@dataclass(frozen=True)
+class Status:
+    kind: Kind
+    encoder: str
+    model: str
+    false_alarm_rate: float
+    approximate: bool
+    model_version: int
+    classes: int
+    examples: int
+    items: int  # ingested, the bad ones included
+    unknown: int  # called unknown on arrival
+    bad: int
+    open_groups: int
+    alerts: int
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Verdicts on arrival, in one slice of item time."""
+
+    start: datetime
+    end: datetime
+    known: Mapping[str, int]
+    unknown: int
+    bad: int
+
+
+@dataclass(frozen=True)
+class ClassHealth:
+    name: str
+    examples: int
+    traffic: int  # items recognised as this class
+    false_alarm_rate: float | None  # on its own held-out examples; None with too few
+    suspects: int
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """An example whose neighbours say otherwise."""
+
+    item_id: str
+    label: str
+    suggestion: str
+    disagreement: float  # the share of its neighbours that carry the suggestion
+
+
+@dataclass(frozen=True)
+class LookAlikes:
+    """Two classes that may be one."""
+
+    names: tuple[str, str]
+    overlap: float  # 1 when their examples mix as freely as one class's would
+
+
+@dataclass(frozen=True)
+class MapPoint:
+    item_id: str
+    x: float
+    y: float
+    label: str | None  # None for an unknown
+    group_id: int | None
