@@ -1,0 +1,1 @@
+"""One-class methods: they learn from "normal" alone."""

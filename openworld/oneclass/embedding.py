@@ -1,0 +1,86 @@
+"""A Deep SVDD embedding with one fixed centre per class. Only training and images need torch."""
+
+import math
+from collections.abc import Mapping
+from typing import TypeVar
+
+import numpy as np
+
+_Array = TypeVar("_Array")
+
+LEAK = 0.1  # the paper's slope of the leaky ReLU
+
+_DIMENSIONS = 32
+_MLP_WIDTHS = (256, 128, _DIMENSIONS)
+_CNN_FILTERS, _CNN_WIDTHS = (16, 32), (128, _DIMENSIONS)
+_BATCH_SIZE, _LEARNING_RATE, _WEIGHT_DECAY = 128, 2e-3, 1e-6
+# More passes than this only memorise a small set.
+_MOST_EPOCHS = 60
+# Multiply-adds of all forward passes together. It caps the time without a clock, so results stay reproducible.
+_MLP_WORK, _CNN_WORK = 3e10, 2e11
+_PRETRAINING_SHARE = 0.15
+
+
+def train_embedding(inputs: np.ndarray, classes: np.ndarray, *, seed: int = 0) -> dict[str, np.ndarray]:
+    """Weights of a bias-free network that draws each row to its class's centre, starting from an autoencoder.
+
+    `inputs` are already scaled: (n, d) trains an MLP and (n, C, H, W) a small CNN. `classes` holds n integers.
+    A lone class has the paper's centre, the mean of the first pass. Several have random unit vectors.
+    """
+    from openworld.oneclass import sphere, training
+
+    rng = np.random.default_rng(seed)
+    filters, widths, work = (_CNN_FILTERS, _CNN_WIDTHS, _CNN_WORK) if inputs.ndim == 4 else ((), _MLP_WIDTHS, _MLP_WORK)
+    weights = sphere.new_network(inputs.shape[1:], filters, widths, rng)
+
+    affordable_rows = max(_BATCH_SIZE, int(work / _work_per_row(training.to_arrays(weights), inputs.shape[2:])))
+    rows = rng.permutation(len(inputs))[: affordable_rows // 2]
+    epochs = min(_MOST_EPOCHS, affordable_rows // len(rows))
+    pretraining_epochs = math.ceil(_PRETRAINING_SHARE * epochs)
+    x = training.to_tensor(inputs[rows])
+    sphere.pretrain(weights, x, training.Schedule(pretraining_epochs, _BATCH_SIZE, _LEARNING_RATE, _WEIGHT_DECAY), rng)
+
+    names, members = np.unique(classes, return_inverse=True)
+    if len(names) == 1:
+        centres = sphere.first_pass_centre(weights, x).expand(len(x), -1)
+    else:
+        centres = training.to_tensor(_unit_vectors(len(names), rng)[members[rows]])
+    schedule = training.Schedule(epochs - pretraining_epochs, _BATCH_SIZE, _LEARNING_RATE, _WEIGHT_DECAY)
+    sphere.contract(weights, x, centres, schedule, rng)
+    return training.to_arrays(weights)
+
+
+def embed(weights: Mapping[str, np.ndarray], inputs: np.ndarray) -> np.ndarray:
+    """φ of each row, as float32 of shape (n, k)."""
+    return apply_network(weights, inputs.astype(np.float32, copy=False))
+
+
+def apply_network(weights: Mapping[str, np.ndarray], inputs: np.ndarray) -> np.ndarray:
+    """φ of each row. An MLP runs in NumPy, in the precision of `inputs`."""
+    if layers(weights, "conv"):
+        from openworld.oneclass import sphere, training
+
+        return sphere.outputs(training.to_tensors(weights), training.to_tensor(inputs)).cpu().numpy()
+    *hidden, last = layers(weights, "dense")
+    for matrix in hidden:
+        inputs = inputs @ matrix.T
+        np.maximum(inputs, LEAK * inputs, out=inputs)
+    return np.asarray(inputs @ last.T)
+
+
+def layers(weights: Mapping[str, _Array], kind: str) -> list[_Array]:
+    """The entries named kind0, kind1, … in order, whatever order storage gave them back in."""
+    return [weights[f"{kind}{layer}"] for layer in range(sum(name.startswith(kind) for name in weights))]
+
+
+def _work_per_row(weights: Mapping[str, np.ndarray], sides: tuple[int, ...]) -> float:
+    convolutions = sum(kernel.size * math.prod(sides) / 4**n for n, kernel in enumerate(layers(weights, "conv")))
+    return float(convolutions + sum(matrix.size for matrix in layers(weights, "dense")))
+
+
+def _unit_vectors(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Orthogonal while the dimensions allow it, so that no two classes start out closer than the others."""
+    vectors = rng.standard_normal((count, _DIMENSIONS))
+    if count <= _DIMENSIONS:
+        vectors = np.linalg.qr(vectors.T)[0].T
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
