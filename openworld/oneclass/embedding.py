@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -11,14 +12,22 @@ _Array = TypeVar("_Array")
 LEAK = 0.1  # the paper's slope of the leaky ReLU
 
 _DIMENSIONS = 32
-_MLP_WIDTHS = (256, 128, _DIMENSIONS)
-_CNN_FILTERS, _CNN_WIDTHS = (16, 32), (128, _DIMENSIONS)
-_BATCH_SIZE, _LEARNING_RATE, _WEIGHT_DECAY = 128, 2e-3, 1e-6
-# More passes than this only memorise a small set.
-_MOST_EPOCHS = 60
-# Multiply-adds of all forward passes together. It caps the time without a clock, so results stay reproducible.
-_MLP_WORK, _CNN_WORK = 3e10, 2e11
+_BATCH_SIZE, _WEIGHT_DECAY = 128, 1e-6
 _PRETRAINING_SHARE = 0.15
+_LEAST_EPOCHS = 4  # a set too large for this many is sampled
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    filters: tuple[int, ...]
+    widths: tuple[int, ...]
+    learning_rate: float
+    most_epochs: int  # more passes only memorise a small set
+    most_work: float  # multiply-adds of all forward passes; it caps the time without a clock, so runs repeat
+
+
+_MLP = _Recipe((), (256, 128, _DIMENSIONS), learning_rate=4e-3, most_epochs=60, most_work=3e10)
+_CNN = _Recipe((16, 32), (128, _DIMENSIONS), learning_rate=1e-3, most_epochs=30, most_work=2e11)
 
 
 def train_embedding(inputs: np.ndarray, classes: np.ndarray, *, seed: int = 0) -> dict[str, np.ndarray]:
@@ -30,23 +39,24 @@ def train_embedding(inputs: np.ndarray, classes: np.ndarray, *, seed: int = 0) -
     from openworld.oneclass import sphere, training
 
     rng = np.random.default_rng(seed)
-    filters, widths, work = (_CNN_FILTERS, _CNN_WIDTHS, _CNN_WORK) if inputs.ndim == 4 else ((), _MLP_WIDTHS, _MLP_WORK)
-    weights = sphere.new_network(inputs.shape[1:], filters, widths, rng)
+    recipe = _CNN if inputs.ndim == 4 else _MLP
+    weights = sphere.new_network(inputs.shape[1:], recipe.filters, recipe.widths, rng)
 
-    affordable_rows = max(_BATCH_SIZE, int(work / _work_per_row(training.to_arrays(weights), inputs.shape[2:])))
-    rows = rng.permutation(len(inputs))[: affordable_rows // 2]
-    epochs = min(_MOST_EPOCHS, affordable_rows // len(rows))
+    affordable_rows = int(recipe.most_work / _work_per_row(training.to_arrays(weights), inputs.shape[2:]))
+    rows = rng.permutation(len(inputs))[: max(_BATCH_SIZE, affordable_rows // _LEAST_EPOCHS)]
+    epochs = min(recipe.most_epochs, max(_LEAST_EPOCHS, affordable_rows // len(rows)))
     pretraining_epochs = math.ceil(_PRETRAINING_SHARE * epochs)
+    schedule = training.Schedule(pretraining_epochs, _BATCH_SIZE, recipe.learning_rate, _WEIGHT_DECAY)
     x = training.to_tensor(inputs[rows])
-    sphere.pretrain(weights, x, training.Schedule(pretraining_epochs, _BATCH_SIZE, _LEARNING_RATE, _WEIGHT_DECAY), rng)
+    sphere.pretrain(weights, x, schedule, rng)
+    sphere.shrink_to_unit_length(weights, x)
 
     names, members = np.unique(classes, return_inverse=True)
     if len(names) == 1:
         centres = sphere.first_pass_centre(weights, x).expand(len(x), -1)
     else:
         centres = training.to_tensor(_unit_vectors(len(names), rng)[members[rows]])
-    schedule = training.Schedule(epochs - pretraining_epochs, _BATCH_SIZE, _LEARNING_RATE, _WEIGHT_DECAY)
-    sphere.contract(weights, x, centres, schedule, rng)
+    sphere.contract(weights, x, centres, replace(schedule, epochs=epochs - pretraining_epochs), rng)
     return training.to_arrays(weights)
 
 

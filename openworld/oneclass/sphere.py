@@ -39,9 +39,11 @@ def new_network(
 
 def phi(weights: Weights, x: Tensor, *, learning: bool = False) -> Tensor:
     for kernel, moments in zip(layers(weights, "conv"), layers(weights, "moments"), strict=True):
-        x = training.batch_norm(functional.conv2d(x, kernel, padding=_FILTER_SIZE // 2), moments, learning)
+        with training.fast_products(learning):
+            x = functional.conv2d(x, kernel, padding=_FILTER_SIZE // 2)
         # Pooling commutes with the activation, and going first leaves it a quarter of the work.
-        x = functional.leaky_relu(functional.max_pool2d(x, 2, ceil_mode=True), LEAK)
+        x = functional.max_pool2d(training.batch_norm(x, moments, learning), 2, ceil_mode=True)
+        x = functional.leaky_relu(x, LEAK)
     return _dense(layers(weights, "dense"), x.flatten(1).float())
 
 
@@ -63,12 +65,20 @@ def pretrain(weights: Weights, inputs: Tensor, schedule: Schedule, rng: np.rando
         x = inputs[rows]
         decoded = _dense(matrices, phi(weights, x, learning=True)).view(-1, *pooled)
         for kernel in kernels:
-            maps = functional.conv2d(functional.leaky_relu(decoded, LEAK), kernel, padding=_DECODER_FILTER_SIZE // 2)
-            decoded = functional.pixel_shuffle(maps, 2)
-        cropped = decoded[tuple(map(slice, x.shape))]
+            maps = functional.leaky_relu(decoded, LEAK).contiguous(memory_format=torch.channels_last)
+            with training.fast_products(True):
+                decoded = functional.conv2d(maps, kernel, padding=_DECODER_FILTER_SIZE // 2)
+            decoded = functional.pixel_shuffle(decoded, 2)
+        cropped = decoded[tuple(map(slice, x.shape))].float()
         return functional.mse_loss(cropped, x, reduction="sum") / len(x)
 
     training.descend([*weights.values(), *matrices, *kernels], loss, len(inputs), schedule, rng)
+
+
+def shrink_to_unit_length(weights: Weights, inputs: Tensor) -> None:
+    """An autoencoder leaves its codes at any scale. This spares the steps that would only bring them down."""
+    length = outputs(weights, inputs).square().sum(1).mean().sqrt()
+    layers(weights, "dense")[-1].data /= length.clamp(min=1)
 
 
 def first_pass_centre(weights: Weights, inputs: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ is seeded on any device and in any thread, and torch's global random state is ne
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
@@ -31,6 +32,7 @@ class Schedule:
     weight_decay: float = 0.0
 
 
+@cache
 def device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
@@ -66,11 +68,16 @@ def batch_norm(maps: Tensor, moments: Tensor, training: bool) -> Tensor:
     return functional.batch_norm(maps, *moments, training=training and has_variance, eps=_BATCH_NORM_EPSILON)
 
 
-def fast_products() -> torch.autocast:
-    """bfloat16 for training, where the hardware multiplies it natively. Scores are always computed without it."""
+def fast_products(learning: bool) -> torch.autocast:
+    """bfloat16 while learning, where the hardware multiplies it natively. Scores never use it."""
+    return torch.autocast(device().type, torch.bfloat16, enabled=learning and _has_bfloat16())
+
+
+@cache
+def _has_bfloat16() -> bool:
     if device().type == "cuda":
-        return torch.autocast("cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False))
-    return torch.autocast("cpu", torch.bfloat16, torch.cpu._is_amx_tile_supported())
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_amx_tile_supported()
 
 
 def epochs_of_descent(
