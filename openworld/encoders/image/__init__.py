@@ -1,0 +1,1 @@
+"""Photos through a pretrained model, and small images as pixels."""

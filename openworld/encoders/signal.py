@@ -1,0 +1,83 @@
+"""Signal windows as log spectra, so that where in its cycle a window starts does not matter."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from openworld.encoders.arrays import window_of
+from openworld.encoders.base import Encoded
+from openworld.encoders.features import Features, commonest
+from openworld.parts import Part
+
+SEGMENT = 256
+CHUNK_SAMPLES = 1_000_000  # transformed at a time, which bounds the memory that a batch needs
+
+
+@dataclass(frozen=True, eq=False)
+class SpectrumEncoder(Features):
+    """log(1 + amplitude / floor) per channel and frequency, with the amplitudes averaged as in Welch's method."""
+
+    tag = "spectrum"
+    shape: tuple[int, ...] = ()  # samples, channels
+    floors: tuple[float, ...] = ()  # each channel's typical amplitude, which makes its unit irrelevant
+
+    @property
+    def fitted(self) -> bool:
+        return bool(self.shape)
+
+    @property
+    def learns(self) -> bool:
+        return True
+
+    def _fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> Self:
+        windows = [window_of(content) for content in contents]
+        shape = self.shape or commonest(window.shape for window in windows)
+        amplitudes = _amplitudes([window for window in windows if window.shape == shape], shape)
+        if not len(amplitudes):
+            return self
+        floors = np.median(amplitudes, axis=(0, 2))
+        return type(self)(shape, tuple(np.where(floors > 0, floors, 1).tolist()))
+
+    def _encode(self, contents: Sequence[bytes]) -> Encoded:
+        windows = [window_of(content) for content in contents]
+        errors = {
+            row: f"the window has {_in_words(window.shape)}, and this world's have {_in_words(self.shape)}"
+            for row, window in enumerate(windows)
+            if window.shape != self.shape
+        }
+        silence = np.zeros(self.shape, np.float32)
+        amplitudes = _amplitudes([silence if row in errors else w for row, w in enumerate(windows)], self.shape)
+        spectra = np.log1p(amplitudes / np.array(self.floors)[:, None]).astype(np.float32)
+        return Encoded(spectra.reshape(-1, spectra.shape[1] * spectra.shape[2]), errors)
+
+    def describe(self) -> Mapping[str, str]:
+        return {"signal": f"log spectrum of {_in_words(self.shape)}" if self.fitted else "log spectrum"}
+
+    def to_part(self) -> Part:
+        return Part(meta={"encoder": self.tag, "shape": self.shape, "floors": self.floors})
+
+    @classmethod
+    def from_part(cls, part: Part) -> Self:
+        return cls(tuple(part.meta["shape"]), tuple(part.meta["floors"]))
+
+
+def _amplitudes(windows: Sequence[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+    """Shaped (windows, channels, frequencies)."""
+    samples, channels = shape
+    segment = min(samples, SEGMENT)
+    taper = np.hanning(segment + 1)[:-1]
+    starts = np.linspace(0, samples - segment, -(-2 * samples // segment) - 1).astype(int)  # half overlapping
+    amplitudes = np.empty((len(windows), channels, segment // 2 + 1))
+    step = max(1, CHUNK_SAMPLES // (samples * channels))
+    for at in range(0, len(windows), step):
+        segments = sliding_window_view(np.stack(windows[at : at + step]), segment, axis=1)[:, starts]
+        amplitudes[at : at + step] = np.sqrt(np.mean(np.abs(np.fft.rfft(segments * taper)) ** 2, axis=1))
+    return amplitudes
+
+
+def _in_words(shape: tuple[int, ...]) -> str:
+    samples, channels = shape
+    return f"{samples} samples" + (f" in {channels} channels" if channels > 1 else "")

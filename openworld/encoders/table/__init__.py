@@ -1,0 +1,1 @@
+"""Rows of numbers, categories, free text and gaps."""

@@ -1,0 +1,1 @@
+"""Strings, through a pretrained sentence model."""

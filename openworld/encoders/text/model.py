@@ -1,0 +1,77 @@
+"""A sentence model: tokenise, cut into passages, run those of equal length together, and pool."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from openworld.encoders.hub import loading, model_folder, settings
+from openworld.encoders.running import run_all, unit_length
+from openworld.encoders.text.backends import backend_for
+
+MAX_PASSAGE = 256  # tokens, for a model that does not say what length it was trained on
+CHUNK_TEXTS = 4_096  # tokenised at a time, which bounds the memory that a batch needs
+
+
+class SentenceModel:
+    """Nothing is padded, so a text's vector owes nothing to the others in its batch."""
+
+    def __init__(self, folder: Path) -> None:
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        positions = settings(folder, "config.json").get("max_position_embeddings", MAX_PASSAGE)
+        trained_on = settings(folder, "sentence_bert_config.json").get("max_seq_length") or MAX_PASSAGE
+        marked = self._tokenizer.encode("a")
+        first, last = marked.special_tokens_mask.index(0), marked.special_tokens_mask[::-1].index(0)
+        self._opening, self._closing = marked.ids[:first], marked.ids[len(marked.ids) - last :]
+        self._passage = min(trained_on, positions) - first - last
+        self._pool = _pooling(folder)
+        self._backend = backend_for(folder)
+        self._width = self._backend.run(np.array([marked.ids])).shape[-1]
+
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        """Unit vectors. A long text's is the mean of its passages', weighted by their lengths."""
+        vectors = np.zeros((len(texts), self._width), np.float32)
+        for at in range(0, len(texts), CHUNK_TEXTS):
+            batches = self._batches(texts[at : at + CHUNK_TEXTS])
+            pooled = run_all(lambda ids: self._pool(self._backend.run(ids)), [ids for _, ids in batches])
+            for (rows, ids), passages in zip(batches, pooled, strict=True):
+                np.add.at(vectors, at + rows, unit_length(passages) * ids.shape[1])
+        return unit_length(vectors)
+
+    def _batches(self, texts: Sequence[str]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each batch's rows in `texts`, and its token ids."""
+        by_length = defaultdict(list)
+        for row, encoding in enumerate(self._tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)):
+            ids = encoding.ids
+            count = max(1, -(-len(ids) // self._passage))
+            for part in range(count):
+                passage = ids[part * len(ids) // count : (part + 1) * len(ids) // count]
+                by_length[len(passage)].append((row, self._opening + passage + self._closing))
+        batches = []
+        for length, passages in sorted(by_length.items(), reverse=True):
+            size = max(1, self._backend.batch_tokens // (length + 2))
+            for at in range(0, len(passages), size):
+                rows, tokens = zip(*passages[at : at + size], strict=True)
+                batches.append((np.array(rows), np.array(tokens, np.int64)))
+        return batches
+
+
+@lru_cache(maxsize=4)
+def sentence_model(name: str) -> SentenceModel:
+    with loading(name, "text"):
+        return SentenceModel(model_folder(name))
+
+
+def _pooling(folder: Path) -> Callable[[np.ndarray], np.ndarray]:
+    """As the model's sentence-transformers settings ask; the mean over tokens without them."""
+    config = settings(folder, "1_Pooling/config.json")
+    if config.get("pooling_mode_cls_token") or config.get("pooling_mode") == "cls":
+        return lambda tokens: tokens[:, 0]
+    if config.get("pooling_mode_lasttoken") or config.get("pooling_mode") == "lasttoken":
+        return lambda tokens: tokens[:, -1]
+    return lambda tokens: tokens.mean(axis=1)
