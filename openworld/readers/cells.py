@@ -1,0 +1,89 @@
+"""Numbers, times and names, as people write them in cells."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from openworld.errors import OpenWorldError
+
+_SPACES = " \u00a0\u202f'"
+_WITH_COMMA = re.compile(rf"[+-]?(\d+|[1-9]\d{{0,2}}([.{_SPACES}]\d{{3}})+)(,\d+)?([eE][+-]?\d+)?")
+_WITH_POINT = re.compile(rf"[+-]?(\d+|[1-9]\d{{0,2}}([,{_SPACES}]\d{{3}})+)(\.\d+)?([eE][+-]?\d+)?")
+_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_FROM_COMMA = str.maketrans(",", ".", f".{_SPACES}")
+_FROM_POINT = str.maketrans("", "", f",{_SPACES}")
+_NOT_PLAIN = re.compile(f"[,{_SPACES}]")
+
+# Smaller numbers (before 1973) are counters or spreadsheet day numbers; larger ones (after 5138) are milliseconds.
+_EPOCH_SECONDS = (1e8, 1e11)
+
+
+def is_number(value: Any) -> bool:
+    if not isinstance(value, str):
+        return isinstance(value, int | float) and not isinstance(value, bool)
+    try:
+        float(value)
+    except ValueError:
+        return bool(_WITH_COMMA.fullmatch(value) or _WITH_POINT.fullmatch(value))
+    return True
+
+
+def decimal_mark(cells: Iterable[Any]) -> str | None:
+    """The mark that these cells give away, if they do."""
+    marks = set()
+    for cell in cells:
+        if isinstance(cell, str) and not _EITHER_WAY.fullmatch(cell):
+            if "," in cell and _WITH_COMMA.fullmatch(cell):
+                marks.add(",")
+            elif "." in cell and _WITH_POINT.fullmatch(cell):
+                marks.add(".")
+    return marks.pop() if len(marks) == 1 else None
+
+
+def plain_numbers(cells: list[str], mark: str | None) -> list[str]:
+    """The cells, with numbers such as 1.234,5 and 1,234.5 spelled as `float` reads them."""
+    if mark != "," and not _NOT_PLAIN.search("".join(cells)):
+        return cells
+    return [_plain_number(cell, mark) for cell in cells]
+
+
+def _plain_number(cell: str, mark: str | None) -> str:
+    if _EITHER_WAY.fullmatch(cell):
+        if mark is None and "," in cell:
+            raise OpenWorldError(f"the comma in {cell} may mark decimals or thousands; pass --decimal , or --decimal .")
+        return cell.translate(_FROM_COMMA if mark == "," else _FROM_POINT)
+    if _WITH_POINT.fullmatch(cell):
+        return cell.translate(_FROM_POINT)
+    # Without a comma, 10.120.130.140 is an address rather than ten billion.
+    if _WITH_COMMA.fullmatch(cell) and ("," in cell or (mark == "," and cell.count(".") < 3)):
+        return cell.translate(_FROM_COMMA)
+    return cell
+
+
+def read_time(value: Any, time_format: str | None) -> datetime | None:
+    """Only forms that cannot be misread: 01/02/2024 needs a format."""
+    if value is None or value == "":
+        return None
+    text = str(value).strip()
+    try:
+        if time_format:
+            return datetime.strptime(text, time_format)
+        if is_number(text) and float(text) >= _EPOCH_SECONDS[0]:
+            seconds = float(text)
+            return datetime.fromtimestamp(seconds / 1000 if seconds >= _EPOCH_SECONDS[1] else seconds, UTC)
+        return datetime.fromisoformat(text)
+    except (ValueError, OverflowError, OSError, re.error):
+        expected = f"in the format {time_format}" if time_format else "ISO 8601 or epoch seconds"
+        raise OpenWorldError(f"the time {text[:40]!r} is not {expected}; pass --time-format, as in %d/%m/%Y") from None
+
+
+def read_name(value: Any, what: str) -> str | None:
+    """A label or an id. Only an empty cell is none: 007, NA and None are names."""
+    if isinstance(value, float):
+        value = None if value != value else int(value) if value.is_integer() else value
+    if value is None:
+        return None
+    if not isinstance(value, str | int | float):
+        raise OpenWorldError(f"the {what} must be text or a number, not a {type(value).__name__}")
+    return str(value).strip() or None

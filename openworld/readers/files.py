@@ -1,0 +1,121 @@
+"""Creating, teaching and feeding a world from a source."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from openworld.errors import BadItem, OpenWorldError
+from openworld.readers.identity import FileKeys
+from openworld.readers.layout import Layout
+from openworld.readers.reading import infer_layout, read_batches, read_records
+from openworld.readers.records import Batch
+from openworld.readers.source import Source
+
+if TYPE_CHECKING:
+    from openworld import World
+    from openworld.records import Receipt
+
+
+def create_world(
+    path: str | Path,
+    source: Source | None = None,
+    choices: Layout | None = None,
+    *,
+    by: str | None = None,
+    **options: Any,
+) -> "World":
+    """Infers what `choices` leaves open, and teaches the source if it is labelled. A failure leaves no world.
+
+    `options` are those of `World.create`.
+    """
+    from openworld import World
+
+    path, layout = Path(path), choices or Layout()
+    if source is not None and source.is_stream:
+        raise OpenWorldError("A world cannot be created from a pipe. Create it with --kind, then teach it the pipe.")
+    if source is not None:
+        layout = infer_layout(source, layout)
+    if layout.kind is None:
+        raise OpenWorldError(
+            "Say what the world will hold: pass --from FILE, or --kind text|table|image|signal|vector."
+        )
+    before = set(path.iterdir()) if path.is_dir() else None
+    world = World.create(path, kind=layout.kind, **options)
+    try:
+        layout.remember(world)
+        if source is not None and is_labelled(source, layout):
+            teach_file(world, source, layout, by=by)
+    except BaseException:
+        world.close()
+        _remove_new(path, before)
+        raise
+    return world
+
+
+def _remove_new(folder: Path, before: set[Path] | None) -> None:
+    for path in [folder] if before is None else set(folder.iterdir()) - before:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+def is_labelled(source: Source, layout: Layout) -> bool:
+    if layout.class_name or layout.label is not None:
+        return bool(layout.class_name or layout.label)
+    return source.format == "folder" and any("/" in file.name for file in source.members(layout.kind))
+
+
+def read_examples(source: Source, layout: Layout) -> Batch:
+    """Every row of a labelled source. The first that is unreadable or has no label raises."""
+    examples = Batch.of(read_records(source, layout, lambda file: f"example/{file.name}"))
+    if not examples:
+        raise OpenWorldError(f"{source.name} holds no examples.")
+    for item, place in zip(examples.items, examples.places, strict=True):
+        if isinstance(item, BadItem):
+            raise OpenWorldError(f"{place}: {item.reason}.")
+    if not any(examples.labels):
+        where = "in subfolders named after their classes" if source.format == "folder" else "with a --label column"
+        raise OpenWorldError(f"{source.name} has no labels. Give examples {where}, or name their one --class.")
+    if None in examples.labels:
+        raise OpenWorldError(f"{examples.places[examples.labels.index(None)]}: no label. Label it or take it out.")
+    return examples
+
+
+def teach_file(world: "World", source: Source, layout: Layout | None = None, *, by: str | None = None) -> Counter[str]:
+    """One event, all or nothing. Returns the number of examples per class."""
+    examples = read_examples(source, layout or Layout.of(world))
+    labels = [label for label in examples.labels if label]
+    world.teach(examples.items, labels, examples.ids, by=by)
+    return Counter(labels)
+
+
+def recognize_file(world: "World", source: Source, layout: Layout | None = None) -> Iterator["Receipt"]:
+    """Writes nothing. A row without an id goes by its number."""
+    done = 0
+    for batch in read_batches(source, layout or Layout.of(world)):
+        receipt = world.preview(batch.items)
+        if not done:
+            _refuse_if_all_bad(source, batch, receipt)
+        yield replace(receipt, ids=[id_ or str(number) for number, id_ in enumerate(batch.ids, done + 1)])
+        done += len(batch)
+
+
+def ingest_file(world: "World", source: Source, layout: Layout | None = None) -> Iterator["Receipt"]:
+    """Each receipt is durable once yielded. Rows that an earlier run stored come back as its `repeats`."""
+    layout = layout or Layout.of(world)
+    keys = FileKeys(world, layout)
+    for number, batch in enumerate(read_batches(source, layout, keys.key)):
+        if number == 0 and world.preview(batch.items[:1]).errors:
+            _refuse_if_all_bad(source, batch, world.preview(batch.items))
+        keys.save()
+        yield batch.ingest(world)
+
+
+def _refuse_if_all_bad(source: Source, first: Batch, receipt: "Receipt") -> None:
+    """Then the file is the wrong one, rather than a stream with bad rows in it."""
+    if len(receipt.errors) == len(first) and not source.is_stream and source.format != "image":
+        raise OpenWorldError(f"{first.places[0]}: {receipt.errors[0].rstrip('.')}.")

@@ -1,0 +1,197 @@
+"""Completes a layout from a file's first rows, and checks it against them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from openworld.errors import BadItem, OpenWorldError
+from openworld.readers.cells import is_number
+from openworld.readers.formats import Samples
+from openworld.readers.layout import DEFAULT_WINDOW, MAX_CHANNELS, Layout, column_key
+from openworld.records import Kind
+
+_TEXT_NAMES = ("text", "item", "message", "body", "content", "sentence", "utterance")
+_CLOCK_NAMES = ("t", "time", "timestamp", "seconds", "sample", "index")  # numbers that are no channel or coordinate
+_ENVELOPE = {"item", "id", "time", "metadata", "label"}
+_PROSE_WORDS = 3  # a column whose cells average this many words is written by people
+_NUMBERS_BESIDE_TEXT = 2  # a ticket has a number and a priority; more than that makes a table
+_VECTOR_COLUMNS = 16  # this many numbered columns, such as e0 to e15, are coordinates
+_SHOWN_COLUMNS = 12
+_WORD = re.compile(
+    r"[\u0e00-\u0eff\u3040-\u9fff]{2}|[^\W\d]{2}\S*"
+)  # Thai, Japanese and Chinese put no spaces between words
+_CELL_START = 1000  # characters: enough to tell prose
+
+Columns = dict[str, list[Any]]  # each column's filled cells
+
+
+def is_envelope(value: Any, kind: Kind | None) -> bool:
+    """Tells {"item": ..., "id": ..., "time": ..., "metadata": ...} from a row with a column named item."""
+    if type(value) is not dict or "item" not in value or not value.keys() <= _ENVELOPE:
+        return False
+    return kind != "table" or isinstance(value["item"], dict)
+
+
+def columns_of(values: Sequence[Any]) -> Columns:
+    columns: Columns = {}
+    for value in values:
+        if isinstance(value, dict):
+            for name, cell in value.items():
+                filled = columns.setdefault(name, [])
+                if cell is not None and not (isinstance(cell, str) and not cell):
+                    filled.append(cell)
+    return columns
+
+
+def complete(layout: Layout, values: Sequence[Any]) -> Layout:
+    """The layout with the kind known, and with its columns named as these rows name them."""
+    values = [value for value in values if not isinstance(value, BadItem)]
+    if values and all(is_envelope(value, layout.kind) for value in values):
+        inner = complete(replace(layout, required=()), [value["item"] for value in values])
+        return replace(inner, label="label" if any("label" in value for value in values) else inner.label)
+    columns = columns_of(values)
+    if not columns:
+        return _without_columns(layout, values)
+    spelled = {column_key(name): name for name in columns}
+    for name in layout.required:
+        if column_key(name) not in spelled:
+            raise no_column(name, list(columns))
+
+    def find(chosen: str | None, usual: str | None) -> str | None:
+        if chosen == "":
+            return ""
+        return next(
+            (spelled[column_key(name)] for name in (chosen, usual) if name and column_key(name) in spelled), None
+        )
+
+    label = find(layout.label, "label")
+    roles = {"label": label, "id": find(layout.id, "id"), "time": find(layout.time, None)}
+    roles = {role: name or getattr(layout, role) for role, name in roles.items()}
+    rest = {name: cells for name, cells in columns.items() if name not in roles.values()}
+    layout = replace(layout, kind=layout.kind or ("text" if layout.text else _kind_of_columns(rest)), **roles)  # type: ignore[arg-type]
+    if layout.kind == "text":
+        text = find(layout.text, "text") or (None if layout.text else _text_column(rest) or _only(rest))
+        if text is None:
+            raise no_column(layout.text or "text", list(columns), "--text")
+        return replace(layout, text=text)
+    if not rest:
+        raise OpenWorldError("no column is left for the item, beside its label, id and time")
+    return layout if layout.kind == "table" else _with_features(layout, rest, spelled)
+
+
+def no_column(name: str, columns: list[str], option: str | None = None) -> OpenWorldError:
+    shown = ", ".join(repr(each[:40]) for each in columns[:_SHOWN_COLUMNS]) + ", ..." * (len(columns) > _SHOWN_COLUMNS)
+    fix = f"; name one with {option}" if option else ""
+    return OpenWorldError(f"there is no column {name!r}, only {shown}{fix}")
+
+
+def _without_columns(layout: Layout, values: Sequence[Any]) -> Layout:
+    if not values:
+        return layout
+    if layout.required:
+        raise OpenWorldError(f"there are no named columns, so none is {layout.required[0]!r}")
+    first = values[0]
+    if not isinstance(first, Samples):
+        return replace(layout, kind=layout.kind or _kind_of_value(first))
+    if layout.kind not in (None, "signal"):
+        raise OpenWorldError(f"this is a recording, but the world's kind is {layout.kind}")
+    if first.rate and layout.sample_rate not in (None, first.rate):
+        raise OpenWorldError(f"sampled at {first.rate} Hz, but the world's are at {layout.sample_rate} Hz; resample it")
+    rate = layout.sample_rate or first.rate
+    return replace(layout, kind="signal", window=layout.window or DEFAULT_WINDOW, sample_rate=rate)
+
+
+def _kind_of_value(value: Any) -> Kind:
+    if isinstance(value, Path | bytes | dict) or (isinstance(value, str) and value.startswith("data:image/")):
+        return "image"
+    if not isinstance(value, list | np.ndarray):
+        return "text"
+    array = value if isinstance(value, np.ndarray) else np.array(value, dtype=object)
+    if array.ndim == 1:
+        return "vector"
+    return "image" if array.ndim > 2 or array.dtype == np.uint8 else "signal"
+
+
+def _kind_of_columns(columns: Columns) -> Kind:
+    numeric = _numeric(columns)
+    whole = _whole_item_column(columns)
+    if whole and "text" not in map(column_key, columns):
+        first = columns[whole][0]
+        return "vector" if isinstance(first, str) and first.startswith("[") else _kind_of_value(first)
+    text = _text_column(columns)
+    if text and (column_key(text) == "text" or len(numeric) <= _NUMBERS_BESIDE_TEXT):
+        return "text"
+    stems = {re.sub(r"\d+", "", name) for name in numeric}
+    return "vector" if len(numeric) == len(columns) >= _VECTOR_COLUMNS and len(stems) == 1 else "table"
+
+
+def _text_column(columns: Columns) -> str | None:
+    worded = {name: cells for name, cells in columns.items() if not all(map(is_number, cells))}
+    words = {
+        name: fmean(len(_WORD.findall(str(cell)[:_CELL_START])) for cell in cells) for name, cells in worded.items()
+    }
+    for usual in _TEXT_NAMES:
+        for name in words:
+            if column_key(name) == usual and (usual == "text" or words[name] >= _PROSE_WORDS):
+                return name
+    varied = [name for name in words if 2 * len(set(map(str, columns[name]))) > len(columns[name])]
+    prose = [name for name in varied if words[name] >= _PROSE_WORDS or len(columns) == 1]
+    return max(prose, key=words.__getitem__, default=None)
+
+
+def _only(columns: Columns) -> str | None:
+    return next(iter(columns)) if len(columns) == 1 else None
+
+
+def _numeric(columns: Columns) -> list[str]:
+    """By the majority, so that one spoiled cell makes a bad item and not another layout."""
+    return [name for name, cells in columns.items() if cells and 2 * sum(map(is_number, cells)) >= len(cells)]
+
+
+def _whole_item_column(columns: Columns) -> str | None:
+    """The column in which one cell is a whole vector, window or image."""
+    for name, cells in columns.items():
+        cell = cells[0] if cells else None
+        if isinstance(cell, np.ndarray | bytes) or (isinstance(cell, dict) and "bytes" in cell):
+            return name
+        if isinstance(cell, list) and cell and (is_number(cell[0]) or isinstance(cell[0], list)):
+            return name
+        if isinstance(cell, str) and re.match(r"\[[\[\s]*-?\d[^\]]*,|data:image/", cell):
+            return name
+    return None
+
+
+def _with_features(layout: Layout, rest: Columns, spelled: dict[str, str]) -> Layout:
+    wanted = layout.features or ()
+    present = [spelled[column_key(name)] for name in wanted if column_key(name) in spelled]
+    # Columns that are merely numbered, or that share no name with the world's, count by position.
+    if present and not all(map(is_number, wanted)) and len(present) < len(wanted):
+        raise no_column(next(name for name in wanted if column_key(name) not in spelled), list(spelled.values()))
+    if not present or len(present) < len(wanted):
+        present = _find_features(layout, rest)
+    layout = replace(layout, features=tuple(present))
+    if (
+        layout.kind == "signal"
+        and not layout.window
+        and len(present) <= MAX_CHANNELS // 4
+        and not _whole_item_column(rest)
+    ):
+        return replace(layout, window=DEFAULT_WINDOW)
+    return layout
+
+
+def _find_features(layout: Layout, rest: Columns) -> list[str]:
+    whole = _whole_item_column(rest)
+    if layout.kind == "image":
+        whole = whole or next((name for name in rest if column_key(name) in ("image", "item")), None)
+        if whole is None:
+            raise OpenWorldError("there are no images here; give a folder of image files, with one subfolder per class")
+    found = [whole] if whole else [name for name in _numeric(rest) if column_key(name) not in _CLOCK_NAMES]
+    if not found:
+        raise OpenWorldError(f"there are no columns of numbers, which the world's kind ({layout.kind}) needs")
+    return found

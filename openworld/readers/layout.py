@@ -1,0 +1,67 @@
+"""Which part of a row is the item, and which are its label, id and time."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any, get_args
+
+from openworld.errors import OpenWorldError
+from openworld.records import Kind
+
+if TYPE_CHECKING:
+    from openworld import World
+
+_BOOKMARK = "readers/layout"
+_REMEMBERED = ("label", "text", "id", "time", "time_format", "features", "window", "hop", "sample_rate")
+DEFAULT_WINDOW = 1024  # samples: tens of milliseconds of sound or vibration, and a fine enough spectrum
+MAX_CHANNELS = 64  # anything wider is a stack of windows, not a recording
+
+
+def column_key(name: object) -> str:
+    """Column names match whatever their case and outer spaces."""
+    return str(name).strip().casefold()
+
+
+@dataclass(frozen=True)
+class Layout:
+    """None means "find it". An empty `label` or `id` means that there is none."""
+
+    kind: Kind | None = None
+    label: str | None = None
+    text: str | None = None
+    id: str | None = None
+    time: str | None = None
+    time_format: str | None = None  # for strptime; None: ISO 8601 or epoch seconds
+    features: tuple[str, ...] | None = None  # the columns that make up the item, in order, unless it is text
+    window: int | None = None  # samples
+    hop: int | None = None  # samples from one window's start to the next; None: a whole window
+    sample_rate: int | None = None
+    class_name: str | None = None  # the class of every item in the file
+    required: tuple[str, ...] = ()  # columns that the user has just named, so that their absence is a mistake
+
+    def __post_init__(self) -> None:
+        if self.kind not in (None, *get_args(Kind)):
+            raise OpenWorldError(f"There is no kind {self.kind!r}. Choose from {', '.join(get_args(Kind))}.")
+        for name, samples in (("window", self.window), ("hop", self.hop)):
+            if samples is not None and samples < 1:
+                raise OpenWorldError(f"The {name} must be at least 1 sample, not {samples}.")
+
+    @classmethod
+    def of(cls, world: "World") -> "Layout":
+        """What was chosen for the world's first file, so that later files need no options."""
+        saved: dict[str, Any] = dict(world.bookmark(_BOOKMARK) or {})
+        saved["features"] = tuple(saved.get("features") or ()) or None
+        if world.kind == "signal" and (examples := world.items(status="example", limit=1)):
+            saved["window"] = examples[0].content.shape[-1]
+        return cls(kind=world.kind, **saved)
+
+    def remember(self, world: "World") -> None:
+        world.set_bookmark(_BOOKMARK, {name: value for name, value in asdict(self).items() if name in _REMEMBERED})
+
+    def override(self, **choices: Any) -> "Layout":
+        """With the user's choices, where they are not None."""
+        given = {name: value for name, value in choices.items() if value is not None}
+        return replace(self, **given, required=(*self.required, *Layout(**given).columns))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Every column that it names."""
+        return tuple(filter(None, (self.label, self.text, self.id, self.time, *(self.features or ()))))

@@ -1,0 +1,39 @@
+"""One message from a broker, or one line of a followed file, to a record."""
+
+from typing import Any
+
+from openworld.errors import BadItem, OpenWorldError
+from openworld.readers.cells import decimal_mark
+from openworld.readers.infer import complete
+from openworld.readers.layout import Layout
+from openworld.readers.records import Record, bad_item, read_record
+from openworld.readers.sheets import Cells, csv_rows
+from openworld.readers.text import json_value, text_or_json, unreadable
+
+
+def parse_line(line: bytes | str, layout: Layout, *, header: bytes | str | None = None) -> Record:
+    """Never raises and never opens a path. `header` is the first line of the CSV file that `line` is from."""
+    text = _text(line)
+    if layout.kind == "image" and isinstance(line, bytes) and header is None and not (text.isascii() or text[0] == "{"):
+        return Record(line)
+    if bad := unreadable(text):
+        return Record(bad)
+    try:
+        value = _value(text, layout, header)
+        layout = complete(layout, [value])
+    except OpenWorldError as error:
+        return Record(bad_item(text, str(error)))
+    return read_record(value, layout, decimal=decimal_mark(value.values()) if isinstance(value, Cells) else None)
+
+
+def _text(line: bytes | str) -> str:
+    return (line if isinstance(line, str) else line.decode("utf-8-sig", "surrogateescape")).strip("\r\n ")
+
+
+def _value(text: str, layout: Layout, header: bytes | str | None) -> Any:
+    if header is not None:
+        rows = csv_rows(iter([_text(header), text]), layout, head_rows=1)
+        return next((row.value for row in rows if row.number > 1), BadItem(text, "the line holds no values"))
+    if layout.kind == "text" or (layout.kind == "image" and not text.startswith("[")):
+        return text_or_json(text)
+    return json_value(text)

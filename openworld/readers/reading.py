@@ -1,0 +1,198 @@
+"""A source, read through a layout, as a stream of records and of batches."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+
+from openworld.errors import BadItem, OpenWorldError
+from openworld.readers.cells import decimal_mark
+from openworld.readers.formats import Samples, read_rows
+from openworld.readers.identity import row_id
+from openworld.readers.infer import columns_of, complete, no_column
+from openworld.readers.layout import MAX_CHANNELS, Layout, column_key
+from openworld.readers.records import Batch, Record, read_record
+from openworld.readers.sheets import Cells
+from openworld.readers.source import LINE_FORMATS, Row, Source
+from openworld.readers.windows import cut_windows
+
+_SAMPLE_ROWS = 100  # from which the kind, the columns and the decimal mark are inferred
+# Items per batch: large enough to share one commit, and small enough to be encoded in a second or two.
+_BATCH_ITEMS = {"text": 256, "image": 32}
+_DEFAULT_BATCH_ITEMS = 2000
+_BATCH_BYTES = 64 * 2**20
+_STREAM_WAIT = 0.1  # seconds that a stream's item waits for others to share its batch
+
+KeyOf = Callable[[Source], str]
+
+
+def infer_layout(source: Source, choices: Layout | None = None) -> Layout:
+    """The choices, completed from the start of the source. A column that they name must be there."""
+    choices = choices or Layout()
+    choices = replace(choices, required=choices.columns)
+    layout, head = _first_file(source, choices)
+    if layout.kind is None:
+        raise OpenWorldError(f"{source.name}, line {head[0].number}: {head[0].value.reason}.")
+    return replace(layout, required=())
+
+
+def column_names(source: Source) -> list[str]:
+    return list(columns_of([row.value for row in _first_file(source, Layout())[1]]))
+
+
+def _first_file(source: Source, layout: Layout) -> tuple[Layout, list[Row]]:
+    in_folder = source.format == "folder"
+    failure = _empty(source, layout)
+    for file in source.members(layout.kind) if in_folder else [source]:
+        try:
+            found, head, _ = _start(file, layout, in_folder)
+        except OpenWorldError as error:
+            failure = error
+        else:
+            if head:
+                return found, head
+    raise failure
+
+
+def read_records(source: Source, layout: Layout, key_of: KeyOf | None = None) -> Iterator[Record]:
+    """With `key_of`, a row without an id gets one that is the same at every reading."""
+    records = _folder_records if source.format == "folder" else _file_records
+    found = False
+    for record in records(source, layout, key_of):
+        found = True
+        yield record
+    if not found and not source.is_stream:
+        raise _empty(source, layout)
+
+
+def _empty(source: Source, layout: Layout) -> OpenWorldError:
+    if source.format == "folder":
+        return OpenWorldError(f"{source.name} holds no {layout.kind or 'data'} files. Check the path.")
+    return OpenWorldError(f"{source.name} is empty: it holds no items. Check the path, or export it again.")
+
+
+def _folder_records(folder: Source, layout: Layout, key_of: KeyOf | None) -> Iterator[Record]:
+    for file in folder.members(layout.kind):
+        subfolder = file.name.partition("/")[0] if "/" in file.name else None
+        try:
+            for record in _file_records(file, layout, key_of, in_folder=True):
+                metadata = {"file": file.name, **(record.metadata or {})}
+                yield replace(record, label=record.label or subfolder, metadata=metadata)
+        except OpenWorldError as error:  # a damaged file is one bad item
+            item = BadItem(file.name, str(error).removeprefix(f"{file.name}: ").rstrip("."))
+            id_ = row_id(file.name, 0, item) if key_of else None
+            yield Record(item, subfolder, id_, metadata={"file": file.name}, place=file.name)
+
+
+def _start(source: Source, layout: Layout, in_folder: bool) -> tuple[Layout, list[Row], Iterator[Row]]:
+    """The layout as this file spells it, its first rows, and the rest."""
+    rows = read_rows(source, layout, in_folder=in_folder)
+    head = list(islice(rows, 1 if source.is_stream or source.format == "wav" else _SAMPLE_ROWS))
+    values = [row.value for row in head]
+    try:
+        layout = complete(layout, values)
+        _check_table_columns(layout, values)
+    except OpenWorldError as error:
+        raise OpenWorldError(f"{source.name}: {error}.") from None
+    return layout, head, rows
+
+
+def _check_table_columns(layout: Layout, values: list[Any]) -> None:
+    """One JSON record may leave a gap, but a header without a column is a mistake."""
+    rows = [value for value in values if isinstance(value, dict) and "item" not in value]
+    if layout.kind == "table" and rows and (len(rows) > 1 or isinstance(rows[0], Cells)):
+        names = list(columns_of(rows))
+        keys = set(map(column_key, names))
+        for name in layout.features or ():
+            if column_key(name) not in keys:
+                raise no_column(name, names)
+
+
+def _file_records(source: Source, layout: Layout, key_of: KeyOf | None, in_folder: bool = False) -> Iterator[Record]:
+    layout, head, rows = _start(source, layout, in_folder)
+    if not head:
+        return
+    is_one_item = source.format == "image" or (in_folder and len(head) == 1)
+    key = None if key_of is None or source.is_stream else source.name if is_one_item else key_of(source)
+    decimal = source.options.decimal or _decimal_mark(head, layout)
+    unit = "line" if source.format in LINE_FORMATS else "row"
+    records: Iterator[Record] = (
+        read_record(value, layout, source.name if is_one_item else f"{source.name}, {unit} {number}", decimal)
+        for number, value in chain(head, rows)
+    )
+    if layout.window and (channels := _channels(head, layout)):
+        records = cut_windows(records, source.name, layout.window, layout.hop, channels)
+    for number, record in enumerate(records, 1):
+        if key is not None and record.id is None:
+            id_ = row_id(key, number, record.item)
+            record = Record(record.item, record.label, id_, record.time, record.metadata, record.place)
+        yield record
+
+
+def _decimal_mark(head: list[Row], layout: Layout) -> str | None:
+    others = (layout.label, layout.id, layout.time)
+    rows = [row.value for row in head if isinstance(row.value, Cells) and layout.kind != "text"]
+    return decimal_mark(cell for row in rows for name, cell in row.items() if name not in others)
+
+
+def _channels(head: list[Row], layout: Layout) -> int:
+    """How many a recording has; 0 for a file whose rows are windows already."""
+    if layout.kind != "signal":
+        return 0
+    for row in head:
+        if isinstance(row.value, Samples):
+            return int(row.value.values.shape[1])
+        item = read_record(row.value, layout, decimal=".").item
+        if isinstance(row.value, dict) and isinstance(item, np.ndarray):
+            is_sample = len(item) == len(layout.features or ()) <= MAX_CHANNELS and len(item) != layout.window
+            return len(item) if is_sample else 0
+    return 0
+
+
+def read_batches(source: Source, layout: Layout, key_of: KeyOf | None = None) -> Iterator[Batch]:
+    records = read_records(source, layout, key_of)
+    limit = _BATCH_ITEMS.get(layout.kind or "", _DEFAULT_BATCH_ITEMS)
+    held: list[Record] = []
+    weight = 0
+    for record in _with_pauses(records, limit) if source.is_stream else records:
+        if record is not None:
+            held.append(record)
+            weight += len(record.item) if isinstance(record.item, str | bytes) else getattr(record.item, "nbytes", 0)
+        if held and (record is None or len(held) == limit or weight > _BATCH_BYTES):
+            yield Batch.of(held)
+            held, weight = [], 0
+    if held:
+        yield Batch.of(held)
+
+
+def _with_pauses(records: Iterator[Record], backlog: int) -> Iterator[Record | None]:
+    """The records, with None wherever those so far should wait no longer for the next."""
+    arrivals: queue.Queue[Record | Exception] = queue.Queue(backlog)
+
+    def read() -> None:
+        try:
+            for record in records:
+                arrivals.put(record)
+            arrivals.put(StopIteration())
+        except Exception as error:
+            arrivals.put(error)
+
+    threading.Thread(target=read, name="stream reader", daemon=True).start()
+    while True:
+        arrival = arrivals.get()
+        deadline = time.monotonic() + _STREAM_WAIT
+        with suppress(queue.Empty):
+            while isinstance(arrival, Record):
+                yield arrival
+                arrival = arrivals.get(timeout=max(0, deadline - time.monotonic()))
+        yield None
+        if isinstance(arrival, StopIteration):
+            return
+        if isinstance(arrival, Exception):
+            raise arrival

@@ -1,0 +1,173 @@
+"""A row, read through a layout, becomes a record: an item with its label, id, time and metadata."""
+
+import base64
+import binascii
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import orjson
+
+from openworld.errors import BadItem, OpenWorldError
+from openworld.export import to_json
+from openworld.readers.cells import plain_numbers, read_name, read_time
+from openworld.readers.formats import Samples
+from openworld.readers.infer import is_envelope
+from openworld.readers.layout import Layout, column_key
+from openworld.readers.sheets import Cells
+from openworld.readers.text import json_value
+
+if TYPE_CHECKING:
+    from openworld import World
+    from openworld.records import Receipt
+
+_RAW_CHARACTERS = 10_000  # of a bad item: enough to recognise it
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    item: Any  # a BadItem where the row could not be read
+    label: str | None = None
+    id: str | None = None
+    time: datetime | None = None
+    metadata: dict[str, Any] | None = None
+    place: str = ""  # for messages, such as "tickets.csv, line 12"
+
+
+@dataclass(frozen=True)
+class Batch:
+    items: list[Any]
+    labels: list[str | None]
+    ids: list[str | None]
+    times: list[datetime | None]
+    metadata: list[dict[str, Any] | None]
+    places: list[str]
+
+    @classmethod
+    def of(cls, records: Iterable[Record]) -> "Batch":
+        records = list(records)
+        return cls(*([getattr(record, name) for record in records] for name in Record.__slots__))
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def ingest(self, world: "World") -> "Receipt":
+        return world.ingest(self.items, ids=self.ids, times=self.times, metadata=self.metadata)
+
+
+def read_record(value: Any, layout: Layout, place: str = "", decimal: str | None = None) -> Record:
+    """Never raises, and a bad row keeps its id where that much can be read."""
+    id_ = None
+    try:
+        if is_envelope(value, layout.kind):
+            id_ = read_name(value.get("id"), "id")
+            label, time, metadata = value.get("label"), value.get("time"), value.get("metadata")
+            item = parse_item(value["item"], layout)
+        elif isinstance(value, dict):
+            rest = dict(value)
+            id_ = read_name(_take(rest, layout.id), "id")
+            label, time = _take(rest, layout.label), _take(rest, layout.time)
+            item = _take_item(rest, layout, isinstance(value, Cells), decimal)
+            metadata = _metadata(rest)
+        else:
+            return Record(parse_item(value, layout), layout.class_name, place=place)
+        label = layout.class_name or read_name(label, "label")
+        return Record(item, label, id_, read_time(time, layout.time_format), metadata, place)
+    except OpenWorldError as error:
+        return Record(bad_item(value, str(error)), id=id_, place=place)
+
+
+def parse_item(value: Any, layout: Layout) -> Any:
+    """One decoded value as an item of the layout's kind, or a BadItem. Text is never taken as a path."""
+    if isinstance(value, BadItem | Samples):
+        return value
+    if isinstance(value, Path | bytes) and layout.kind != "image":
+        return bad_item(getattr(value, "name", "binary data"), f"an image, but the world's kind is {layout.kind}")
+    if layout.kind == "text":
+        is_number = isinstance(value, int | float) and not isinstance(value, bool) and value == value
+        return str(value) if is_number else value.strip() if isinstance(value, str) else value
+    if layout.kind == "table":
+        return value
+    if isinstance(value, str) and value.startswith("["):
+        return parse_item(json_value(value), layout)
+    if layout.kind == "image":
+        return _image(value)
+    return bad_item(value, "expected a list of numbers, not text") if isinstance(value, str) else value
+
+
+def bad_item(value: Any, reason: str) -> BadItem:
+    try:
+        return BadItem((value if isinstance(value, str) else to_json(value).decode())[:_RAW_CHARACTERS], reason)
+    except orjson.JSONEncodeError:
+        return BadItem("", reason)
+
+
+def _image(value: Any) -> Any:
+    if isinstance(value, dict):  # as Hugging Face's Parquet files hold one
+        value = value.get("bytes")
+    if isinstance(value, str):
+        try:
+            return base64.b64decode(value.partition(",")[2] if value.startswith("data:") else value, validate=True)
+        except (binascii.Error, ValueError):
+            return bad_item(value, "an image given as text must be the base64 of an image file, not a path or a URL")
+    if isinstance(value, list):
+        try:
+            pixels = np.array(value)
+        except ValueError:
+            return bad_item(value, "the rows of pixels differ in length")
+        if pixels.dtype.kind not in "iu" or pixels.min() < 0 or pixels.max() > 255:
+            return bad_item(value, "pixels must be whole numbers from 0 to 255")
+        return pixels.astype(np.uint8)
+    return value
+
+
+def _take(row: dict[str, Any], name: str | None) -> Any:
+    if not name:
+        return None
+    if name in row:
+        return row.pop(name)
+    key = column_key(name)
+    return next((row.pop(each) for each in row if column_key(each) == key), None)
+
+
+def _take_item(row: dict[str, Any], layout: Layout, spelled: bool, decimal: str | None) -> Any:
+    """Leaves in `row` what is no part of the item."""
+    if layout.kind == "table":
+        cells = plain_numbers(list(row.values()), decimal) if spelled else row.values()
+        item = dict(zip(row, cells, strict=True))
+        row.clear()
+        return item
+    names = (layout.text or "text",) if layout.kind == "text" else layout.features or ("item",)
+    cells = [row.pop(name) if name in row else _take(row, name) for name in names]
+    if len(cells) == 1:
+        if cells[0] is None:
+            raise OpenWorldError(f"{names[0]!r} is missing")
+        is_whole = not isinstance(cells[0], str | int | float) or str(cells[0]).startswith("[")
+        if is_whole or layout.kind in ("text", "image"):
+            return parse_item(cells[0], layout)
+    return _numbers(plain_numbers(cells, decimal) if spelled else cells, names)
+
+
+def _numbers(cells: list[Any], names: tuple[str, ...]) -> np.ndarray:
+    try:
+        return np.fromiter(map(float, cells), np.float64, len(cells))
+    except (ValueError, TypeError):
+        for name, cell in zip(names, cells, strict=True):
+            try:
+                float(cell)
+            except (ValueError, TypeError):
+                raise OpenWorldError(f"column {name!r} holds {str(cell)[:40]!r}, which is not a number") from None
+        raise
+
+
+def _metadata(rest: dict[str, Any]) -> dict[str, Any] | None:
+    if isinstance(rest.get("metadata"), dict):
+        rest = {**rest.pop("metadata"), **rest}
+    try:
+        plain: dict[str, Any] = orjson.loads(to_json(rest)) if rest else {}
+    except orjson.JSONEncodeError as error:
+        raise OpenWorldError(f"the other columns cannot be kept as metadata ({error})") from None
+    return plain or None

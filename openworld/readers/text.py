@@ -1,0 +1,131 @@
+"""Text files to rows: CSV, JSON Lines, JSON and plain lines."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+from typing import IO, Any
+
+import orjson
+
+from openworld.errors import BadItem, OpenWorldError
+from openworld.readers.cells import is_number
+from openworld.readers.layout import Layout, column_key
+from openworld.readers.sheets import HEAD_ROWS, MAX_LINE, csv_rows
+from openworld.readers.source import Row, Source
+
+TOO_LONG = f"longer than the limit of {MAX_LINE:,} characters"
+_ENCODING_FIX = "save the file as UTF-8, or pass --encoding (Excel on Windows writes cp1252 or utf-16)"
+_UNDECODED = re.compile("[\ud800-\udfff]")
+_JSON_DOCUMENT = re.compile(r"\[\s*(\{|\[|\"|$)|\{$")  # a first line that is no record by itself
+_CHUNK = 2**16
+
+
+def text_rows(source: Source, file: IO[bytes], layout: Layout) -> Iterator[Row]:
+    text = _decoded(source, file)
+    lines = iter(partial(text.readline, MAX_LINE), "")
+    head = []
+    for line in lines:
+        head.append(line)
+        if line.strip():
+            break
+    first = head[-1].strip() if head else ""
+    if first.count("\0") > len(first) // 4:
+        raise OpenWorldError(f"this is not UTF-8 text; {_ENCODING_FIX}")
+    found = _format_of(source, first, layout)
+    if found == "json":
+        return _json_rows(chain(head, iter(partial(text.readline, _CHUNK), "")))
+    whole = _whole_lines(chain(head, lines))
+    if found == "csv":  # a stream's rows cannot wait for later ones
+        return map(_checked_cells, csv_rows(whole, layout, 1 if source.is_stream else HEAD_ROWS))
+    read = {"jsonl": json_value, "lines": str, "either": text_or_json}[found]
+    stripped = enumerate(map(str.strip, whole), 1)
+    return (Row(number, unreadable(line) or read(line)) for number, line in stripped if line)
+
+
+def document(source: Source, file: IO[bytes]) -> str | BadItem:
+    text = _decoded(source, file).read(MAX_LINE)
+    return unreadable(text) or text.replace("\r\n", "\n").strip()
+
+
+def _decoded(source: Source, file: IO[bytes]) -> io.TextIOWrapper:
+    # Bytes that do not decode are carried along, so that they spoil only their own row.
+    return io.TextIOWrapper(file, source.options.encoding or "utf-8-sig", errors="surrogateescape", newline="")
+
+
+def _format_of(source: Source, first: str, layout: Layout) -> str:
+    if source.format in ("csv", "lines") or source.options.format:
+        return source.format
+    if source.format == "json":
+        return "jsonl" if first.startswith("{") and first.endswith("}") else "json"
+    # A signal's or an image's line holds nested lists too.
+    if _JSON_DOCUMENT.match(first) and not (layout.kind in ("signal", "image") and first.startswith("[[")):
+        return "json"
+    if source.format == "jsonl":
+        return "jsonl"
+    if layout.kind not in (None, "text"):
+        return "jsonl" if first.startswith(("{", "[", '"data:')) or layout.kind == "image" else "csv"
+    cells = {column_key(cell.strip(' "')) for cell in re.split("[,;\t|]", first[:_CHUNK])}
+    is_header = column_key(layout.text or "text") in cells or column_key(layout.label or "label") in cells
+    is_numbers = layout.kind is None and all(map(is_number, cells))
+    return "csv" if (is_header or is_numbers) and not first.startswith("{") else "either"
+
+
+def _whole_lines(pieces: Iterator[str]) -> Iterator[str]:
+    """Drops the rest of a line that is over the limit, which then still counts as one line."""
+    for piece in pieces:
+        yield piece
+        while len(piece) == MAX_LINE and not piece.endswith(("\n", "\r")):
+            piece = next(pieces, "")
+
+
+def unreadable(text: str) -> BadItem | None:
+    if len(text) >= MAX_LINE - 2:
+        return BadItem(text[:_CHUNK].encode(errors="replace").decode(), TOO_LONG)
+    if not text.isascii() and _UNDECODED.search(text):
+        return BadItem(_UNDECODED.sub("\ufffd", text), f"this is not UTF-8 text; {_ENCODING_FIX}")
+    return None
+
+
+def _checked_cells(row: Row) -> Row:
+    if isinstance(row.value, BadItem):
+        return Row(row.number, unreadable(row.value.raw) or row.value)
+    bad = unreadable(",".join(row.value.values())) or unreadable(",".join(row.value))
+    return Row(row.number, bad) if bad else row
+
+
+def json_value(line: str) -> Any:
+    try:
+        return orjson.loads(line)
+    except orjson.JSONDecodeError as error:
+        try:  # Python writes a gap as NaN, which strict JSON lacks
+            return orjson.loads(orjson.dumps(json.loads(line)))
+        except (ValueError, TypeError, RecursionError):
+            return BadItem(line, f"not valid JSON: {error.msg}, at character {error.pos + 1}")
+
+
+def text_or_json(line: str) -> Any:
+    """For text: a line that only looks like JSON, such as "[INFO] up" or "42", is text."""
+    if line.startswith('{"'):
+        return json_value(line)
+    value = json_value(line) if line.startswith(("{", '"')) else line
+    return line if isinstance(value, BadItem) else value
+
+
+def _json_rows(pieces: Iterator[str]) -> Iterator[Row]:
+    import ijson
+
+    first = next(filter(str.strip, pieces), "")
+    chunks = ijson.from_iter(piece.encode() for piece in chain([first], pieces))
+    prefix = "item" if first.lstrip().startswith("[") else ""
+    try:
+        for number, value in enumerate(ijson.items(chunks, prefix, multiple_values=True, use_float=True), 1):
+            yield Row(number, value)
+    except UnicodeError:
+        raise OpenWorldError(f"this is not UTF-8 text; {_ENCODING_FIX}") from None
+    except ijson.JSONError as error:
+        if first:
+            cause = " ".join(str(error).split("\n")[:2]).split()
+            raise OpenWorldError(f"not valid JSON: {' '.join(cause)}") from None
