@@ -1,10 +1,10 @@
 """Builds a transformer as an ONNX Runtime graph, straight from its published weights."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 _CONTRIB = "com.microsoft"  # ONNX Runtime's fused operators
@@ -66,6 +66,9 @@ class Graph:
 
 
 def open_session(model: bytes | str) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # official builds report home unless told before they load
+    import onnxruntime
+
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # failures reach the caller as exceptions
