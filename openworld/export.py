@@ -103,7 +103,9 @@ def _png(pixels: Any) -> str:
     return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def write_rows(rows: Iterable[Row], file: IO[bytes], format: Format, columns: Sequence[str] | None = None) -> int:
+def write_rows(
+    rows: Iterable[Row], file: IO[bytes], format: Format, columns: Sequence[str] | None = None, *, header: bool = True
+) -> int:
     """Streams the rows and returns their number. CSV has `columns`, or else those of the first row."""
     count = 0
     table = csv.writer(codecs.getwriter("utf-8")(file))
@@ -111,10 +113,10 @@ def write_rows(rows: Iterable[Row], file: IO[bytes], format: Format, columns: Se
         if format == "jsonl":
             file.write(to_json(row) + b"\n")
             continue
-        if count == 1:
-            columns = columns or list(row)
+        columns = columns or list(row)
+        if header and count == 1:
             table.writerow(map(_cell, columns))
-        table.writerow([_cell(row.get(name)) for name in columns or ()])
+        table.writerow([_cell(row.get(name)) for name in columns])
     return count
 
 

@@ -1,6 +1,15 @@
 """Files, folders, uploads, streams and messages, read as batches of items."""
 
-from openworld.readers.files import create_world, ingest_file, is_labelled, read_examples, recognize_file, teach_file
+from openworld.readers.files import (
+    create_world,
+    ingest_batches,
+    ingest_file,
+    is_labelled,
+    read_examples,
+    recognize_batches,
+    recognize_file,
+    teach_file,
+)
 from openworld.readers.layout import Layout
 from openworld.readers.messages import parse_line
 from openworld.readers.reading import column_names, infer_layout, read_batches, read_records
@@ -17,6 +26,7 @@ __all__ = [
     "column_names",
     "create_world",
     "infer_layout",
+    "ingest_batches",
     "ingest_file",
     "is_delimited",
     "is_labelled",
@@ -25,6 +35,7 @@ __all__ = [
     "read_batches",
     "read_examples",
     "read_records",
+    "recognize_batches",
     "recognize_file",
     "teach_file",
 ]

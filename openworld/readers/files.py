@@ -7,7 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from openworld.errors import BadItem, OpenWorldError
+from openworld.readers.cells import read_name
+from openworld.readers.formats import read_rows
 from openworld.readers.identity import FileKeys
 from openworld.readers.layout import Layout
 from openworld.readers.reading import infer_layout, read_batches, read_records
@@ -24,6 +28,7 @@ def create_world(
     source: Source | None = None,
     choices: Layout | None = None,
     *,
+    labels: Source | None = None,
     by: str | None = None,
     **options: Any,
 ) -> "World":
@@ -42,12 +47,14 @@ def create_world(
         raise OpenWorldError(
             "Say what the world will hold: pass --from FILE, or --kind text|table|image|signal|vector."
         )
+    if layout.kind == "table" and layout.features:
+        options["columns"] = list(layout.features)
     before = set(path.iterdir()) if path.is_dir() else None
     world = World.create(path, kind=layout.kind, **options)
     try:
         layout.remember(world)
-        if source is not None and is_labelled(source, layout):
-            teach_file(world, source, layout, by=by)
+        if source is not None and (labels or is_labelled(source, layout)):
+            teach_file(world, source, layout, labels=labels, by=by)
     except BaseException:
         world.close()
         _remove_new(path, before)
@@ -69,50 +76,78 @@ def is_labelled(source: Source, layout: Layout) -> bool:
     return source.format == "folder" and any("/" in file.name for file in source.members(layout.kind))
 
 
-def read_examples(source: Source, layout: Layout) -> Batch:
-    """Every row of a labelled source. The first that is unreadable or has no label raises."""
+def read_examples(source: Source, layout: Layout, labels: Source | None = None) -> Batch:
+    """Every row of a labelled source. The first that is unreadable or has no label raises.
+
+    `labels` holds one label per row, for a source such as an array that has no room for them.
+    """
     examples = Batch.of(read_records(source, layout, lambda file: f"example/{file.name}"))
     if not examples:
         raise OpenWorldError(f"{source.name} holds no examples.")
     for item, place in zip(examples.items, examples.places, strict=True):
         if isinstance(item, BadItem):
             raise OpenWorldError(f"{place}: {item.reason}.")
+    if labels is not None:
+        examples = replace(examples, labels=_read_labels(labels))
+        if len(examples.labels) != len(examples):
+            counts = f"{len(examples):,} items, but {labels.name} holds {len(examples.labels):,} labels"
+            raise OpenWorldError(f"{source.name} holds {counts}. Give one label per item, without a header.")
     if not any(examples.labels):
-        where = "in subfolders named after their classes" if source.format == "folder" else "with a --label column"
+        where = (
+            "in subfolders named after their classes"
+            if source.format == "folder"
+            else "with a --label column or a --labels file"
+        )
         raise OpenWorldError(f"{source.name} has no labels. Give examples {where}, or name their one --class.")
     if None in examples.labels:
         raise OpenWorldError(f"{examples.places[examples.labels.index(None)]}: no label. Label it or take it out.")
     return examples
 
 
-def teach_file(world: "World", source: Source, layout: Layout | None = None, *, by: str | None = None) -> Counter[str]:
+def _read_labels(source: Source) -> list[str | None]:
+    labels: list[Any] = []
+    for _, value in read_rows(source, Layout(kind="text")):
+        labels += value.ravel().tolist() if isinstance(value, np.ndarray) else [value]
+    return [read_name(label, "label") for label in labels]
+
+
+def teach_file(
+    world: "World", source: Source, layout: Layout | None = None, *, labels: Source | None = None, by: str | None = None
+) -> Counter[str]:
     """One event, all or nothing. Returns the number of examples per class."""
-    examples = read_examples(source, layout or Layout.of(world))
-    labels = [label for label in examples.labels if label]
-    world.teach(examples.items, labels, examples.ids, by=by)
-    return Counter(labels)
+    examples = read_examples(source, layout or Layout.of(world), labels)
+    names = [label for label in examples.labels if label]
+    world.teach(examples.items, names, examples.ids, by=by)
+    return Counter(names)
 
 
 def recognize_file(world: "World", source: Source, layout: Layout | None = None) -> Iterator["Receipt"]:
     """Writes nothing. A row without an id goes by its number."""
+    return (receipt for _, receipt in recognize_batches(world, source, layout or Layout.of(world)))
+
+
+def recognize_batches(world: "World", source: Source, layout: Layout) -> Iterator[tuple[Batch, "Receipt"]]:
     done = 0
-    for batch in read_batches(source, layout or Layout.of(world)):
+    for batch in read_batches(source, layout):
         receipt = world.preview(batch.items)
         if not done:
             _refuse_if_all_bad(source, batch, receipt)
-        yield replace(receipt, ids=[id_ or str(number) for number, id_ in enumerate(batch.ids, done + 1)])
+        yield batch, replace(receipt, ids=[id_ or str(number) for number, id_ in enumerate(batch.ids, done + 1)])
         done += len(batch)
 
 
 def ingest_file(world: "World", source: Source, layout: Layout | None = None) -> Iterator["Receipt"]:
     """Each receipt is durable once yielded. Rows that an earlier run stored come back as its `repeats`."""
-    layout = layout or Layout.of(world)
+    return (receipt for _, receipt in ingest_batches(world, source, layout or Layout.of(world)))
+
+
+def ingest_batches(world: "World", source: Source, layout: Layout) -> Iterator[tuple[Batch, "Receipt"]]:
     keys = FileKeys(world, layout)
     for number, batch in enumerate(read_batches(source, layout, keys.key)):
         if number == 0 and world.preview(batch.items[:1]).errors:
             _refuse_if_all_bad(source, batch, world.preview(batch.items))
         keys.save()
-        yield batch.ingest(world)
+        yield batch, batch.ingest(world)
 
 
 def _refuse_if_all_bad(source: Source, first: Batch, receipt: "Receipt") -> None:

@@ -50,7 +50,7 @@ class Layout:
         saved: dict[str, Any] = dict(world.bookmark(_BOOKMARK) or {})
         saved["features"] = tuple(saved.get("features") or ()) or None
         if world.kind == "signal" and (examples := world.items(status="example", limit=1)):
-            saved["window"] = examples[0].content.shape[-1]
+            saved["window"] = examples[0].content.shape[0]
         return cls(kind=world.kind, **saved)
 
     def remember(self, world: "World") -> None:

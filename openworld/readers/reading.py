@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 
@@ -15,8 +14,8 @@ from openworld.errors import BadItem, OpenWorldError
 from openworld.readers.cells import decimal_mark
 from openworld.readers.formats import Samples, read_rows
 from openworld.readers.identity import row_id
-from openworld.readers.infer import columns_of, complete, no_column
-from openworld.readers.layout import MAX_CHANNELS, Layout, column_key
+from openworld.readers.infer import columns_of, complete
+from openworld.readers.layout import MAX_CHANNELS, Layout
 from openworld.readers.records import Batch, Record, read_record
 from openworld.readers.sheets import Cells
 from openworld.readers.source import LINE_FORMATS, Row, Source
@@ -94,24 +93,11 @@ def _start(source: Source, layout: Layout, in_folder: bool) -> tuple[Layout, lis
     """The layout as this file spells it, its first rows, and the rest."""
     rows = read_rows(source, layout, in_folder=in_folder)
     head = list(islice(rows, 1 if source.is_stream or source.format == "wav" else _SAMPLE_ROWS))
-    values = [row.value for row in head]
     try:
-        layout = complete(layout, values)
-        _check_table_columns(layout, values)
+        layout = complete(layout, [row.value for row in head])
     except OpenWorldError as error:
         raise OpenWorldError(f"{source.name}: {error}.") from None
     return layout, head, rows
-
-
-def _check_table_columns(layout: Layout, values: list[Any]) -> None:
-    """One JSON record may leave a gap, but a header without a column is a mistake."""
-    rows = [value for value in values if isinstance(value, dict) and "item" not in value]
-    if layout.kind == "table" and rows and (len(rows) > 1 or isinstance(rows[0], Cells)):
-        names = list(columns_of(rows))
-        keys = set(map(column_key, names))
-        for name in layout.features or ():
-            if column_key(name) not in keys:
-                raise no_column(name, names)
 
 
 def _file_records(source: Source, layout: Layout, key_of: KeyOf | None, in_folder: bool = False) -> Iterator[Record]:

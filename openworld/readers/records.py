@@ -55,7 +55,12 @@ class Batch:
         return len(self.items)
 
     def ingest(self, world: "World") -> "Receipt":
-        return world.ingest(self.items, ids=self.ids, times=self.times, metadata=self.metadata)
+        """A label that came with a row teaches nothing here, and rides along as metadata."""
+        metadata = [
+            {**(rest or {}), "label": label} if label and isinstance(rest or {}, dict) else rest
+            for label, rest in zip(self.labels, self.metadata, strict=True)
+        ]
+        return world.ingest(self.items, ids=self.ids, times=self.times, metadata=metadata)
 
 
 def read_record(value: Any, layout: Layout, place: str = "", decimal: str | None = None) -> Record:
@@ -113,14 +118,6 @@ def _image(value: Any) -> Any:
             return base64.b64decode(value.partition(",")[2] if value.startswith("data:") else value, validate=True)
         except (binascii.Error, ValueError):
             return bad_item(value, "an image given as text must be the base64 of an image file, not a path or a URL")
-    if isinstance(value, list):
-        try:
-            pixels = np.array(value)
-        except ValueError:
-            return bad_item(value, "the rows of pixels differ in length")
-        if pixels.dtype.kind not in "iu" or pixels.min() < 0 or pixels.max() > 255:
-            return bad_item(value, "pixels must be whole numbers from 0 to 255")
-        return pixels.astype(np.uint8)
     return value
 
 

@@ -18,7 +18,9 @@ _FORMAT_BY_SUFFIX = {
     **dict.fromkeys([".csv", ".tsv"], "csv"),
     **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
     **dict.fromkeys([".txt", ".log", ""], "auto"),  # the first line decides
-    **dict.fromkeys([".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"], "image"),
+    **dict.fromkeys(
+        [".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".pgm", ".ppm"], "image"
+    ),
     **dict.fromkeys([".wav", ".flac"], "wav"),
     ".json": "json",
     ".parquet": "parquet",

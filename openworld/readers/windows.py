@@ -60,4 +60,4 @@ def _samples(item: object, channels: int) -> np.ndarray:
 def _window(samples: np.ndarray, place: str) -> np.ndarray | BadItem:
     if not np.isfinite(samples).all():
         return BadItem(place, "a sample is missing or is not a finite number")
-    return np.array(samples[:, 0] if samples.shape[1] == 1 else samples.T, dtype=np.float32, order="C")
+    return np.array(samples[:, 0] if samples.shape[1] == 1 else samples, dtype=np.float32, order="C")

@@ -1,0 +1,241 @@
+"""Commands that read items: init, teach, recognize and ingest."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from openworld.errors import OpenWorldError
+from openworld_services.cli import options as opt
+from openworld_services.cli.results import Report, reporting
+from openworld_services.cli.terminal import count, note, progress, say, table
+
+if TYPE_CHECKING:
+    from openworld import World
+    from openworld.readers import Batch, Layout, Source
+    from openworld.records import Receipt
+
+File = Annotated[str, Argument(metavar="FILE", help="A file, a folder, or - for stdin.")]
+_SHOWN_FEATURES = 8
+
+
+def init(
+    folder: opt.Folder,
+    file: Annotated[Path | None, Option("--from", metavar="FILE", help="A labelled file or folder to teach.")] = None,
+    kind: Annotated[str | None, Option("--kind", metavar="KIND", help="text, table, image, signal or vector.")] = None,
+    label: opt.Label = None,
+    labels: opt.Labels = None,
+    class_name: opt.ClassName = None,
+    unlabelled: Annotated[bool, Option("--unlabelled", help="Take only the kind and columns from the file.")] = False,
+    text: opt.Text = None,
+    id: opt.Id = None,
+    time: opt.Time = None,
+    time_format: opt.TimeFormat = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="COL=HOW", help="Treat a table's column as number, category or text, or ignore it. Repeatable."),
+    ] = None,
+    only: Annotated[list[str] | None, Option(metavar="COL", help="Use no other columns. Repeatable.")] = None,
+    window: Annotated[int | None, Option(metavar="N", help="Samples in a recording's window. [default: 1024]")] = None,
+    hop: opt.Hop = None,
+    encoder: Annotated[str | None, Option(metavar="NAME", help="deep-svdd, a Hugging Face name or a folder.")] = None,
+    model: Annotated[str, Option(metavar="NAME", help="cap, nno, deep-svdd, goad or ocodm.")] = "cap",
+    false_alarm_rate: Annotated[float, Option(metavar="RATE", help="The share of known items called unknown.")] = 0.05,
+    database: Annotated[str | None, Option(metavar="URL", help="Keep the world in PostgreSQL.")] = None,
+    format: opt.Format = None,
+    encoding: opt.Encoding = None,
+    sheet: opt.Sheet = None,
+    decimal: opt.Decimal = None,
+) -> None:
+    """Create a world, and teach it a labelled file."""
+    from openworld.readers import Layout, Source, column_names, create_world, infer_layout, is_labelled
+
+    choices = Layout().override(kind=kind, label="" if unlabelled else label, class_name=class_name, text=text, id=id)
+    choices = choices.override(time=time, time_format=time_format, window=window, hop=hop)
+    choices = choices.override(features=tuple(only) if only else None, kind=None if kind or not column else "table")
+    source = opt.open_source(file, format, encoding, sheet, decimal) if file else None
+    if source and not (source.is_stream or labels or unlabelled):
+        found, names = infer_layout(source, choices), column_names(source)
+        if len(names) > 1 and not is_labelled(source, found):
+            raise OpenWorldError(
+                f"{source.name} has no column 'label', only {_listed(names)}. "
+                "Name one with --label, or pass --class NAME or --unlabelled."
+            )
+    with progress(f"Teaching {source.name}" if source else "Creating the world"):
+        world = create_world(
+            folder,
+            source,
+            choices,
+            labels=Source.from_path(labels) if labels else None,
+            by=opt.user(),
+            columns=_treatments(column, only),
+            encoder=encoder,
+            model=model,
+            false_alarm_rate=false_alarm_rate,
+            database=database,
+        )
+    with world:
+        _describe(world, Layout.of(world))
+
+
+def _treatments(column: list[str] | None, only: list[str] | None) -> dict[str, str] | None:
+    if column and only:
+        raise OpenWorldError("--column and --only do not combine. Leave a column out with --column COL=ignore.")
+    for choice in column or ():
+        if "=" not in choice:
+            raise OpenWorldError(f"--column takes COL=HOW, as in --column {choice}=category.")
+    return {name: how for name, _, how in (choice.rpartition("=") for choice in column)} if column else None
+
+
+def _listed(names: "list[str] | tuple[str, ...]") -> str:
+    more = f" and {len(names) - _SHOWN_FEATURES:,} more" if len(names) > _SHOWN_FEATURES else ""
+    return ", ".join(repr(name[:40]) for name in names[:_SHOWN_FEATURES]) + more
+
+
+def _describe(world: "World", layout: "Layout") -> None:
+    status, folder = world.status(), shlex.quote(str(world.path))
+    say(f"Created a world of kind {status.kind} in {folder}, with the encoder {status.encoder}.")
+    roles = {"the label": layout.label, "the text": layout.text, "the id": layout.id, "the time": layout.time}
+    rows = [(f"Column {name!r}", role) for role, name in roles.items() if name]
+    by_treatment: dict[str, list[str]] = {}
+    for name, treatment in world.describe_input().items():
+        by_treatment.setdefault(treatment, []).append(name)
+    if status.kind == "table":
+        rows += [(treatment.capitalize(), ", ".join(names)) for treatment, names in sorted(by_treatment.items())]
+    else:
+        rows += [("Columns used", _listed(layout.features))] if layout.features else []
+        rows += [(names[0].capitalize(), treatment) for treatment, names in by_treatment.items()]
+    if layout.window:
+        rows.append(("Recordings", f"cut into windows of {layout.window} samples, every {layout.hop or layout.window}"))
+    table(None, rows)
+    override = {"table": "--kind or --column COL=HOW", "text": "--kind or --text COL", "signal": "--window or --only"}
+    say(f"To choose otherwise, delete {folder} and run init with {override.get(status.kind, '--kind or --encoder')}.")
+    if status.examples:
+        say(f"Taught {count(status.examples, 'example')} of {count(status.classes, 'class')}.")
+        _warn_if_approximate(world)
+        say(f"Next: openworld ingest {folder} FILE, then openworld serve {folder}")
+    else:
+        say(f"It knows no class yet. Next: openworld teach {folder} FILE, or openworld ingest {folder} FILE")
+
+
+def _warn_if_approximate(world: "World") -> None:
+    if world.status().approximate:
+        say(f"With so few examples, the false alarm rate of {world.false_alarm_rate:g} is approximate.")
+
+
+def teach(
+    folder: opt.Folder,
+    file: File,
+    label: opt.Label = None,
+    labels: opt.Labels = None,
+    class_name: opt.ClassName = None,
+    text: opt.Text = None,
+    id: opt.Id = None,
+    hop: opt.Hop = None,
+    format: opt.Format = None,
+    encoding: opt.Encoding = None,
+    sheet: opt.Sheet = None,
+    decimal: opt.Decimal = None,
+) -> None:
+    """Teach labelled examples, all or none."""
+    from openworld.readers import Layout, Source, teach_file
+
+    source = opt.open_source(file, format, encoding, sheet, decimal)
+    with opt.open_world(folder) as world:
+        layout = Layout.of(world).override(label=label, class_name=class_name, text=text, id=id, hop=hop)
+        before = world.classes()
+        with progress(f"Teaching {source.name}"):
+            taught = teach_file(
+                world, source, layout, labels=Source.from_path(labels) if labels else None, by=opt.user()
+            )
+        new = [name for name in taught if name not in before]
+        news = f" New: {_listed(new)}." if new else ""
+        say(f"Taught {count(taught.total(), 'example')} of {count(len(taught), 'class')}.{news}")
+        _warn_if_approximate(world)
+
+
+def recognize(
+    folder: opt.Folder,
+    file: File,
+    output: opt.Output = None,
+    text: opt.Text = None,
+    id: opt.Id = None,
+    hop: opt.Hop = None,
+    format: opt.Format = None,
+    encoding: opt.Encoding = None,
+    sheet: opt.Sheet = None,
+    decimal: opt.Decimal = None,
+) -> None:
+    """Give each item a verdict, and store nothing."""
+    from openworld.readers import Layout, recognize_batches
+
+    source = opt.open_source(file, format, encoding, sheet, decimal)
+    with opt.open_world(folder) as world:
+        layout = Layout.of(world).override(text=text, id=id, hop=hop)
+        report = _report(f"Recognising {source.name}", source, recognize_batches(world, source, layout), output)
+    if report.bad:
+        raise OpenWorldError(f"{report.first_bad}. {report.bad:,} of {count(report.items, 'item')} got no verdict.")
+    if output or sys.stdout.isatty():
+        note(f"Recognised {report.summary()}")
+
+
+def ingest(
+    folder: opt.Folder,
+    file: Annotated[str, Argument(metavar="SOURCE", help="A file, a folder, - for stdin, or a broker's URL.")],
+    output: opt.Output = None,
+    text: opt.Text = None,
+    id: opt.Id = None,
+    time: opt.Time = None,
+    time_format: opt.TimeFormat = None,
+    hop: opt.Hop = None,
+    format: opt.Format = None,
+    encoding: opt.Encoding = None,
+    sheet: opt.Sheet = None,
+    decimal: opt.Decimal = None,
+) -> None:
+    """Give each item a verdict, and store both.
+
+    Run again on the same file, it stores only the rows that are new.
+    """
+    from openworld.readers import Layout, ingest_batches
+
+    if "://" in file:
+        from openworld_services.sources import pump_url
+
+        with opt.open_world(folder) as world, reporting(output, None, live=True) as report:
+            pump_url(world, file, report.add)
+        return
+    source = opt.open_source(file, format, encoding, sheet, decimal)
+    with opt.open_world(folder) as world:
+        layout = Layout.of(world).override(text=text, id=id, time=time, time_format=time_format, hop=hop)
+        # Looking for new classes is work that a script may never ask for, so only a person is told at once.
+        earlier = world.alerts() if sys.stderr.isatty() else None
+        report = _report(f"Ingesting {source.name}", source, ingest_batches(world, source, layout), output)
+        repeats = f" {report.repeats:,} of them had been stored before." if report.repeats else ""
+        note(f"Ingested {report.summary()}{repeats}")
+        if report.bad:
+            note(f"The first bad one is {report.first_bad}.")
+        if earlier is not None:
+            _announce(world, len(earlier))
+
+
+def _report(doing: str, source: "Source", batches: Iterator[tuple["Batch", "Receipt"]], output: Path | None) -> Report:
+    shown = not source.is_stream or output is not None  # a bar would tear a stream's lines
+    with reporting(output, source.path, live=source.is_stream) as report, progress(doing, shown=shown) as advance:
+        for batch, receipt in batches:
+            report.add(receipt, batch)
+            advance(source.share_read, report.items)
+    return report
+
+
+def _announce(world: "World", earlier: int) -> None:
+    with progress("Looking for new classes"):
+        alerts = world.alerts()[earlier:]
+    for alert in alerts:
+        note(f"Alert {alert.id}: {alert.message}")
+    if alerts:
+        folder = shlex.quote(str(world.path))
+        note(f"Next: openworld serve {folder}, or openworld groups {folder}")

@@ -1,0 +1,87 @@
+"""Commands that change labels. Each is one event, which `undo` takes back."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from openworld.errors import OpenWorldError
+from openworld_services.cli import options as opt
+from openworld_services.cli.terminal import count, say
+
+if TYPE_CHECKING:
+    from openworld import World
+
+Name = Annotated[str, Argument(metavar="NAME", help="The class.")]
+
+
+def label(
+    folder: opt.Folder,
+    name: Name,
+    ids: Annotated[list[str] | None, Argument(metavar="[ITEM_ID]...")] = None,
+    group: Annotated[int | None, Option(metavar="GROUP_ID", help="Label this group's items.")] = None,
+    misfits: Annotated[
+        list[str] | None, Option("--except", metavar="ITEM_ID", help="Leave this one of the group out. Repeatable.")
+    ] = None,
+) -> None:
+    """Name a group or some items, and learn the class."""
+    if not ids and group is None:
+        raise OpenWorldError(f"Say which items are {name!r}: give their ids after the name, or --group GROUP_ID.")
+    with opt.open_world(folder) as world:
+        members = [] if group is None else world.group(group).item_ids
+        if strangers := set(misfits or ()) - set(members):
+            raise OpenWorldError(f"--except {min(strangers)} is not in the group. `openworld groups` lists its items.")
+        chosen = [id_ for id_ in dict.fromkeys([*members, *(ids or ())]) if id_ not in (misfits or ())]
+        _confirm(world, world.label(chosen, name, opt.user()))
+
+
+def dismiss(folder: opt.Folder, group_id: Annotated[int, Argument(metavar="GROUP_ID")]) -> None:
+    """Close a group that is no class."""
+    with opt.open_world(folder) as world:
+        _confirm(world, world.dismiss(group_id, opt.user()))
+
+
+def skip(folder: opt.Folder, item_id: Annotated[str, Argument(metavar="ITEM_ID")]) -> None:
+    """Stop asking about an item."""
+    with opt.open_world(folder) as world:
+        world.skip(item_id)
+    say(f"Skipped {item_id}.")
+
+
+def rename(
+    folder: opt.Folder, old: Annotated[str, Argument(metavar="OLD")], new: Annotated[str, Argument(metavar="NEW")]
+) -> None:
+    """Rename a class."""
+    with opt.open_world(folder) as world:
+        _confirm(world, world.rename(old, new, opt.user()))
+
+
+def merge(
+    folder: opt.Folder,
+    names: Annotated[list[str], Argument(metavar="NAME...")],
+    into: Annotated[str, Option(metavar="NAME", help="One of them, another class or a new name.")],
+) -> None:
+    """Make several classes one."""
+    with opt.open_world(folder) as world:
+        _confirm(world, world.merge(names, into, opt.user()))
+
+
+def forget(folder: opt.Folder, name: Name) -> None:
+    """Unlearn a class. Its items stay."""
+    with opt.open_world(folder) as world:
+        _confirm(world, world.forget(name, opt.user()))
+
+
+def undo(
+    folder: opt.Folder,
+    event_id: Annotated[int | None, Argument(metavar="[EVENT_ID]", help="As `history` lists it.")] = None,
+) -> None:
+    """Take back the latest change, or the one named."""
+    with opt.open_world(folder) as world:
+        world.undo(event_id, opt.user())
+        _confirm(world, world.history(limit=1)[0].id)
+
+
+def _confirm(world: "World", event_id: int) -> None:
+    event = world.event(event_id)
+    known = f" It made {count(event.recognised, 'earlier unknown')} known." if event.recognised else ""
+    say(f"{event.summary.rstrip('.')} (event {event.id}).{known}")

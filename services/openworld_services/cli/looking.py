@@ -1,0 +1,203 @@
+"""Commands that show a world: tables in a terminal, JSON Lines in a pipe."""
+
+import shlex
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from openworld.errors import BadItem, OpenWorldError
+from openworld_services.cli import options as opt
+from openworld_services.cli.terminal import brief, count, json_lines, note, progress, say, show, table, verdict_cell
+
+if TYPE_CHECKING:
+    from openworld import World
+    from openworld.records import Group, Item
+
+_SHOWN_COLUMNS = 5  # of those that make a row unusual
+
+
+def status(folder: opt.Folder) -> None:
+    """Show what a world is and holds."""
+    with opt.open_world(folder) as world:
+        now = world.status()
+    if not sys.stdout.isatty():
+        json_lines([now])
+        return
+    approximate = ", approximate until there are more examples" if now.approximate else ""
+    table(
+        None,
+        [
+            ("Kind", f"{now.kind}, with the encoder {now.encoder}"),
+            ("Model", f"{now.model}, version {now.model_version}"),
+            ("False alarm rate", f"{now.false_alarm_rate:g}{approximate}"),
+            ("Classes", f"{now.classes:,}, from {count(now.examples, 'example')}"),
+            ("Items", f"{now.items:,}, of which {now.unknown:,} arrived unknown and {now.bad:,} bad"),
+            ("Open groups", now.open_groups),
+            ("Alerts", now.alerts),
+        ],
+    )
+
+
+def alerts(
+    folder: opt.Folder,
+    after: Annotated[int | None, Option(metavar="ALERT_ID", min=0, help="Only those raised after this one.")] = None,
+) -> None:
+    """List the alerts, oldest first."""
+    with opt.open_world(folder) as world, progress("Looking for new classes"):
+        raised = world.alerts(after=after)
+    columns = {
+        "Alert": lambda alert: alert.id,
+        "Time": lambda alert: alert.time,
+        "Group": lambda alert: alert.group_id,
+        "Message": lambda alert: alert.message,
+    }
+    show(raised, columns, "There are no alerts.")
+
+
+def groups(
+    folder: opt.Folder,
+    group_id: Annotated[int | None, Argument(metavar="[GROUP_ID]", help="Show this group's items.")] = None,
+    limit: opt.Limit = 50,
+) -> None:
+    """List the open groups of unknowns, or one's items."""
+    with opt.open_world(folder) as world:
+        if group_id is not None:
+            members = world.group(group_id).item_ids
+            _show_items(_in_order(world, members[:limit]))
+            if sys.stdout.isatty():
+                naming = f"openworld label {shlex.quote(str(folder))} NAME --group {group_id} [--except ITEM_ID]"
+                note(
+                    f"{min(limit, len(members)):,} of {count(len(members), 'item')}, most typical first. Next: {naming}"
+                )
+            return
+        with progress("Looking for new classes"):
+            found = world.groups()[:limit]
+        columns = {
+            "Group": lambda group: group.id,
+            "Items": lambda group: len(group.item_ids),
+            "Alert": lambda group: "yes" if group.announced else "",
+            "About": lambda group: _about(world, group),
+        }
+        show(found, columns, "There are no open groups.")
+
+
+def _about(world: "World", group: "Group") -> str:
+    evidence = group.evidence
+    typical = _content(world.item(group.item_ids[0])) if world.kind != "table" and group.item_ids else ""
+    parts = [
+        ", ".join(evidence.words),
+        evidence.closest and f"closest to {evidence.closest}",
+        typical and f'"{typical}"',
+    ]
+    return "; ".join(filter(None, parts))
+
+
+def _in_order(world: "World", ids: Sequence[str]) -> list["Item"]:
+    by_id = {item.id: item for item in world.items(ids=ids, limit=len(ids))} if ids else {}
+    return [by_id[id_] for id_ in ids if id_ in by_id]
+
+
+def _content(item: "Item") -> str:
+    file = (item.metadata or {}).get("file")
+    return brief(file if file and hasattr(item.content, "shape") else item.content)
+
+
+def _show_items(found: list["Item"]) -> None:
+    columns = {
+        "Id": lambda item: item.id,
+        "Class": lambda item: verdict_cell(item.label or (item.current and item.current.label), item.error),
+        "Item": lambda item: f"{item.error}: {_content(item)}" if item.error else _content(item),
+    }
+    show(found, columns, "There are no such items.")
+
+
+def questions(folder: opt.Folder, limit: opt.Limit = 5) -> None:
+    """List the items most worth a label."""
+    with opt.open_world(folder) as world:
+        asked = [{**asdict(each), "item": world.item(each.item_id)} for each in world.questions(limit)]
+    columns = {
+        "Id": lambda question: question["item_id"],
+        "Item": lambda question: f"{_content(question['item'])} (perhaps: {', '.join(question['suggestions'])})",
+    }
+    show(asked, columns, "There are no questions: every item is known, labelled or skipped.")
+
+
+def items(
+    folder: opt.Folder,
+    ids: Annotated[list[str] | None, Argument(metavar="[ITEM_ID]...")] = None,
+    status: Annotated[Literal["streamed", "unknown", "bad", "example"] | None, Option(help="Only these.")] = None,
+    class_name: Annotated[str | None, Option("--class", metavar="NAME", help="Only those of this class.")] = None,
+    search: Annotated[str | None, Option(metavar="TEXT", help="Only those that hold this text.")] = None,
+    limit: opt.Limit = 20,
+) -> None:
+    """List items, newest first."""
+    with opt.open_world(folder) as world:
+        if ids:
+            _show_items([world.item(id_) for id_ in ids])
+        else:
+            _show_items(world.items(status=status, label=class_name, search=search, limit=limit))
+
+
+def explain(
+    folder: opt.Folder,
+    item_id: Annotated[str | None, Argument(metavar="[ITEM_ID]", help="A stored item.")] = None,
+    item: Annotated[str | None, Option(metavar="TEXT", help="Or a new one, as text or JSON.")] = None,
+) -> None:
+    """Show why an item gets its verdict."""
+    from openworld.readers import Layout, parse_line
+
+    with opt.open_world(folder) as world:
+        if item is None and item_id is not None:
+            why = world.explain_stored(item_id)
+        elif item is not None and item_id is None:
+            parsed = parse_line(item, Layout.of(world)).item
+            if isinstance(parsed, BadItem):
+                raise OpenWorldError(f"Cannot read --item: {parsed.reason}.")
+            why = world.explain(parsed)
+        else:
+            raise OpenWorldError("Give either a stored item's id or --item.")
+    if not sys.stdout.isatty():
+        json_lines([why])
+        return
+    rows: list[tuple[str, Any]] = [
+        ("Verdict", verdict_cell(why.verdict.label)),
+        ("Novelty", f"{why.verdict.novelty:.3f} (p = {why.verdict.p_value:.3f})"),
+        ("Scores", ", ".join(f"{name} {score:.3f}" for name, score in why.scores.items())),
+    ]
+    if why.unusual_columns:
+        shares = list(why.unusual_columns.items())[:_SHOWN_COLUMNS]
+        rows.append(("Unusual", ", ".join(f"{name} {share:.0%}" for name, share in shares)))
+    table(None, rows)
+    if why.nearest:
+        say("")
+        table(["Class", "Nearest examples"], [(example.label, _content(example)) for example in why.nearest])
+
+
+def classes(folder: opt.Folder) -> None:
+    """List the classes, with their examples and health."""
+    with opt.open_world(folder) as world:
+        health = world.class_health()
+    columns = {
+        "Examples": lambda each: each.examples,
+        "Recognised": lambda each: each.traffic,
+        "False alarms": lambda each: each.false_alarm_rate,
+        "Suspects": lambda each: each.suspects,
+        "Class": lambda each: each.name,
+    }
+    show(health, columns, "There are no classes yet.")
+
+
+def history(folder: opt.Folder, limit: opt.Limit = 20) -> None:
+    """List the changes to labels, newest first."""
+    with opt.open_world(folder) as world:
+        events = world.history(limit=limit)
+    columns = {
+        "Event": lambda event: event.id,
+        "Time": lambda event: event.time,
+        "By": lambda event: event.by,
+        "Change": lambda event: event.summary + (" (undone)" if event.undone else ""),
+    }
+    show(events, columns, "Nothing has been taught or labelled yet.")

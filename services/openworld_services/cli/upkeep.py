@@ -1,0 +1,91 @@
+"""Commands that tune a world, copy its data out, and delete from it."""
+
+import sys
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from openworld.errors import OpenWorldError
+from openworld_services.cli import options as opt
+from openworld_services.cli.results import format_of, open_output
+from openworld_services.cli.terminal import count, note, progress, safe, say
+
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
+_MAX_DAYS = 36_500
+
+
+def rate(
+    folder: opt.Folder,
+    value: Annotated[float | None, Argument(metavar="[RATE]", help="Such as 0.01, for one in a hundred.")] = None,
+) -> None:
+    """Show or set the false alarm rate."""
+    with opt.open_world(folder) as world:
+        if value is not None:
+            world.false_alarm_rate = value
+        share = world.unknown_share_at(world.false_alarm_rate)
+        effect = "" if share is None else f" At that rate, {share:.1%} of recent items are unknown."
+        say(f"The false alarm rate is {world.false_alarm_rate:g}.{effect}")
+
+
+def refit(folder: opt.Folder) -> None:
+    """Fit the encoder and the model again on all examples."""
+    with opt.open_world(folder) as world:
+        with progress("Refitting"):
+            world.refit()
+        now = world.status()
+    say(f"Refitted on {count(now.examples, 'example')}. The model's version is {now.model_version}.")
+
+
+def export(
+    folder: opt.Folder,
+    what: Annotated[Literal["labels", "verdicts"], Argument(metavar="labels|verdicts")],
+    output: opt.Output = None,
+) -> None:
+    """Write out every example or every verdict."""
+    from openworld.export import export_labels, export_verdicts, write_rows
+
+    format = format_of(output)
+    with opt.open_world(folder) as world, open_output(output) as file, progress("Exporting", shown=bool(output)):
+        written = write_rows((export_labels if what == "labels" else export_verdicts)(world), file, format)
+    if output:
+        note(f"Wrote {count(written, what.removesuffix('s'))} to {output}.")
+
+
+def backup(folder: opt.Folder, target: Annotated[Path, Argument(metavar="TARGET", help="A new folder.")]) -> None:
+    """Copy a world, even while it is in use."""
+    with opt.open_world(folder) as world, progress("Copying"):
+        world.backup(target)
+    say(f"Backed up to {target}, which is a world like any other.")
+
+
+def prune(
+    folder: opt.Folder,
+    days: Annotated[float, Option("--older-than", metavar="DAYS", help="By each item's own time.")],
+    yes: Yes = False,
+) -> None:
+    """Delete old unlabelled items for good."""
+    if not 0 <= days <= _MAX_DAYS:
+        raise OpenWorldError(f"--older-than takes a number of days from 0 to {_MAX_DAYS:,}, not {days:g}.")
+    with opt.open_world(folder) as world:
+        _ask(f"Delete every unlabelled item older than {days:g} days?", yes)
+        with progress("Pruning"):
+            pruned = world.prune(datetime.now(UTC) - timedelta(days))
+    say(f"Deleted {count(pruned, 'item')}.")
+
+
+def erase(folder: opt.Folder, ids: opt.ItemIds, yes: Yes = False) -> None:
+    """Delete items for good, and all that they taught."""
+    with opt.open_world(folder) as world:
+        _ask(f"Erase {count(len(set(ids)), 'item')}?", yes)
+        with progress("Erasing"):
+            world.erase(ids)
+    say(f"Erased {count(len(set(ids)), 'item')}.")
+
+
+def _ask(question: str, yes: bool) -> None:
+    """Only a person can be asked; a script means what it says."""
+    if not yes and sys.stdin.isatty():
+        typer.confirm(safe(f"{question} This cannot be undone."), abort=True, err=True)
