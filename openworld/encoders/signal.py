@@ -12,7 +12,11 @@ from openworld.encoders.base import Encoded
 from openworld.encoders.features import Features, commonest
 from openworld.parts import Part
 
-SEGMENT = 256
+MIN_SEGMENT, MAX_SEGMENT = 32, 1_024  # samples; between them a segment is half a window, so three are averaged
+MAX_SEGMENT_SAMPLES = 8_192  # over all channels, which bounds the width of a vector
+FLOOR_SHARE = 0.1  # of the median amplitude; what tells faults apart is often in the quiet bands
+DYNAMIC_RANGE = 1e3  # from the mean amplitude down to the lowest floor, under which a clean tone has only rounding
+LEVEL_BINS = 2  # the lowest frequencies hold the signal's offset, which says nothing about its noise
 CHUNK_SAMPLES = 1_000_000  # transformed at a time, which bounds the memory that a batch needs
 
 
@@ -22,7 +26,7 @@ class SpectrumEncoder(Features):
 
     tag = "spectrum"
     shape: tuple[int, ...] = ()  # samples, channels
-    floors: tuple[float, ...] = ()  # each channel's typical amplitude, which makes its unit irrelevant
+    floors: tuple[float, ...] = ()  # one a channel, which makes its unit irrelevant
 
     @property
     def fitted(self) -> bool:
@@ -38,7 +42,9 @@ class SpectrumEncoder(Features):
         amplitudes = _amplitudes([window for window in windows if window.shape == shape], shape)
         if not len(amplitudes):
             return self
-        floors = np.median(amplitudes, axis=(0, 2))
+        varying = amplitudes[:, :, LEVEL_BINS:]
+        quiet, loud = np.median(varying, axis=(0, 2)), np.median(varying.mean(axis=2), axis=0)
+        floors = np.maximum(FLOOR_SHARE * quiet, loud / DYNAMIC_RANGE)
         return type(self)(shape, tuple(np.where(floors > 0, floors, 1).tolist()))
 
     def _encode(self, contents: Sequence[bytes]) -> Encoded:
@@ -67,7 +73,7 @@ class SpectrumEncoder(Features):
 def _amplitudes(windows: Sequence[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
     """Shaped (windows, channels, frequencies)."""
     samples, channels = shape
-    segment = min(samples, SEGMENT)
+    segment = min(max(samples // 2, MIN_SEGMENT), samples, MAX_SEGMENT, MAX_SEGMENT_SAMPLES // channels)
     taper = np.hanning(segment + 1)[:-1]
     starts = np.linspace(0, samples - segment, -(-2 * samples // segment) - 1).astype(int)  # half overlapping
     amplitudes = np.empty((len(windows), channels, segment // 2 + 1))

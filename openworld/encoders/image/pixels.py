@@ -1,4 +1,4 @@
-"""Small images as their own pixels, which needs no download."""
+"""Small images as maps of their edges and colours, which needs no download."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,11 +12,18 @@ from openworld.encoders.image.codec import pixels_of, resized
 from openworld.parts import Part
 
 MAX_SIDE = 32  # finer pixels add more noise to a distance than shape
+GRID = 8  # cells a side; pooling over a cell forgives a shift of a pixel or two
+DIRECTIONS = 8
+FAINT_EDGE = 1e-3  # an image with only edges this weak counts as blank, and its noise is not amplified
+CHUNK_IMAGES = 256  # keeps the full-size maps in the cache
 
 
 @dataclass(frozen=True)
 class PixelEncoder(Features):
-    """Every image is brought to the commonest size among the examples, at most MAX_SIDE a side."""
+    """Every image is brought to the commonest size among the examples, at most MAX_SIDE a side.
+
+    Its vector is a GRID × GRID picture with a channel for each direction of edge, and the colour channels.
+    """
 
     tag = "pixels"
     shape: tuple[int, int, int] = (0, 0, 0)  # channels, height, width
@@ -31,7 +38,8 @@ class PixelEncoder(Features):
 
     @property
     def picture_shape(self) -> tuple[int, int, int]:
-        return self.shape
+        channels, height, width = self.shape
+        return DIRECTIONS + channels, min(height, GRID), min(width, GRID)
 
     def _fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> Self:
         shapes = [pixels_of(content).shape for content in contents]
@@ -40,15 +48,19 @@ class PixelEncoder(Features):
         return type(self)((channels, min(height, MAX_SIDE), min(width, MAX_SIDE)))
 
     def _encode(self, contents: Sequence[bytes]) -> Encoded:
-        images = np.empty((len(contents), *self.shape), np.float32)
-        for row, content in enumerate(contents):
-            images[row] = resized(pixels_of(content), *self.shape)
-        return Encoded(images.reshape(-1, int(np.prod(self.shape))) / 255, {})
+        maps = np.empty((len(contents), *self.picture_shape), np.float32)
+        for at in range(0, len(contents), CHUNK_IMAGES):
+            chunk = contents[at : at + CHUNK_IMAGES]
+            images = np.stack([resized(pixels_of(content), *self.shape) for content in chunk]) / np.float32(255)
+            colours = _pooled(images)
+            maps[at : at + len(chunk), :DIRECTIONS] = _normalised(_pooled(_edges(images.mean(axis=1))))
+            maps[at : at + len(chunk), DIRECTIONS:] = colours / colours[0].size ** 0.5
+        return Encoded(maps.reshape(-1, int(np.prod(self.picture_shape))), {})
 
     def describe(self) -> Mapping[str, str]:
         channels, height, width = self.shape
         size = f"{width} × {height} {'grey' if channels == 1 else 'colour'} " if self.fitted else ""
-        return {"image": f"{size}pixels"}
+        return {"image": f"{size}pixels and their edges"}
 
     def to_part(self) -> Part:
         return Part(meta={"encoder": self.tag, "shape": self.shape})
@@ -56,3 +68,31 @@ class PixelEncoder(Features):
     @classmethod
     def from_part(cls, part: Part) -> Self:
         return cls(tuple(part.meta["shape"]))
+
+
+def _edges(grey: np.ndarray) -> np.ndarray:
+    """Each pixel's Sobel gradient, split between the two nearest compass directions: (n, DIRECTIONS, h, w)."""
+    padded = np.pad(grey, ((0, 0), (1, 1), (1, 1)), mode="edge")
+    dx, dy = padded[:, :, 2:] - padded[:, :, :-2], padded[:, 2:] - padded[:, :-2]
+    dx, dy = dx[:, :-2] + 2 * dx[:, 1:-1] + dx[:, 2:], dy[:, :, :-2] + 2 * dy[:, :, 1:-1] + dy[:, :, 2:]
+    straight = [sign * along - np.abs(across) for along, across in ((dx, dy), (dy, dx)) for sign in (1, -1)]
+    diagonal = [2**0.5 * np.minimum(x, y) for x in (dx, -dx) for y in (dy, -dy)]
+    return np.asarray(np.maximum(np.stack(straight + diagonal, axis=1), 0))
+
+
+def _pooled(maps: np.ndarray) -> np.ndarray:
+    return np.asarray(_cell_weights(maps.shape[-2]) @ maps @ _cell_weights(maps.shape[-1]).T)
+
+
+def _cell_weights(pixels: int) -> np.ndarray:
+    """One Gaussian per cell, half a cell wide: (cells, pixels)."""
+    cells = min(pixels, GRID)
+    offsets = (np.arange(pixels) + 0.5) * cells / pixels - (np.arange(cells)[:, None] + 0.5)
+    weights = np.exp(-2 * offsets**2)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
+
+
+def _normalised(strengths: np.ndarray) -> np.ndarray:
+    """Square roots of each image's shares, so that neither contrast nor one strong edge decides a distance."""
+    totals = (strengths + FAINT_EDGE).sum(axis=(1, 2, 3), keepdims=True)
+    return np.asarray(np.sqrt(strengths / totals))

@@ -75,9 +75,7 @@ def _check_names(names: tuple[str, ...]) -> None:
     seen: dict[str, str] = {}
     for name in names:
         if key_of(name) in seen:
-            raise OpenWorldError(
-                f"columns {seen[key_of(name)][:60]!r} and {name[:60]!r} have the same name; rename one"
-            )
+            raise OpenWorldError(f"columns {seen[key_of(name)][:60]!r} and {name[:60]!r} share a name; rename one")
         seen[key_of(name)] = name
 
 

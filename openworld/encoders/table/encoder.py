@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -18,9 +18,10 @@ from openworld.errors import OpenWorldError
 from openworld.parts import Part
 
 CHUNK_ROWS = 4_096  # parsed at a time, which bounds the memory that a batch needs
-CATEGORY_WEIGHT = 1.0
-TEXT_WEIGHT = 2.0
-GAP_WEIGHT = 1.0
+# In standard deviations of a number column:
+CATEGORY_WEIGHT = 2.0  # another category is as far as a plain outlier in one column
+TEXT_WEIGHT = 2.0  # and so is a text with no word in common
+GAP_WEIGHT = 1.0  # a gap is a mild difference, as sensors drop out in every class
 
 _ABSENT: Any = object()
 
@@ -102,13 +103,16 @@ class TableEncoder(Features):
         return Column(name, treatment, "", len(present) == len(cells), "" in words, categories)
 
     def _encode(self, contents: Sequence[bytes]) -> Encoded:
+        assert self.scaling is not None
         chunks, errors = [], {}
         gappy = np.array([column.has_gaps for column in self._treated_as("number")], bool)
         for at in range(0, max(1, len(contents)), CHUNK_ROWS):
             scaled, gaps, blocks, problems = self._coordinates(contents[at : at + CHUNK_ROWS])
             # Columns that never had a gap share one mark, or marks would be half the vector.
             other_gaps = np.linalg.norm(gaps[:, ~gappy], axis=1, keepdims=True)
-            chunks.append(np.hstack([scaled, gaps[:, gappy], other_gaps, *blocks.values()], dtype=np.float32))
+            chunks.append(
+                np.hstack([self.scaling.whiten(scaled), gaps[:, gappy], other_gaps, *blocks.values()], dtype=np.float32)
+            )
             errors.update({at + row: problem for row, problem in problems.items()})
         vectors = np.concatenate(chunks)
         vectors[list(errors)] = 0
@@ -135,7 +139,7 @@ class TableEncoder(Features):
     @classmethod
     def from_part(cls, part: Part) -> Self:
         columns = [Column(**column) for column in part.meta["columns"]]
-        scaling = Scaling(*(part.arrays[name] for name in ("centre", "knee", "gain"))) if columns else None
+        scaling = Scaling(*(part.arrays[one.name] for one in fields(Scaling))) if columns else None
         return cls(part.meta["overrides"], part.meta["only"], columns, scaling)
 
     def _treated_as(self, *treatments: Treatment) -> list[Column]:
@@ -156,7 +160,7 @@ class TableEncoder(Features):
             else TEXT_WEIGHT * text_block(_words(cells[column.name]))
             for column in self._treated_as("category", "text")
         }
-        return self.scaling.apply(numbers), GAP_WEIGHT * np.isnan(numbers), blocks, errors
+        return self.scaling.scale(numbers), GAP_WEIGHT * np.isnan(numbers), blocks, errors
 
 
 def _by_column(rows: Sequence[Mapping[str, Any]], names: Sequence[str]) -> dict[str, Sequence[Any]]:

@@ -1,4 +1,4 @@
-"""Brings number columns to a common scale."""
+"""Brings number columns to a scale on which distance means the same in each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,32 +6,74 @@ from typing import Self
 
 import numpy as np
 
+KNEE = 3  # typical deviations; an ordinary column stays linear over nearly all its values
+HEAVY_TAIL = 4  # a mean deviation this many times the typical one marks a column that spans orders of magnitude
+HEAVY_KNEE = 0.1  # such a column is logarithmic from this quantile of its deviations on
+RARE_STEP = 4.0  # at most this far for a typical change, however seldom the column changes
+SHRINKAGE = 0.5  # of the mean variance, added in each direction, so that none is stretched by more than √3
+ROWS_PER_COLUMN = 10  # with fewer, a covariance is mostly noise and would flatter the rows that it came from
+MAX_WHITENED = 512  # columns; the matrix is quadratic in them, and too noisy to help beyond this
+LARGEST = 1e300  # leaves room to subtract and to average
+
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """gain × asinh((x − centre) / knee): linear up to the knee and logarithmic beyond it."""
+    """gain × asinh((x − centre) / knee), which is linear up to the knee and logarithmic beyond it.
+
+    `whitening` then shortens the directions in which a class varies anyway. It is empty when there is none.
+    """
 
     centre: np.ndarray
     knee: np.ndarray
     gain: np.ndarray
+    whitening: np.ndarray
 
     @classmethod
     def fit(cls, numbers: np.ndarray, labels: Sequence[str] | None) -> Self:
         """`numbers` has one column per number column, with NaN for gaps."""
-        fitted = np.array([_fit_column(column[~np.isnan(column)]) for column in numbers.T]).reshape(-1, 3)
-        return cls(*fitted.T.copy())
+        columns = [_fit_column(column[~np.isnan(column)]) for column in numbers.clip(-LARGEST, LARGEST).T]
+        centre, knee, gain = np.array(columns).reshape(-1, 3).T.copy()
+        plain = cls(centre, knee, gain, np.empty((0, 0)))
+        if labels is None or len(set(labels)) < 2 or not 1 < len(columns) <= MAX_WHITENED:
+            return plain
+        return cls(centre, knee, gain, _whitening(plain.scale(numbers), np.array(labels, object)))
 
-    def apply(self, numbers: np.ndarray) -> np.ndarray:
+    def scale(self, numbers: np.ndarray) -> np.ndarray:
         """A gap becomes the centre."""
-        with np.errstate(over="ignore"):
-            scaled: np.ndarray = self.gain * np.arcsinh(np.nan_to_num((numbers - self.centre) / self.knee))
-        return scaled
+        return np.asarray(self.gain * _compressed(numbers, self.centre, self.knee))
+
+    def whiten(self, scaled: np.ndarray) -> np.ndarray:
+        return scaled @ self.whitening if self.whitening.size else scaled
+
+
+def _compressed(values: np.ndarray, centre: np.ndarray | float, knee: np.ndarray | float) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return np.asarray(np.arcsinh(np.nan_to_num((values - centre) / knee)))
 
 
 def _fit_column(values: np.ndarray) -> tuple[float, float, float]:
     centre = float(np.median(values)) if len(values) else 0.0
-    deviations = np.abs(values - centre)
-    if not deviations.any():
-        return centre, abs(centre) or 1.0, 1.0
-    knee = 3 * float(np.median(deviations[deviations > 0]))
-    return centre, knee, 1 / float(np.arcsinh((values - centre) / knee).std())
+    changed = values != centre
+    if not changed.any():  # there is no spread to go by, so doubling or vanishing counts as a rare change
+        return centre, abs(centre) or 1.0, RARE_STEP
+    deviations = np.abs(values[changed] - centre)
+    typical = float(np.median(deviations))
+    knee = float(np.quantile(deviations, HEAVY_KNEE)) if deviations.mean() > HEAVY_TAIL * typical else KNEE * typical
+    compressed = _compressed(values, centre, knee)
+    step = float(np.median(np.abs(compressed[changed])))
+    return centre, knee, 1 / max(float(compressed.std()), step / RARE_STEP)
+
+
+def _whitening(scaled: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The inverse square root of the covariance within classes, shrunk harder the fewer rows a column has."""
+    _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(counts), scaled.shape[1]))
+    np.add.at(sums, classes, scaled)
+    residuals = scaled - (sums / counts[:, None])[classes]
+    freedom = len(scaled) - len(counts)
+    variances, directions = np.linalg.eigh(residuals.T @ residuals)
+    if freedom == 0 or np.allclose(residuals, 0):
+        return np.empty((0, 0))
+    shrinkage = SHRINKAGE + ROWS_PER_COLUMN * scaled.shape[1] / freedom
+    stretch = np.sqrt((1 + shrinkage) / (variances / variances.mean() + shrinkage))
+    return np.asarray(directions * stretch @ directions.T)
