@@ -1,25 +1,40 @@
-"""Builds a transformer as an ONNX Runtime graph, straight from its published weights."""
+"""Builds a transformer as an ONNX Runtime graph with 8-bit products, straight from its published weights.
 
-import os
+The usual dynamic quantisation takes one scale from the whole batch, so an item's vector depends on its neighbours.
+Here each token has its own scale. A few channels of a transformer are hundreds of times larger than the rest and
+would take all 8 bits, so both factors of a product are first turned by a Hadamard matrix, which spreads them out.
+"""
+
+import math
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from openworld.encoders.running import open_session
+
+ROTATION = 32  # channels mixed at a time; more cost time and gain little accuracy
+
 _CONTRIB = "com.microsoft"  # ONNX Runtime's fused operators
 _OPSET, _IR_VERSION = 17, 8
+_LEVELS, _ZERO = 127, np.uint8(128)
+_TINY = np.float32(1e-20)  # keeps the scale of an all-zero row from being zero
+_INPUT = "tokens"
 
 
 class Graph:
-    """Takes float32 `Graph.INPUT`, shaped (items, tokens, width). Each method adds nodes and names its output."""
+    """Each method adds nodes and returns the name of their output, which has one row per token of every item."""
 
-    INPUT = "tokens"
-
-    def __init__(self, weights: Mapping[str, np.ndarray], epsilon: float) -> None:
-        self._weights, self._epsilon = weights, epsilon
+    def __init__(self, weights: Mapping[str, np.ndarray], config: Mapping[str, Any], input_width: int) -> None:
+        self._weights, self._config, self._width = weights, config, config["hidden_size"]
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
+        self._source = helper.make_tensor_value_info(_INPUT, TensorProto.FLOAT, ["items", "length", input_width])
+        self.tokens = self._rows(_INPUT, input_width)
+        self._shape = self.op("Concat", self.op("Shape", _INPUT, end=2), np.array([self._width], np.int64), axis=0)
+        self._zeros = self.op("Expand", _ZERO, self.op("Shape", self.tokens, end=1))
 
     def op(self, kind: str, *inputs: str | np.ndarray | np.generic, **attributes: Any) -> str:
         output = f"value{len(self._nodes)}"
@@ -28,36 +43,55 @@ class Graph:
         return output
 
     def norm(self, x: str, name: str) -> str:
-        return self.op("LayerNormalization", x, *self.parameters(name), epsilon=self._epsilon)
+        return self.op("LayerNormalization", x, *self._parameters(name), epsilon=self._config["layer_norm_eps"])
 
-    def parameters(self, *names: str) -> tuple[np.ndarray, np.ndarray]:
-        """The weights and the biases of these layers, stacked."""
-        weights, biases = ([self._weights[f"{name}.{part}"] for name in names] for part in ("weight", "bias"))
-        return np.concatenate(weights, dtype=np.float32), np.concatenate(biases, dtype=np.float32)
-
-    def product(self, x: str, weight: np.ndarray) -> str:
-        return self.op("MatMul", x, weight.T)
-
-    def linear(self, x: str, weight: np.ndarray, bias: np.ndarray) -> str:
-        return self.op("Add", self.product(x, weight), bias)
+    def linear(self, x: str, name: str, gains: np.ndarray | None = None) -> str:
+        """`gains` multiply the outputs, at no cost."""
+        weight, bias = self._parameters(name)
+        if gains is not None:
+            weight, bias = weight * gains[:, None], bias * gains
+        return self.op("Add", self._product(self._quantised(x, weight.shape[1]), weight), bias)
 
     def gelu_layer(self, x: str, name: str) -> str:
-        weight, bias = self.parameters(name)
-        return self.op("BiasGelu", self.product(x, weight), bias, domain=_CONTRIB)
+        weight, bias = self._parameters(name)
+        return self.op("BiasGelu", self._product(self._quantised(x, self._width), weight), bias, domain=_CONTRIB)
 
-    def attention(self, x: str, name: str, heads: int) -> str:
-        weight, bias = self.parameters(f"{name}.query", f"{name}.key", f"{name}.value")
-        stacked = self.product(x, weight)
-        parts = [f"{stacked}_{part}" for part in "qkv"]
-        self._nodes.append(helper.make_node("Split", [stacked], parts, axis=2))
-        return self.op("MultiHeadAttention", *parts, bias, domain=_CONTRIB, num_heads=heads)
+    def attention(self, x: str, name: str) -> str:
+        weights, biases = zip(*(self._parameters(f"{name}.{part}") for part in ("query", "key", "value")), strict=True)
+        quantised = self._quantised(x, self._width)
+        parts = [self.op("Reshape", self._product(quantised, weight), self._shape) for weight in weights]
+        heads = self._config["num_attention_heads"]
+        mixed = self.op("MultiHeadAttention", *parts, np.concatenate(biases), domain=_CONTRIB, num_heads=heads)
+        return self._rows(mixed, self._width)
 
-    def session(self, output: str, width: int) -> Any:
-        source = helper.make_tensor_value_info(self.INPUT, TensorProto.FLOAT, ["items", "length", width])
-        result = helper.make_tensor_value_info(output, TensorProto.FLOAT, None)
-        graph = helper.make_graph(self._nodes, "encoder", [source], [result], self._constants)
-        opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(_CONTRIB, 1)]
-        return open_session(helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION).SerializeToString())
+    def compile(self, output: str) -> "CompiledGraph":
+        result = helper.make_tensor_value_info(self.op("Reshape", output, self._shape), TensorProto.FLOAT, None)
+        graph = helper.make_graph(self._nodes, "encoder", [self._source], [result], self._constants)
+        return CompiledGraph(_serialised(graph))
+
+    def _quantised(self, x: str, width: int) -> tuple[str, str]:
+        """The rotated rows in 8 bits, and a column of their scales."""
+        rotation = _hadamard(width)
+        x = self._rows(self.op("MatMul", self._rows(x, len(rotation)), rotation), width)
+        highest, lowest = (self.op(kind, x, axes=[1], keepdims=0) for kind in ("ReduceMax", "ReduceMin"))
+        scales = self.op("Div", self.op("Max", highest, self.op("Neg", lowest), _TINY), np.float32(_LEVELS))
+        return self.op("QuantizeLinear", x, scales, self._zeros, axis=0), self._rows(scales, 1)
+
+    def _product(self, quantised: tuple[str, str], weight: np.ndarray) -> str:
+        rows, row_scales = quantised
+        rotation = _hadamard(weight.shape[1])
+        rotated = (weight.reshape(-1, len(rotation)) @ rotation).reshape(weight.shape)
+        scales = np.maximum(np.abs(rotated).max(axis=1), _TINY) / _LEVELS
+        levels = np.rint(rotated / scales[:, None]).astype(np.int8).T
+        product = self.op("MatMulIntegerToFloat", rows, levels, np.float32(1), scales, _ZERO, domain=_CONTRIB)
+        return self.op("Mul", product, row_scales)
+
+    def _parameters(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        weight, bias = (np.asarray(self._weights[f"{name}.{part}"], np.float32) for part in ("weight", "bias"))
+        return weight, bias
+
+    def _rows(self, x: str, width: int) -> str:
+        return self.op("Reshape", x, np.array([-1, width], np.int64))
 
     def _constant(self, value: np.ndarray | np.generic) -> str:
         name = f"constant{len(self._constants)}"
@@ -65,12 +99,36 @@ class Graph:
         return name
 
 
-def open_session(model: bytes | str) -> Any:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # official builds report home unless told before they load
-    import onnxruntime
+class CompiledGraph:
+    """Maps float32 (items, tokens, input width) to (items, tokens, width)."""
 
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4  # failures reach the caller as exceptions
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    def __init__(self, model: bytes) -> None:
+        self._session = open_session(model, unsigned_weights=_signed_products_saturate())
+
+    def __call__(self, tokens: np.ndarray) -> np.ndarray:
+        return np.asarray(self._session.run(None, {_INPUT: tokens})[0])
+
+
+@cache
+def _signed_products_saturate() -> bool:
+    """Whether this CPU's fastest 8-bit product overflows, as on x86 without VNNI. Asked by trying one."""
+    rows, weights = np.full((4, 64), 255, np.uint8), np.full((64, 16), _LEVELS, np.int8)
+    source = helper.make_tensor_value_info("rows", TensorProto.UINT8, rows.shape)
+    result = helper.make_tensor_value_info("product", TensorProto.INT32, None)
+    node = helper.make_node("MatMulInteger", ["rows", "weights"], ["product"])
+    graph = helper.make_graph([node], "probe", [source], [result], [numpy_helper.from_array(weights, "weights")])
+    product = open_session(_serialised(graph), unsigned_weights=False).run(None, {"rows": rows})[0]
+    return not np.array_equal(product, rows.astype(int) @ weights)
+
+
+def _serialised(graph: Any) -> bytes:
+    opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(_CONTRIB, 1)]
+    return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION).SerializeToString())
+
+
+def _hadamard(width: int) -> np.ndarray:
+    """The largest orthonormal one, up to ROTATION, whose size divides the width."""
+    matrix = np.ones((1, 1), np.float32)
+    while len(matrix) < math.gcd(width, ROTATION):
+        matrix = np.block([[matrix, matrix], [matrix, -matrix]])
+    return matrix / np.float32(math.sqrt(len(matrix)))

@@ -12,7 +12,7 @@ from openworld.parts import Part
 
 MIN_ROWS = 200  # half are held out, and it takes 100 to certify a false alarm rate of 1%
 MAX_TRAINING_ROWS = 5_000  # training is capped in steps, so more rows would be seen too seldom to matter
-VARIANCE_SHARE = 0.25  # of the features' variance; a louder embedding hides what the taught classes do not show
+VARIANCE_SHARE = 1 / 16  # of the features' variance; a louder embedding hides what the taught classes do not show
 INPUT_LIMIT = 1e6  # standard deviations; keeps a wild item's embedding finite
 
 _WEIGHTS = "network/"

@@ -3,11 +3,29 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 Batch = TypeVar("Batch")
+
+
+def open_session(model: bytes | str, *, unsigned_weights: bool) -> Any:
+    """An ONNX Runtime session. Unsigned 8-bit weights are slower, but right on every CPU."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # official builds report home unless told before they load
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # failures reach the caller as exceptions
+    options.intra_op_num_threads = 1  # `run_all` runs batches side by side instead
+    options.add_session_config_entry("session.x64quantprecision", str(int(unsigned_weights)))
+    return onnxruntime.InferenceSession(
+        model,
+        options,
+        providers=["CPUExecutionProvider"],
+        disabled_optimizers=["SkipLayerNormFusion"],  # the fused kernel is slower than its parts
+    )
 
 
 def run_all(work: Callable[[Batch], np.ndarray], batches: Sequence[Batch]) -> list[np.ndarray]:

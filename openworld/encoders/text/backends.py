@@ -6,8 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 import safetensors.numpy
 
-from openworld.encoders.graph import Graph, open_session
+from openworld.encoders.graph import Graph
 from openworld.encoders.hub import SAFETENSORS, has_gpu, load_transformer, settings, weights_in
+from openworld.encoders.running import open_session
 
 CPU_BATCH_TOKENS = 256  # keeps a layer's activations in a core's cache
 GPU_BATCH_TOKENS = 8_192
@@ -49,20 +50,17 @@ class Bert:
         positions, types = (weights[f"embeddings.{name}_embeddings.weight"] for name in ("position", "token_type"))
         self._positions = positions.astype(np.float32) + types[0]
 
-        graph = Graph(weights, config["layer_norm_eps"])
-        x = graph.norm(graph.INPUT, "embeddings.LayerNorm")
+        graph = Graph(weights, config, config["hidden_size"])
+        x = graph.norm(graph.tokens, "embeddings.LayerNorm")
         for layer in (f"encoder.layer.{number}" for number in range(config["num_hidden_layers"])):
-            y = graph.attention(x, f"{layer}.attention.self", config["num_attention_heads"])
-            y = graph.linear(y, *graph.parameters(f"{layer}.attention.output.dense"))
+            y = graph.linear(graph.attention(x, f"{layer}.attention.self"), f"{layer}.attention.output.dense")
             x = graph.norm(graph.op("Add", x, y), f"{layer}.attention.output.LayerNorm")
-            y = graph.gelu_layer(x, f"{layer}.intermediate.dense")
-            y = graph.linear(y, *graph.parameters(f"{layer}.output.dense"))
+            y = graph.linear(graph.gelu_layer(x, f"{layer}.intermediate.dense"), f"{layer}.output.dense")
             x = graph.norm(graph.op("Add", x, y), f"{layer}.output.LayerNorm")
-        self._session = graph.session(x, config["hidden_size"])
+        self._layers = graph.compile(x)
 
     def run(self, ids: np.ndarray) -> np.ndarray:
-        tokens = self._words[ids] + self._positions[: ids.shape[1]]
-        return np.asarray(self._session.run(None, {Graph.INPUT: tokens})[0])
+        return self._layers(self._words[ids] + self._positions[: ids.shape[1]])
 
 
 class ExportedModel:
@@ -71,7 +69,7 @@ class ExportedModel:
     batch_tokens = 1
 
     def __init__(self, path: str) -> None:
-        self._session = open_session(path)
+        self._session = open_session(path, unsigned_weights=True)
 
     def run(self, ids: np.ndarray) -> np.ndarray:
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
