@@ -19,6 +19,17 @@ class StorageError(OpenWorldError):
     """The disk or the database refused. Nothing was written, and the same request may work later."""
 
 
+class BadRowError(OpenWorldError):
+    """One row of a batch is at fault, so the whole batch was refused."""
+
+    def __init__(self, position: int, reason: str) -> None:
+        super().__init__(position, reason)
+        self.position, self.reason = position, reason
+
+    def __str__(self) -> str:
+        return f"Row {self.position}: {self.reason}"
+
+
 @dataclass(frozen=True)
 class BadItem:
     """Stands in a batch for a row that could not be read, so that `ingest` keeps it with its reason."""

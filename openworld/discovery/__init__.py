@@ -1,0 +1,1 @@
+"""Groups of unknowns, the test behind an alert, and drift. Arrays in, arrays out."""

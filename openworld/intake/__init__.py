@@ -1,0 +1,1 @@
+"""The way in: checking what callers bring, giving verdicts and storing both."""

@@ -1,0 +1,58 @@
+"""Stores each id once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from openworld.parts import digest_of
+from openworld.store import head, items
+from openworld.store.items import ItemRow
+
+
+class Admission(NamedTuple):
+    rows: list[ItemRow]  # what each offered row comes to
+    new: list[ItemRow]  # those that are yet to be stored, with their positions
+    repeats: list[int]  # where the same id with the same content was there before
+    clashes: dict[int, str]  # where the id was there with other content, and the message
+
+
+def admit(db: Connection, offered: Sequence[ItemRow]) -> Admission:
+    """Writes nothing. An item whose id is taken by other content is kept as a bad item, under a derived id."""
+    known = items.by_id(db, [row.id for row in offered])
+    admission = Admission([], [], [], {})
+    position = head.read(db).last_position
+    for place, row in enumerate(offered):
+        stored = known.get(row.id)
+        if stored and stored.content != row.content:
+            admission.clashes[place] = f"The id {row.id!r} is taken by an item with other content; use a new id."
+            row = _as_bad(row, admission.clashes[place])
+            stored = known.get(row.id) or items.by_id(db, [row.id]).get(row.id)
+        if stored:
+            admission.repeats.append(place)
+        else:
+            position += 1
+            stored = known[row.id] = ItemRow._make((position, *row[1:]))
+            admission.new.append(stored)
+        admission.rows.append(stored)
+    return admission
+
+
+def _as_bad(row: ItemRow, error: str) -> ItemRow:
+    no_verdict = row._replace(label=None, closest=None, novelty=None, p_value=None, model_version=None, vector=None)
+    return no_verdict._replace(id=f"{row.id}~{digest_of(row.content)[:12]}", error=error)
+
+
+def keep(db: Connection, offered: Sequence[ItemRow]) -> Admission:
+    """Inside a write transaction."""
+    admission = admit(db, offered)
+    items.add(db, admission.new)
+    return admission
+
+
+def answered(offered: Sequence[ItemRow], admission: Admission) -> list[ItemRow]:
+    """What to tell the sender: a repeat gets its first verdict again, unless it was taught and so had none."""
+    rows = [stored if stored.streamed else row for row, stored in zip(offered, admission.rows, strict=True)]
+    for place in admission.clashes:
+        rows[place] = rows[place]._replace(id=offered[place].id)
+    return rows

@@ -1,0 +1,118 @@
+"""A batch of items on its way in, and the receipt that its sender gets."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import nan
+from typing import Any, Self
+
+import numpy as np
+
+from openworld.encoders.base import Codec
+from openworld.intake import fields
+from openworld.recognition import Verdicts
+from openworld.snapshots.snapshot import Encoding, Snapshot, without_errors
+from openworld.store.items import ItemRow
+
+
+@dataclass(frozen=True, kw_only=True)
+class Receipt(Verdicts):
+    """Verdicts on ingested items. A bad item has no label, NaN scores and an entry in `errors`."""
+
+    ids: list[str]
+    errors: dict[int, str]  # position in the batch → cause
+    metadata: list[Mapping[str, Any] | None]
+    model_version: int
+    repeats: list[int]  # positions in the batch of items that were stored before
+
+    @classmethod
+    def of(cls, rows: Sequence[ItemRow], snapshot: Snapshot, repeats: Sequence[int] = ()) -> Self:
+        return cls(
+            labels=[row.label for row in rows],
+            closest=[row.closest for row in rows],
+            novelty=np.array([nan if row.novelty is None else row.novelty for row in rows]),
+            p_values=np.array([nan if row.p_value is None else row.p_value for row in rows]),
+            approximate=snapshot.recognizer.approximate,
+            ids=[row.id for row in rows],
+            errors={place: row.error for place, row in enumerate(rows) if row.error is not None},
+            metadata=[fields.unpack_metadata(row.metadata) for row in rows],
+            model_version=snapshot.version,
+            repeats=list(repeats),
+        )
+
+
+@dataclass(frozen=True)
+class Arrivals:
+    ids: list[str]
+    times: list[float]
+    metadata: list[bytes | None]
+    contents: list[bytes]
+    unreadable: frozenset[int]
+    errors: dict[int, str]
+    vectors: np.ndarray | None = None  # one row for each of `good`, once encoded
+
+    @classmethod
+    def check(
+        cls,
+        codec: Codec,
+        items: Any,
+        ids: Iterable[Any] | None = None,
+        times: Iterable[Any] | None = None,
+        metadata: Iterable[Any] | None = None,
+    ) -> Self:
+        """Raises when the batch as a whole is malformed; a fault in one item goes into `errors`."""
+        packed = codec.pack(items)
+        count, errors, now = len(packed.contents), dict(packed.errors), time.time()
+        given_ids = fields.parse_each(fields.one_per_item(ids, count, "ids"), fields.parse_id, errors)
+        given_times = fields.parse_each(fields.one_per_item(times, count, "times"), fields.parse_time, errors)
+        return cls(
+            ids=fields.with_new_ids(given_ids),
+            times=[now if moment is None else moment for moment in given_times],
+            metadata=fields.parse_each(fields.one_per_item(metadata, count, "metadata"), fields.pack_metadata, errors),
+            contents=packed.contents,
+            unreadable=frozenset(packed.errors),
+            errors=errors,
+        )
+
+    @property
+    def good(self) -> list[int]:
+        return [place for place in range(len(self.ids)) if place not in self.errors]
+
+    def encoded(self, encoding: Encoding) -> Self:
+        good = self.good
+        if not good or not encoding.encoder.fitted:
+            return self
+        result = encoding.encoder.encode([self.contents[place] for place in good])
+        errors = self.errors | {good[place]: cause for place, cause in result.errors.items()}
+        return replace(self, errors=errors, vectors=without_errors(result))
+
+    def verdicts(self, snapshot: Snapshot) -> Verdicts:
+        """For the good items."""
+        if self.vectors is None or not len(self.vectors):  # no encoder yet, so no class either
+            return snapshot.recognizer.recognize(np.zeros((len(self.good), 1))) if self.good else _no_verdicts(snapshot)
+        return snapshot.recognizer.recognize(self.vectors)
+
+    def rows(self, snapshot: Snapshot, verdicts: Verdicts | None) -> list[ItemRow]:
+        """As they would be stored, still without positions. Taught items have no verdicts."""
+        count, encoding = len(self.ids) - len(self.errors), snapshot.encoding
+        blank = [None] * count
+        vectors = blank if self.vectors is None else encoding.to_store(self.vectors)
+        scores: Sequence[Sequence[Any]] = [blank] * 5
+        if verdicts is not None:
+            numbers = verdicts.novelty.tolist(), verdicts.p_values.tolist(), [snapshot.version] * count
+            scores = [verdicts.labels, verdicts.closest, *numbers]
+        results, streamed, version = zip(*scores, vectors, strict=True), verdicts is not None, encoding.version
+        rows = []
+        for place, (item_id, moment, metadata, content) in enumerate(
+            zip(self.ids, self.times, self.metadata, self.contents, strict=True)
+        ):
+            error = self.errors.get(place)
+            *verdict, vector = next(results) if error is None else (None,) * 6
+            readable = place not in self.unreadable
+            values = (0, item_id, moment, streamed, readable, error, *verdict, version, metadata, vector, content)
+            rows.append(ItemRow._make(values))
+        return rows
+
+
+def _no_verdicts(snapshot: Snapshot) -> Verdicts:
+    return Verdicts([], [], np.empty(0), np.empty(0), snapshot.recognizer.approximate)

@@ -1,0 +1,68 @@
+"""What discovery has found: its working state, and the alerts that it raised."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import orjson
+from sqlalchemy import Connection, func, select
+
+from openworld.parts import Part, digest_of
+from openworld.records import Alert, Evidence
+from openworld.store import head
+from openworld.store.schema import alerts, events, watch
+
+
+def load_watch(db: Connection) -> Part | None:
+    """None at the start, and when it is damaged."""
+    row = db.execute(select(watch)).first()
+    return (
+        Part.from_bytes(row.data) if row and isinstance(row.data, bytes) and digest_of(row.data) == row.digest else None
+    )
+
+
+def save_watch(db: Connection, state: Part, cursor: int) -> int:
+    """Returns the state's version."""
+    version, data = head.read(db).watch_version + 1, state.to_bytes()
+    db.execute(watch.delete())
+    db.execute(watch.insert(), {"version": version, "digest": digest_of(data), "data": data})
+    head.update(db, watch_version=version, watched_position=cursor)
+    return version
+
+
+def last_group_named(db: Connection) -> int:
+    """The highest group id that an alert or a dismissal refers to."""
+    dismissed = db.scalar(select(func.max(events.c.target)).where(events.c.kind == "dismiss"))
+    return max(db.scalar(select(func.max(alerts.c.group_id))) or 0, dismissed or 0)
+
+
+def count_alerts(db: Connection) -> int:
+    return db.scalar(select(func.max(alerts.c.id))) or 0
+
+
+def add_alerts(db: Connection, raised: Sequence[Alert]) -> None:
+    """Numbers them from the last one on."""
+    for number, alert in enumerate(raised, count_alerts(db) + 1):
+        db.execute(alerts.insert(), _row(replace(alert, id=number)))
+
+
+def rewrite_alert(db: Connection, alert: Alert) -> None:
+    db.execute(alerts.update().where(alerts.c.id == alert.id), _row(alert))
+
+
+def list_alerts(db: Connection, after: int | None = None, limit: int | None = None) -> list[Alert]:
+    rows = db.execute(select(alerts).where(alerts.c.id > (after or 0)).order_by(alerts.c.id).limit(limit))
+    return [
+        Alert(number, kind, datetime.fromtimestamp(time, UTC), message, orjson.loads(ids), group, _evidence(evidence))
+        for number, kind, time, message, group, evidence, ids in rows
+    ]
+
+
+def _row(alert: Alert) -> dict[str, object]:
+    stored = {"evidence": orjson.dumps(alert.evidence), "item_ids": orjson.dumps(alert.item_ids)}
+    return vars(alert) | stored | {"time": alert.time.timestamp()}
+
+
+def _evidence(data: bytes) -> Evidence:
+    values = orjson.loads(data)
+    return Evidence(**values | {name: datetime.fromisoformat(values[name]) for name in ("first_seen", "last_seen")})

@@ -1,0 +1,100 @@
+"""A world on disk: a folder with one SQLite file, or with the address of a PostgreSQL database."""
+
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sqlalchemy import URL, Connection, exc, inspect, make_url, select, text
+
+from openworld.errors import OpenWorldError, StorageError
+from openworld.store import schema
+from openworld.store.bulk import insert_rows
+from openworld.store.database import Database
+
+SQLITE_FILE = "world.db"
+ADDRESS_FILE = "database.url"
+COPY_BATCH = 500
+
+
+def exists(folder: Path) -> bool:
+    return (folder / SQLITE_FILE).exists() or (folder / ADDRESS_FILE).exists()
+
+
+def create(folder: Path, address: str | None, fill: Callable[[Connection], None]) -> None:
+    """Builds the world aside and moves it in, so that a failure leaves no half of one."""
+    if exists(folder):
+        raise OpenWorldError(f"{folder} already holds a world; open it, or choose another folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=folder, prefix=".new-") as scratch:
+            file = Path(scratch, ADDRESS_FILE if address else SQLITE_FILE)
+            file.touch(0o600)  # items and passwords are private
+            file.write_text(address or "")
+            with closing(_connect(file.parent)) as database, database.write() as db:
+                if _revision(db):
+                    raise OpenWorldError("That database already holds a world; give each world its own database.")
+                _migrate(db)
+                fill(db)
+            file.rename(folder / file.name)
+    except OSError as error:
+        raise StorageError(f"Cannot create a world in {folder}: {error.strerror}.") from error
+
+
+def open_database(folder: Path) -> Database:
+    """Brings an older world's tables up to date, in one transaction."""
+    if not exists(folder):
+        raise OpenWorldError(f"There is no world in {folder}; create one with `openworld init` or World.create.")
+    database = _connect(folder)
+    try:
+        with database.read() as db:
+            revision = _revision(db)
+        if revision is None:
+            raise OpenWorldError(f"The database of {folder} holds no world; restore it from a backup.")
+        if int(revision) > int(schema.REVISION):
+            raise OpenWorldError(f"{folder} was written by a newer openworld (format {revision}); upgrade to open it.")
+        if revision != schema.REVISION:
+            with database.write() as db:
+                _migrate(db)
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def copy(source: Database, folder: Path, address: str | None = None) -> None:
+    """One consistent moment of a live world, as a new world."""
+
+    def fill(db: Connection) -> None:
+        with source.read() as original:
+            for table in schema.metadata.sorted_tables:
+                for rows in original.execute(select(table).execution_options(yield_per=COPY_BATCH)).partitions():
+                    insert_rows(db, table.insert(), [tuple(row) for row in rows])
+
+    create(folder, address, fill)
+
+
+def _connect(folder: Path) -> Database:
+    if not (folder / ADDRESS_FILE).exists():
+        return Database(URL.create("sqlite", database=str((folder / SQLITE_FILE).resolve())))
+    try:
+        url = make_url((folder / ADDRESS_FILE).read_text().strip())
+        if url.get_backend_name() not in ("postgresql", "postgres"):
+            raise ValueError(url.drivername)
+        return Database(url.set(drivername="postgresql+psycopg"))
+    except (exc.ArgumentError, ValueError):
+        raise OpenWorldError("The database must be a PostgreSQL URL, such as postgresql://user@host/name.") from None
+    except ImportError as error:
+        raise OpenWorldError("PostgreSQL needs an extra: run `pip install '.[postgres]'` in the checkout.") from error
+
+
+def _revision(db: Connection) -> str | None:
+    if not inspect(db).has_table("alembic_version"):
+        return None
+    return str(db.scalar(text("SELECT version_num FROM alembic_version")))
+
+
+def _migrate(db: Connection) -> None:
+    from openworld.store.migrations import upgrade  # Alembic is slow to import, and rarely needed
+
+    upgrade(db)

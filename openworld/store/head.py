@@ -1,0 +1,65 @@
+"""The world's one row of settings, versions and counts, and the bookmarks that programs keep beside it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, select
+
+from openworld.records import Kind
+from openworld.store.bulk import upsert
+from openworld.store.schema import bookmarks, head
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What is fixed when a world is created."""
+
+    kind: Kind
+    encoder: str | None
+    model: str
+    columns: Mapping[str, str] | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Head:
+    false_alarm_rate: float
+    model_version: int = 0
+    watch_version: int = 0
+    watched_position: int = 0
+    last_position: int = 0
+    last_event: int = 0
+    ingested: int = 0
+    unknown: int = 0
+    bad: int = 0
+
+
+_READ = select(*(head.c[field.name] for field in fields(Head)))
+
+
+def create(db: Connection, settings: Settings, false_alarm_rate: float) -> None:
+    db.execute(head.insert().values(settings=orjson.dumps(settings), **vars(Head(false_alarm_rate))))
+
+
+def settings(db: Connection) -> Settings:
+    return Settings(**orjson.loads(db.execute(select(head.c.settings)).scalar_one()))
+
+
+def read(db: Connection) -> Head:
+    return Head(*db.execute(_READ).one())
+
+
+def update(db: Connection, **values: float) -> None:
+    db.execute(head.update(), values)
+
+
+def bookmark(db: Connection, name: str) -> Any:
+    value = db.scalar(select(bookmarks.c.value).where(bookmarks.c.name == name))
+    return None if value is None else orjson.loads(value)
+
+
+def set_bookmark(db: Connection, name: str, value: Any) -> None:
+    data = orjson.dumps(value)
+    insert = upsert(db, bookmarks).values(name=name, value=data)
+    db.execute(insert.on_conflict_do_update(index_elements=["name"], set_={"value": data}))

@@ -1,0 +1,135 @@
+"""Items, with the verdict that each got on arrival."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, bindparam, exists, select
+
+from openworld.records import ItemStatus
+from openworld.store import head
+from openworld.store.bulk import delete_among, insert_rows, select_among
+from openworld.store.schema import IS_BAD, IS_UNKNOWN, changes, items, labels, skips
+
+
+class ItemRow(NamedTuple):
+    """In the table's column order."""
+
+    position: int
+    id: str
+    time: float
+    streamed: bool
+    readable: bool
+    error: str | None
+    label: str | None
+    closest: str | None
+    novelty: float | None
+    p_value: float | None
+    model_version: int | None
+    encoder_version: int | None
+    metadata: bytes | None
+    vector: bytes | None
+    content: bytes
+
+
+class Outcome(NamedTuple):
+    """How an ingested item fared; `p_value` is None for a bad one."""
+
+    position: int
+    time: float
+    label: str | None
+    closest: str | None
+    p_value: float | None
+
+
+def add(db: Connection, rows: Sequence[ItemRow]) -> None:
+    """Rows carry the positions that follow the head's `last_position`."""
+    if rows:
+        insert_rows(db, items.insert(), rows)
+        _recount(db, rows, +1, last_position=rows[-1].position)
+
+
+def delete(db: Connection, rows: Sequence[ItemRow]) -> None:
+    for table in (items, labels, changes, skips):
+        delete_among(db, table, "position", [row.position for row in rows])
+    _recount(db, rows, -1)
+
+
+def _recount(db: Connection, rows: Sequence[ItemRow], sign: int, **also: int) -> None:
+    now, streamed = head.read(db), [row for row in rows if row.streamed]
+    bad = sum(row.error is not None for row in streamed)
+    unknown = sum(row.label is None for row in streamed) - bad
+    ingested = now.ingested + sign * len(streamed)
+    head.update(db, ingested=ingested, unknown=now.unknown + sign * unknown, bad=now.bad + sign * bad, **also)
+
+
+def by_id(db: Connection, ids: Sequence[str]) -> dict[str, ItemRow]:
+    return {row.id: ItemRow(*row) for row in select_among(db, select(items), items.c.id, ids)}
+
+
+def at(db: Connection, positions: Sequence[int]) -> list[ItemRow]:
+    """In the order asked for, less those that are gone."""
+    found = {row[0]: ItemRow(*row) for row in select_among(db, select(items), items.c.position, positions)}
+    return [found[position] for position in positions if position in found]
+
+
+def ids_at(db: Connection, positions: Sequence[int]) -> dict[int, str]:
+    return dict(select_among(db, select(items.c.position, items.c.id), items.c.position, positions))
+
+
+def outcomes(db: Connection, after: int, until: int) -> list[Outcome]:
+    query = select(*(items.c[name] for name in Outcome._fields)).order_by(items.c.position)
+    query = query.where(items.c.position > after, items.c.position <= until, items.c.streamed)
+    return list(map(Outcome._make, db.execute(query).all()))
+
+
+def first_streamed(db: Connection, after: int, until: int) -> int:
+    """The position just before the next ingested item, or `until` if there is none."""
+    query = select(items.c.position).where(items.c.position > after, items.c.position <= until, items.c.streamed)
+    return (db.scalar(query.order_by(items.c.position).limit(1)) or until + 1) - 1
+
+
+def contents_at(db: Connection, positions: Sequence[int]) -> list[bytes]:
+    return [row.content for row in select_among(db, select(items.c.content), items.c.position, positions)]
+
+
+def first_contents(db: Connection, limit: int) -> dict[str, bytes]:
+    query = select(items.c.id, items.c.content).where(~IS_BAD).order_by(items.c.position).limit(limit)
+    return {row.id: row.content for row in db.execute(query)}
+
+
+def set_vectors(
+    db: Connection, positions: Sequence[int], vectors: Sequence[bytes | None], encoder_version: int
+) -> None:
+    if positions:
+        statement = items.update().where(items.c.position == bindparam("at")).values(encoder_version=encoder_version)
+        db.execute(statement, [{"at": at, "vector": vector} for at, vector in zip(positions, vectors, strict=True)])
+
+
+def page(
+    db: Connection, status: ItemStatus | None, label: str | None, before: int | None, after: int | None, limit: int
+) -> list[ItemRow]:
+    """Newest first, or oldest first when `after` is given. `label` narrows examples to one class."""
+    query: Any = select(items)
+    position = items.c.position
+    if status == "example":
+        position = labels.c.position
+        query = query.join(labels, position == items.c.position).where(labels.c.source != "inferred")
+        if label is not None:
+            query = query.where(labels.c.label == label)
+    elif status:
+        query = query.where({"streamed": items.c.streamed, "unknown": IS_UNKNOWN, "bad": IS_BAD}[status])
+    if before is not None:
+        query = query.where(position < before)
+    query = query.order_by(position.desc()) if after is None else query.where(position > after).order_by(position)
+    return [ItemRow(*row) for row in db.execute(query.limit(limit))]
+
+
+def older_than(db: Connection, time: float, after: int, limit: int) -> list[int]:
+    query = select(items.c.position).where(items.c.position > after, items.c.time < time)
+    return list(db.scalars(query.order_by(items.c.position).limit(limit)))
+
+
+def never_labelled(db: Connection, positions: Sequence[int]) -> list[ItemRow]:
+    """Those that no event has touched, so that no undo can need them."""
+    untouched = select(items).where(~exists().where(changes.c.position == items.c.position))
+    return [ItemRow(*row) for row in select_among(db, untouched, items.c.position, positions)]

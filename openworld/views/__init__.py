@@ -1,0 +1,1 @@
+"""Answers to questions about a world. Nothing here changes items, labels or the model."""

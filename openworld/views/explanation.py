@@ -1,0 +1,51 @@
+"""Why an item got its verdict."""
+
+from typing import Any
+
+import numpy as np
+
+from openworld.discovery.neighbours import nearest
+from openworld.errors import OpenWorldError
+from openworld.intake.arrivals import Arrivals
+from openworld.loop import Loop
+from openworld.records import Explanation
+from openworld.store import items
+from openworld.store.items import ItemRow
+from openworld.views.items import Catalogue, rows_by_id, verdict_at
+
+TOP_CLASSES = 5
+NEAREST_EXAMPLES = 5
+
+
+def of_item(loop: Loop, item: Any) -> Explanation:
+    is_frame = hasattr(item, "columns")  # a one-row DataFrame is a batch already
+    rows = Arrivals.check(loop.codec, item if is_frame else [item]).rows(loop.keeper.current(), None)
+    if len(rows) != 1:
+        raise OpenWorldError(f"Explain one item at a time, not {len(rows)}.")
+    return _explain(loop, rows[0])
+
+
+def of_stored(loop: Loop, item_id: str) -> Explanation:
+    with loop.database.read() as db:
+        row = rows_by_id(db, [item_id])[0]
+    return _explain(loop, row)
+
+
+def _explain(loop: Loop, row: ItemRow) -> Explanation:
+    outlook = loop.discover()
+    snapshot, examples = outlook.snapshot, outlook.watch.examples
+    encoded = snapshot.encoding.vectors_of([row]) if row.error is None and snapshot.encoding.encoder.fitted else None
+    if cause := row.error or (encoded and encoded.errors.get(0)):
+        raise OpenWorldError(f"A bad item has no verdict to explain: {cause}")
+    query = encoded.vectors if encoded else np.zeros((1, 1), np.float32)
+    near = examples.positions[nearest(query, examples.vectors, NEAREST_EXAMPLES + 1)[1][0]]
+    with loop.database.read() as db:
+        neighbours = items.at(db, near[near != row.position][:NEAREST_EXAMPLES].tolist())
+        described = Catalogue(db, loop.codec, snapshot).describe(neighbours)
+    contents = [neighbour.content for neighbour in neighbours]
+    return Explanation(
+        verdict=verdict_at(snapshot.recognizer.recognize(query), 0, snapshot.version),
+        scores=snapshot.recognizer.top_classes(query, TOP_CLASSES)[0],
+        nearest=described,
+        unusual_columns=snapshot.encoding.encoder.unusual(row.content, contents) if contents else {},
+    )

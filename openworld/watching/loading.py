@@ -1,0 +1,112 @@
+"""Discovery's inputs, read from the store."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+from sqlalchemy import Connection
+
+from openworld.discovery.columns import Examples, Pool, Recent
+from openworld.discovery.step import RECENT
+from openworld.discovery.watch import GroupRecord, Watch
+from openworld.parts import Part
+from openworld.snapshots.snapshot import Snapshot
+from openworld.store import findings, items, log
+from openworld.store.head import Head
+from openworld.store.items import ItemRow, Outcome
+
+MAX_EXAMPLES = 16_384  # shared among the classes
+MIN_EXAMPLES_PER_CLASS = 8
+
+NO_EXAMPLES = Examples(np.empty(0, np.int64), np.empty((0, 0), np.float32), np.empty(0, object))
+
+
+def to_part(watch: Watch) -> Part:
+    """Only what cannot be derived: scores and labels are looked up afresh."""
+    records = [(group, record) for group, record in watch.records.items()]
+    meta = {"seen": watch.seen, "last_group": watch.last_group, "records": records, "drifting": sorted(watch.drifting)}
+    return Part({"positions": watch.pool.positions, "groups": watch.pool.groups}, meta)
+
+
+def load_watch(db: Connection, now: Head, snapshot: Snapshot, examples: Examples) -> Watch:
+    recent = as_recent(items.outcomes(db, now.watched_position - RECENT, now.watched_position))
+    blank = Watch(load_pool(db, [], snapshot), recent, examples, now.false_alarm_rate)
+    state = findings.load_watch(db)
+    if state is None:  # a new world, or a damaged state: groups form again from the items to come
+        return replace(blank, last_group=findings.last_group_named(db))
+    positions = state.arrays["positions"]
+    pool = load_pool(db, items.at(db, positions.tolist()), snapshot)
+    return replace(
+        blank,
+        pool=replace(pool, groups=state.arrays["groups"][np.searchsorted(positions, pool.positions)]),
+        seen=state.meta["seen"],
+        records={group: GroupRecord(**record) for group, record in state.meta["records"]},
+        last_group=state.meta["last_group"],
+        drifting=frozenset(state.meta["drifting"]),
+    )
+
+
+def as_recent(outcomes: Sequence[Outcome]) -> Recent:
+    good = [outcome for outcome in outcomes if outcome.p_value is not None]
+    return Recent(
+        positions=np.array([outcome.position for outcome in good], np.int64),
+        p_values=np.array([outcome.p_value for outcome in good], np.float64),
+        closest=np.array([outcome.closest or "" for outcome in good], object),
+    )
+
+
+def load_pool(db: Connection, rows: Sequence[ItemRow], snapshot: Snapshot) -> Pool:
+    rows, vectors = snapshot.encoding.encodable(rows)
+    positions = np.array([row.position for row in rows], np.int64)
+    pool = Pool(
+        positions=positions,
+        ids=np.array([row.id for row in rows], object),
+        times=np.array([row.time for row in rows], np.float64),
+        vectors=vectors,
+        p_values=np.array([row.p_value for row in rows], np.float64),
+        closest=np.array([row.closest or "" for row in rows], object),
+        labelled=labelled(db, positions),
+        groups=np.zeros(len(rows), np.int64),
+    )
+    return pool if all(row.model_version == snapshot.version for row in rows) else rescored(pool, snapshot)
+
+
+def labelled(db: Connection, positions: np.ndarray) -> np.ndarray:
+    return np.isin(positions, log.labelled_between(db, int(positions[0]), int(positions[-1])) if len(positions) else [])
+
+
+def rescored(pool: Pool, snapshot: Snapshot) -> Pool:
+    if not len(pool):
+        return pool
+    verdicts = snapshot.recognizer.recognize(pool.vectors)
+    return replace(
+        pool, p_values=verdicts.p_values, closest=np.array([name or "" for name in verdicts.closest], object)
+    )
+
+
+def examples_per_class(snapshot: Snapshot) -> int:
+    """A power of two, so that it seldom changes as classes come."""
+    return max(MIN_EXAMPLES_PER_CLASS, 2 * MAX_EXAMPLES >> len(snapshot.recognizer.classes).bit_length())
+
+
+def load_examples(db: Connection, snapshot: Snapshot, held: Examples, changed: Collection[str] | None) -> Examples:
+    """`held`, with the changed classes (None for all) read again. Guessed labels are no evidence, and are left out."""
+    by_class: dict[str, list[int]] = defaultdict(list)
+    labels = log.labels_of(db, changed)
+    for position, label in labels.items():
+        if label.source != "inferred":
+            by_class[label.name].append(position)
+    limit = examples_per_class(snapshot)
+    sample = [position for positions in by_class.values() for position in sorted(positions, key=_scatter)[:limit]]
+    rows, vectors = snapshot.encoding.encodable(items.at(db, sample))
+    names = np.array([labels[row.position].name for row in rows], object)
+    fresh = Examples(np.array([row.position for row in rows], np.int64), vectors, names)
+    if changed is None:
+        return fresh
+    return held.take(np.array([name not in changed for name in held.labels], bool)).join(fresh)
+
+
+def _scatter(position: int) -> int:
+    """Fibonacci hashing: the lowest few make an even sample that changes little as a class grows."""
+    return position * 2_654_435_769 % 2**32

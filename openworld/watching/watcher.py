@@ -1,0 +1,125 @@
+"""Keeps discovery level with the stream and the labels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from sqlalchemy import Connection
+
+from openworld.discovery.columns import Pool
+from openworld.discovery.step import advance
+from openworld.discovery.watch import ODD
+from openworld.encoders.base import Codec
+from openworld.errors import StorageError
+from openworld.snapshots.keeper import Keeper
+from openworld.snapshots.snapshot import Snapshot
+from openworld.store import findings, head, items, log, traffic
+from openworld.store.database import Database
+from openworld.store.head import Head
+from openworld.store.log import Change
+from openworld.watching import loading
+from openworld.watching.outlook import Outlook
+from openworld.watching.reporter import Reporter
+
+STEP = 1000  # items; `ingest` leaves fewer than this for the next read to catch up on
+
+
+class Watcher:
+    def __init__(self, database: Database, keeper: Keeper, codec: Codec) -> None:
+        self.database, self.keeper = database, keeper
+        self.reporter = Reporter(codec, keeper.settings.kind)
+        self._outlook: Outlook | None = None
+        self._foreseen: tuple[Pool, object, Pool] | None = None  # a pool, a recognizer, the pool as that scores it
+
+    def catch_up(self) -> Outlook:
+        """Reflects every write that returned before this call."""
+        with self.database.connect() as db:
+            now = head.read(db)
+        outlook = self._outlook
+        if outlook and outlook.matches(now) and now.watched_position == now.last_position:
+            return outlook
+        with self.database.lock("watcher"):
+            return self._run_to(now.last_position)
+
+    def keep_up(self, now: Head) -> None:
+        """Works off a backlog, unless someone else is at it."""
+        if now.last_position - now.watched_position < STEP:
+            return
+        try:
+            with self.database.lock("watcher", wait=False) as taken:
+                if taken:
+                    self._run_to(now.last_position)
+        except StorageError:
+            pass  # the caller's items are stored, and the cursor has not passed them
+
+    def newly_known(self, outlook: Outlook, after: Snapshot, changes: Sequence[Change]) -> int:
+        """How many of the unknowns in the pool this model would recognise, beyond those just labelled."""
+        pool, rate = outlook.watch.pool, outlook.watch.false_alarm_rate
+        if after.encoding.version == outlook.snapshot.encoding.version:
+            scored = loading.rescored(pool, after)
+            self._foreseen = pool, after.recognizer, scored
+        else:
+            with self.database.read() as db:
+                scored = loading.load_pool(db, items.at(db, pool.positions.tolist()), after)
+        said = [change.position for change in changes if change.new and change.new.source != "inferred"]
+        unknown = pool.positions[(pool.p_values <= rate) & ~pool.labelled]
+        return len(np.setdiff1d(np.intersect1d(unknown, scored.positions[scored.p_values > rate]), said))
+
+    def _run_to(self, goal: int) -> Outlook:
+        while True:
+            snapshot = self.keeper.current()
+            with self.database.read() as db:
+                now = head.read(db)
+                if now.model_version != snapshot.version:
+                    continue
+                outlook = self._outlook = self._in_step(db, now, snapshot)
+                if now.watched_position >= goal:
+                    return outlook
+                cursor = min(
+                    goal, max(now.watched_position, items.first_streamed(db, now.watched_position, goal)) + STEP
+                )
+                outcomes = items.outcomes(db, now.watched_position, cursor)
+                arrivals = loading.as_recent(outcomes)
+                odd = arrivals.positions[arrivals.p_values <= max(ODD, now.false_alarm_rate)]
+                watch, found = advance(
+                    outlook.watch, arrivals, loading.load_pool(db, items.at(db, odd.tolist()), snapshot)
+                )
+                alerts = [self.reporter.alert(db, watch, finding) for finding in found]
+            with self.database.write() as db:
+                traffic.add(db, outcomes)
+                findings.add_alerts(db, alerts)
+                version = findings.save_watch(db, loading.to_part(watch), cursor)
+            self._outlook = outlook = replace(outlook, watch=watch, watch_version=version)
+            if cursor >= goal:
+                return outlook
+
+    def _in_step(self, db: Connection, now: Head, snapshot: Snapshot) -> Outlook:
+        """The held outlook, with whatever has changed in the store read again."""
+        held = self._outlook
+        if held and held.matches(now):
+            return held
+        if held and held.snapshot.encoding.version != snapshot.encoding.version:
+            held = None
+        if held and loading.examples_per_class(held.snapshot) == loading.examples_per_class(snapshot):
+            changed = log.classes_changed(db, held.last_event)
+            examples = (
+                loading.load_examples(db, snapshot, held.watch.examples, changed) if changed else held.watch.examples
+            )
+        else:
+            examples = loading.load_examples(db, snapshot, loading.NO_EXAMPLES, None)
+        if held and held.watch_version == now.watch_version:
+            pool = held.watch.pool if held.snapshot is snapshot else self._rescored(held.watch.pool, snapshot)
+            pool = replace(pool, labelled=loading.labelled(db, pool.positions))
+            watch = replace(held.watch, pool=pool, examples=examples, false_alarm_rate=now.false_alarm_rate)
+        else:
+            if held and len(items.ids_at(db, examples.positions.tolist())) < len(examples):  # some were erased
+                examples = loading.load_examples(db, snapshot, loading.NO_EXAMPLES, None)
+            watch = loading.load_watch(db, now, snapshot, examples)
+        watch = replace(watch, dismissed=log.dismissed_groups(db))
+        return Outlook(watch, snapshot, now.watch_version, now.last_event)
+
+    def _rescored(self, pool: Pool, snapshot: Snapshot) -> Pool:
+        foreseen = self._foreseen
+        if foreseen and foreseen[0] is pool and foreseen[1] is snapshot.recognizer:
+            return foreseen[2]
+        return loading.rescored(pool, snapshot)

@@ -1,0 +1,299 @@
+"""The public face of a world. It only delegates; `loop.py` shows how the parts fit."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from openworld import founding, upkeep
+from openworld.intake.arrivals import Receipt
+from openworld.intake.fields import optional_number, required_time, whole_number
+from openworld.labelling import edits, undo
+from openworld.loop import Loop
+from openworld.recognition import Verdicts
+from openworld.records import (
+    Alert,
+    ClassHealth,
+    Event,
+    Explanation,
+    Group,
+    Item,
+    ItemStatus,
+    Kind,
+    LookAlikes,
+    MapPoint,
+    Question,
+    Status,
+    Suspect,
+    Traffic,
+)
+from openworld.store import findings, folder, head, log
+from openworld.store import items as stored_items
+from openworld.views import explanation, history, inbox, stream
+from openworld.views.classes import Auditor
+from openworld.views.items import Catalogue, rows_by_id
+from openworld.views.map import draw_map
+
+Ids = Iterable[str | int]
+
+
+class World:
+    """A classifier with a memory: items, verdicts, labels, groups and alerts, kept in one folder.
+
+    Threads and processes may share one. A read reflects every write that returned before it.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self._database = folder.open_database(self.path)
+        self._loop = Loop(self._database)
+        self._auditor = Auditor(self._loop)
+
+    @classmethod
+    def create(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        kind: str,
+        encoder: str | None = None,
+        model: str = "cap",
+        columns: Mapping[str, str] | Sequence[str] | None = None,
+        false_alarm_rate: float = 0.05,
+        database: str | None = None,
+    ) -> Self:
+        """`kind` is text, table, image, signal or vector. `database` is a PostgreSQL URL, in place of SQLite."""
+        founding.found(Path(path).expanduser(), kind, encoder, model, columns, false_alarm_rate, database)
+        return cls(path)
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> Self:
+        return cls(path)
+
+    @staticmethod
+    def exists(path: str | os.PathLike[str]) -> bool:
+        return folder.exists(Path(path).expanduser())
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def kind(self) -> Kind:
+        return self._loop.settings.kind
+
+    @property
+    def false_alarm_rate(self) -> float:
+        """The share of known items that are called unknown. Setting it needs no relearning."""
+        return self._loop.keeper.current().recognizer.false_alarm_rate
+
+    @false_alarm_rate.setter
+    def false_alarm_rate(self, rate: float) -> None:
+        self._loop.keeper.set_false_alarm_rate(rate)
+
+    # Items in, verdicts out
+
+    def teach(self, items: Any, labels: Iterable[Any], ids: Ids | None = None, *, by: str | None = None) -> list[str]:
+        """Learns labelled examples, as one event, and returns their ids. One bad row refuses them all."""
+        return self._loop.teach(items, labels, ids, by)
+
+    def embed(self, items: Any) -> np.ndarray:
+        return self._loop.encode(items)
+
+    def recognize(self, items: Any) -> Verdicts:
+        """Writes nothing. A bad item raises."""
+        return self._loop.recognize(items)
+
+    def preview(self, items: Any) -> Receipt:
+        """Writes nothing, and reports bad items in `errors` as `ingest` does."""
+        return self._loop.preview(items)
+
+    def ingest(
+        self,
+        items: Any,
+        ids: Iterable[str | int | None] | None = None,
+        times: Iterable[Any] | None = None,
+        metadata: Iterable[Mapping[str, Any] | None] | None = None,
+    ) -> Receipt:
+        """Stores each item with its verdict, durably, before it returns. A bad item does not stop its batch."""
+        return self._loop.ingest(items, ids, times, metadata)
+
+    # What deserves attention
+
+    def alerts(self, after: int | None = None, limit: int | None = None) -> list[Alert]:
+        """Oldest first; `after` is an alert's id."""
+        self._loop.discover()
+        with self._database.read() as db:
+            return findings.list_alerts(db, optional_number(after, "`after`"), optional_number(limit, "The limit"))
+
+    def groups(self) -> list[Group]:
+        """The open groups of unknowns, the most worthwhile first."""
+        return inbox.groups(self._loop)
+
+    def group(self, group_id: int) -> Group:
+        return inbox.groups(self._loop, group_id)[0]
+
+    def questions(self, count: int = 5) -> list[Question]:
+        """The items most worth an answer. Each is offered until it is labelled or skipped."""
+        return inbox.questions(self._loop, whole_number(count, "The number of questions"))
+
+    def skip(self, item_id: str) -> None:
+        """Never ask about this item again."""
+        with self._database.write() as db:
+            log.skip(db, rows_by_id(db, [item_id])[0].position)
+
+    # What a person says; each returns its event's id
+
+    def label(self, item_ids: Ids, name: str, by: str | None = None, *, only_unlabelled: bool = False) -> int:
+        """With `only_unlabelled`, an item that someone else has labelled first raises ConflictError."""
+        return self._loop.label(item_ids, name, by, only_unlabelled)
+
+    def dismiss(self, group_id: int, by: str | None = None) -> int:
+        """The group stays quiet, however much more of it arrives."""
+        return self._loop.learner.apply(by, lambda desk: edits.dismiss(desk, group_id))
+
+    def rename(self, old: str, new: str, by: str | None = None) -> int:
+        return self._loop.learner.apply(by, lambda desk: edits.rename(desk, old, new))
+
+    def merge(self, names: Iterable[str], into: str, by: str | None = None) -> int:
+        return self._loop.learner.apply(by, lambda desk: edits.merge(desk, names, into))
+
+    def forget(self, name: str, by: str | None = None) -> int:
+        """The class goes; its items stay, unlabelled."""
+        return self._loop.learner.apply(by, lambda desk: edits.forget(desk, name))
+
+    def undo(self, event_id: int | None = None, by: str | None = None, *, only_own: bool = False) -> int:
+        """That event, or the latest in force (of `by`, with `only_own`). Raises if a later one builds on it."""
+        return self._loop.learner.apply(by, lambda desk: undo.undo(desk, event_id, by, only_own))
+
+    # Looking things up
+
+    def classes(self) -> dict[str, int]:
+        """Each class's number of examples."""
+        with self._database.read() as db:
+            return log.class_sizes(db)
+
+    def class_health(self) -> list[ClassHealth]:
+        return self._auditor.health()
+
+    def suspects(self, limit: int = 50) -> list[Suspect]:
+        """Examples that disagree with their neighbours, the most suspect first."""
+        return self._auditor.suspects(whole_number(limit, "The limit"))
+
+    def look_alikes(self) -> list[LookAlikes]:
+        """Pairs of classes that look like one."""
+        return self._auditor.look_alikes()
+
+    def item(self, item_id: str) -> Item:
+        with self._catalogue() as catalogue:
+            return catalogue.describe(rows_by_id(catalogue.db, [item_id]))[0]
+
+    def items(
+        self,
+        *,
+        ids: Ids | None = None,
+        status: ItemStatus | None = None,
+        label: str | None = None,
+        search: str | None = None,
+        before: int | None = None,
+        after: int | None = None,
+        limit: int = 100,
+    ) -> list[Item]:
+        """Those with these ids, or a page: newest first, or oldest first from the position `after`.
+
+        `label` is the person's label for examples, and otherwise the verdict on arrival.
+        """
+        with self._catalogue() as catalogue:
+            return catalogue.page(status, label, search, before, after, limit) if ids is None else catalogue.named(ids)
+
+    def verdicts(self, *, after: int = 0, limit: int = 1000) -> list[Item]:
+        """Ingested items from the position `after` on, without `content` and `current`: cheap enough for a feed."""
+        after, limit = whole_number(after, "`after`"), whole_number(limit, "The limit")
+        with self._catalogue() as catalogue:
+            return catalogue.describe(stored_items.page(catalogue.db, "streamed", None, None, after, limit), brief=True)
+
+    def event(self, event_id: int) -> Event:
+        with self._database.read() as db:
+            return history.as_event(history.event_row(db, event_id))
+
+    def history(self, *, before: int | None = None, limit: int = 100) -> list[Event]:
+        """Newest first; `before` is an event's id."""
+        before, limit = optional_number(before, "`before`"), whole_number(limit, "The limit")
+        with self._database.read() as db:
+            return [history.as_event(row) for row in log.history(db, before, limit)]
+
+    def explain(self, item: Any) -> Explanation:
+        """For one item, as you would pass it in a batch: its top classes, nearest examples and unusual columns."""
+        return explanation.of_item(self._loop, item)
+
+    def explain_stored(self, item_id: str) -> Explanation:
+        return explanation.of_stored(self._loop, item_id)
+
+    def describe_input(self) -> Mapping[str, str]:
+        """How the input is treated; for a table, column by column."""
+        return self._loop.keeper.current().encoding.encoder.describe()
+
+    def status(self) -> Status:
+        outlook = self._loop.discover()
+        with self._database.read() as db:
+            return stream.status(db, outlook)
+
+    def traffic(self, *, since: datetime | None = None, slices: int = 60) -> list[Traffic]:
+        self._loop.discover()
+        with self._database.read() as db:
+            return stream.traffic_since(db, None if since is None else required_time(since), slices)
+
+    def unknown_share_at(self, false_alarm_rate: float) -> float | None:
+        """The share of recent items that this rate would call unknown; None before any has come."""
+        return stream.unknown_share_at(self._loop.discover().watch, false_alarm_rate)
+
+    def map(self, limit: int = 2000) -> list[MapPoint]:
+        outlook = self._loop.discover()
+        with self._database.read() as db:
+            return draw_map(db, outlook, whole_number(limit, "The limit"))
+
+    # Upkeep
+
+    def refit(self) -> None:
+        """Fits the encoder again on all examples, and swaps the new model in at once."""
+        self._loop.keeper.refit()
+
+    @property
+    def refit_due(self) -> bool:
+        """Whether the examples have doubled since the encoder was fitted."""
+        return self._loop.keeper.refit_due()
+
+    def erase(self, item_ids: Ids) -> None:
+        """Removes these items everywhere and refits whatever learned from them. It cannot be undone."""
+        upkeep.erase(self._loop, item_ids)
+
+    def prune(self, older_than: datetime) -> int:
+        """Deletes items from before that time that were never labelled, and returns how many."""
+        return upkeep.prune(self._loop, required_time(older_than))
+
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        """Copies one consistent moment into a new folder, which opens as a world."""
+        folder.copy(self._database, Path(path).expanduser())
+
+    def bookmark(self, name: str) -> Any:
+        """A JSON value that a program stored in the world, such as a source's cursor; None if there is none."""
+        with self._database.read() as db:
+            return head.bookmark(db, name)
+
+    def set_bookmark(self, name: str, value: Any) -> None:
+        with self._database.write() as db:
+            head.set_bookmark(db, name, value)
+
+    @contextmanager
+    def _catalogue(self) -> Iterator[Catalogue]:
+        snapshot = self._loop.keeper.current()
+        with self._database.read() as db:
+            yield Catalogue(db, self._loop.codec, snapshot)
