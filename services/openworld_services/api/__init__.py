@@ -1,0 +1,54 @@
+"""The HTTP API: everything that `World` does, as JSON under /api/v1."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Literal
+
+from fastapi import APIRouter, Depends, FastAPI, Response
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from openworld_services.api import classes, discovery, items, world
+from openworld_services.api.intake import Intake
+from openworld_services.api.routing import ERROR_HANDLERS, ERROR_RESPONSES
+from openworld_services.api.schemas import MAX_BODY_BYTES
+from openworld_services.metrics import exposition
+from openworld_services.served import Served
+from openworld_services.workers import Worker
+
+API_PATHS = ("/api/", "/docs", "/openapi.json", "/healthz", "/metrics")  # every other path is the UI's
+
+
+def create_api(served: Served, workers: Sequence[Worker], *, max_queue: int) -> FastAPI:
+    api = FastAPIOffline(
+        title="openworld",
+        version=version("openworld"),
+        summary="Recognise what is known, notice what is new, and learn it.",
+        redoc_url=None,
+        static_url="/docs/assets",
+        swagger_ui_parameters={"validatorUrl": None},  # Swagger UI would otherwise ask its maker's site
+        exception_handlers=ERROR_HANDLERS,
+        max_body_size=MAX_BODY_BYTES,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    api.state.served = served
+    api.state.intake = Intake(max_queue)
+
+    # The guard checks the token. Naming the scheme here puts it in the docs and in generated clients.
+    v1 = APIRouter(prefix="/api/v1", responses=ERROR_RESPONSES, dependencies=[Depends(HTTPBearer(auto_error=False))])
+    for part in (items, discovery, classes, world):
+        v1.include_router(part.router)
+    api.include_router(v1)
+
+    @api.get("/healthz", tags=["operations"])
+    async def health() -> dict[str, Literal["ok", "degraded"]]:
+        """`degraded` while a source, a delivery or discovery is failing. Always 200: a restart would mend neither."""
+        return {"status": "degraded" if any(worker.failures for worker in workers) else "ok"}
+
+    @api.get("/metrics", tags=["operations"], response_class=Response)
+    def metrics() -> Response:
+        """In Prometheus's text format."""
+        return Response(exposition(served.status), media_type=CONTENT_TYPE_LATEST)
+
+    return api

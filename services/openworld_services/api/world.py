@@ -1,0 +1,107 @@
+"""The world as a whole: its state, its one setting, and looking after its data."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import Query
+from fastapi.responses import StreamingResponse
+from pydantic import AwareDatetime
+
+from openworld import World
+from openworld.errors import ConflictError, StorageError
+from openworld.records import Status, Traffic
+from openworld.store.folder import SQLITE_FILE
+from openworld_services.api import schemas
+from openworld_services.api.routing import TheServed, TheWorld, new_router
+
+MAX_SLICES = 1_000  # about a chart's width in pixels
+CHUNK_BYTES = 2**20
+
+router = new_router("world")
+
+
+@router.post("/world", status_code=201)
+def create(body: schemas.NewWorld, served: TheServed) -> Status:
+    """Creates the world, when an empty folder is being served."""
+    if served.world() is not None:
+        raise ConflictError("There is a world here already.")
+    with World.create(served.folder, **body.model_dump()) as world:
+        return world.status()
+
+
+@router.get("/status")
+def status(world: TheWorld) -> Status:
+    """The world's settings and counts."""
+    return world.status()
+
+
+@router.get("/input")
+def describe_input(world: TheWorld) -> Mapping[str, str]:
+    """How items are read; for a table, each column."""
+    return world.describe_input()
+
+
+@router.get("/traffic")
+def traffic(
+    world: TheWorld, since: AwareDatetime | None = None, slices: Annotated[int, Query(ge=1, le=MAX_SLICES)] = 60
+) -> list[Traffic]:
+    """Verdicts on arrival, counted in equal slices of time."""
+    return world.traffic(since=since, slices=slices)
+
+
+@router.get("/unknown-share")
+def unknown_share(world: TheWorld, rate: Annotated[float, Query(gt=0, lt=1)]) -> dict[str, float | None]:
+    """The share of recent items that would have been unknown at this false alarm rate."""
+    return {"share": world.unknown_share_at(rate)}
+
+
+@router.put("/false-alarm-rate")
+def set_false_alarm_rate(body: schemas.FalseAlarmRate, world: TheWorld) -> Status:
+    """Takes effect at once, with no relearning."""
+    world.false_alarm_rate = body.false_alarm_rate
+    return world.status()
+
+
+@router.post("/refit")
+def refit(world: TheWorld) -> Status:
+    """Trains the encoder again on today's examples. Ingest goes on meanwhile."""
+    world.refit()
+    return world.status()
+
+
+@router.post("/erase", status_code=204)
+def erase(body: schemas.Erase, world: TheWorld) -> None:
+    """Removes items everywhere, and refits whatever learned from them. This cannot be undone."""
+    world.erase(body.item_ids)
+
+
+@router.post("/prune")
+def prune(body: schemas.Prune, world: TheWorld) -> dict[str, int]:
+    """Deletes old unlabelled items. This cannot be undone."""
+    return {"pruned": world.prune(body.older_than)}
+
+
+@router.get("/backup", response_class=StreamingResponse, responses={200: {"content": {"application/vnd.sqlite3": {}}}})
+def backup(world: TheWorld) -> StreamingResponse:
+    """One consistent moment of the live world. A folder that holds this file as `world.db` is a world."""
+    try:
+        # Beside the world, since /tmp is often small. The open file outlives its folder, and goes when it is closed.
+        with tempfile.TemporaryDirectory(dir=world.path, prefix=".backup-") as scratch:
+            world.backup(scratch)
+            file = Path(scratch, SQLITE_FILE).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise StorageError(f"Cannot write a backup in the world's folder: {error.strerror}.") from error
+
+    def chunks() -> Iterator[bytes]:
+        with file:
+            while chunk := file.read(CHUNK_BYTES):
+                yield chunk
+
+    headers = {
+        "content-disposition": f'attachment; filename="{SQLITE_FILE}"',
+        "content-length": str(os.fstat(file.fileno()).st_size),
+    }
+    return StreamingResponse(chunks(), media_type="application/vnd.sqlite3", headers=headers)

@@ -1,0 +1,44 @@
+"""What /metrics shows."""
+
+from collections.abc import Iterator
+
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from openworld.records import Status
+
+REQUESTS = Histogram("openworld_http_request_seconds", "Time to answer an API request", ["method", "route", "status"])
+QUEUED = Gauge("openworld_queued_items", "Items received over HTTP and not yet committed")
+BATCHES = Counter("openworld_batches", "Batches committed", ["source"])
+RECEIVED = Counter("openworld_received_items", "Items in committed batches, repeats included", ["source"])
+NOTIFICATIONS = Counter("openworld_notifications", "Alert messages delivered", ["target"])
+PUBLISHED = Counter("openworld_published_verdicts", "Verdicts that a broker has confirmed", ["target"])
+WORKER_UP = Gauge("openworld_worker_up", "Whether a background worker's latest step succeeded", ["worker"])
+WORKER_FAILURES = Counter("openworld_worker_failures", "Failed steps of a background worker", ["worker"])
+
+# These come from the store, so they count what other processes write too.
+_STATUS_FIELDS = {
+    "items": "Ingested items in the world",
+    "unknown": "Items called unknown on arrival",
+    "bad": "Items that could not be read",
+    "classes": "Known classes",
+    "examples": "Labelled examples",
+    "open_groups": "Groups of unknowns that wait for a name",
+    "alerts": "Alerts raised",
+    "model_version": "Version of the current model",
+    "false_alarm_rate": "The false alarm rate asked for",
+}
+
+
+class _StatusCollector(Collector):
+    def __init__(self, status: Status) -> None:
+        self._status = status
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        for field, meaning in _STATUS_FIELDS.items():
+            yield GaugeMetricFamily(f"openworld_{field}", meaning, getattr(self._status, field))
+
+
+def exposition(status: Status | None) -> bytes:
+    return generate_latest(REGISTRY) + (generate_latest(_StatusCollector(status)) if status else b"")

@@ -1,0 +1,128 @@
+"""`openworld serve`: the UI and the API on one port, with the background workers beside them."""
+
+import gc
+import logging
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import uvicorn
+
+from openworld import OpenWorldError, World
+from openworld_services import upkeep
+from openworld_services.api import create_api
+from openworld_services.frontend import with_ui
+from openworld_services.guard import Guard
+from openworld_services.logs import hide, log, start_logging
+from openworld_services.notify import Notifier
+from openworld_services.served import Served
+from openworld_services.settings import Settings, load_settings
+from openworld_services.sources import Publisher, Pump
+from openworld_services.workers import Step, Worker
+
+STOP_SECONDS = 10  # for requests, then again for workers: inside the 30 s that Kubernetes allows
+# An ingest gives up the GIL at each database or NumPy call, and beside a busy thread waits this long to get it back.
+SWITCH_SECONDS = 0.0005
+
+
+def serve(path: str | Path, *, on_ready: Callable[[World | None, str], None] | None = None, **flags: Any) -> None:
+    """Serves the world in `path`, or an empty folder, until SIGTERM or Ctrl-C.
+
+    `flags` are fields of `Settings`; None means not given. `on_ready` gets the world and the URL, in its own thread.
+    """
+    folder = Path(path)
+    if folder.is_file():
+        raise OpenWorldError(f"{folder} is a file. Give a world's folder, or an empty folder to start one in.")
+    settings = load_settings(folder, **flags)
+    hide(settings.token)
+    start_logging()
+    with closing(Served(folder)) as served, _listen(settings.host, settings.port) as listener, ExitStack() as opened:
+        served.world()  # a world that cannot be opened is refused now, not at the first request
+        url = _url_of(listener)
+        workers = [Worker(name, step, served) for name, step in _steps(settings, served, url, opened).items()]
+        api = create_api(served, workers, max_queue=settings.max_queue)
+        app = Guard(with_ui(api, served) if settings.ui else api, settings.token)
+
+        def start() -> None:
+            opened.callback(_stop, served, workers)
+            for worker in workers:
+                worker.start()
+            log(logging.INFO, "serving", url=url, world=str(folder))
+            if on_ready:
+                threading.Thread(target=on_ready, args=(served.world(), url), daemon=True).start()
+
+        sys.setswitchinterval(SWITCH_SECONDS)
+        gc.freeze()  # a full collection would otherwise walk every imported module while requests wait
+        config = uvicorn.Config(
+            app, log_config=None, access_log=False, server_header=False, timeout_graceful_shutdown=STOP_SECONDS
+        )
+        _Server(config, start, served.stopping).run([listener])
+    log(logging.INFO, "stopped")
+
+
+def _steps(settings: Settings, served: Served, url: str, opened: ExitStack) -> dict[str, Step]:
+    steps: dict[str, Step] = {"discovery": partial(upkeep.discover, served), "refit": upkeep.refit_when_due}
+    if settings.keep_days:
+        steps["prune"] = partial(upkeep.prune, settings.keep_days)
+    jobs: list[Pump | Publisher | Notifier] = [
+        *(opened.enter_context(closing(Pump(source))) for source in settings.sources),
+        *(opened.enter_context(closing(Publisher(target, settings.sources))) for target in settings.publish),
+        *(Notifier(target, served, settings.public_url or url) for target in settings.notify),
+    ]
+    for job in jobs:
+        if job.name in steps:
+            raise OpenWorldError(f"The settings name the same thing twice ({job.name}). Remove one.")
+        steps[job.name] = job.step
+    return steps
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise OpenWorldError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port.") from None
+    # asyncio sets this only on sockets that it made; without it an answer's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    if host in ("0.0.0.0", "::"):
+        host = socket.gethostname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _stop(served: Served, workers: list[Worker]) -> None:
+    """Lets each worker finish its step. A long refit is abandoned, which loses nothing: it has not committed."""
+    served.stopping.set()
+    deadline = time.monotonic() + STOP_SECONDS
+    for worker in workers:
+        worker.join(max(deadline - time.monotonic(), 0))
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, on_listening: Callable[[], None], stopping: threading.Event) -> None:
+        super().__init__(config)
+        self._on_listening = on_listening
+        self._stopping = stopping
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._on_listening()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._stopping.set()  # first, so that feeds return and sources stop taking messages
+        await super().shutdown(sockets)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Unlike uvicorn's own, this does not raise the signal again, so a clean stop exits with 0."""
+        self.force_exit = self.should_exit
+        self.should_exit = True

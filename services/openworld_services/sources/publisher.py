@@ -1,0 +1,49 @@
+"""Publishes verdicts to a broker, whichever way their items came in."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from openworld import OpenWorldError, World
+from openworld.export import to_json
+from openworld_services.feed import verdict_of
+from openworld_services.metrics import PUBLISHED
+from openworld_services.sources.base import Sink
+from openworld_services.sources.brokers import Address, broker_for, is_broker
+
+PAGE = 2_000  # verdicts per confirmation and bookmark
+REST_SECONDS = 0.1  # once caught up; a verdict is published this late at most
+
+
+class Publisher:
+    """Follows the store with a bookmark, so an outage delays verdicts and never ingest. Delivers at least once."""
+
+    def __init__(self, url: str, sources: Sequence[str]) -> None:
+        self._address = Address.parse(url)
+        self._broker = broker_for(self._address)
+        if any(Address.parse(source).hears(self._address) for source in sources if is_broker(source)):
+            raise OpenWorldError(f"Verdicts published to {self._address} would come back as items. Use another topic.")
+        self.name = f"publish {self._address}"
+        self._sink: Sink | None = None
+        self._published: int | None = None
+
+    def step(self, world: World) -> float:
+        if self._published is None:
+            self._published = world.bookmark(self.name) or 0
+        items = world.verdicts(after=self._published, limit=PAGE)
+        try:
+            self._sink = self._sink or self._broker.Writer(self._address)
+            self._sink.send([to_json(verdict_of(item)) for item in items])
+        except Exception:
+            self.close()
+            raise
+        if items:
+            PUBLISHED.labels(str(self._address)).inc(len(items))
+            self._published = items[-1].position  # first, so that a full disk does not repeat the page
+            world.set_bookmark(self.name, self._published)
+        return 0.0 if len(items) == PAGE else REST_SECONDS
+
+    def close(self) -> None:
+        sink, self._sink = self._sink, None
+        if sink is not None:
+            with suppress(OpenWorldError, OSError):  # the connection may be what failed
+                sink.close()

@@ -1,0 +1,106 @@
+"""Moves a source's records into a world."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+
+from openworld import OpenWorldError, World
+from openworld.intake.arrivals import Receipt
+from openworld.readers import Batch
+from openworld_services.logs import log, redact, start_logging
+from openworld_services.metrics import BATCHES, RECEIVED
+from openworld_services.sources.base import Source
+from openworld_services.sources.brokers import Address, broker_for, is_broker
+from openworld_services.sources.folder import WatchedFolder
+from openworld_services.sources.followed import FollowedFile
+from openworld_services.sources.stdin import standard_input
+from openworld_services.workers import report_failure
+
+FIRST_BATCH = 32  # a few seconds even for photos
+MAX_BATCH = 2_000  # beyond this a commit's cost no longer shows
+BATCH_SECONDS = 1.0  # batches are sized to take about this long, which keeps brokers' heartbeats and a stop on time
+
+
+class Pump:
+    def __init__(self, url: str) -> None:
+        """Checks the URL, and connects later."""
+        self._open: Callable[[World], Source]
+        if is_broker(url):
+            address = Address.parse(url)
+            self.name, self._open = str(address), partial(broker_for(address).Reader, address)
+        elif url == "-":
+            self.name, self._open = "stdin", standard_input
+        else:
+            self.name, self._open = url, partial(_open_path, Path(url).expanduser().resolve())
+        self.ended = False
+        self._source: Source | None = None
+        self._limit = FIRST_BATCH
+
+    def move(self, world: World) -> Receipt | None:
+        """Poll, commit, acknowledge: in that order, so a crash anywhere repeats records and never loses one."""
+        try:
+            source = self._source = self._source or self._open(world)
+            records = source.poll(self._limit)
+            receipt = self._commit(world, Batch.of(records)) if records else None
+            source.acknowledge()
+        except Exception:
+            self.close()
+            raise
+        self.ended = records is None
+        return receipt
+
+    def step(self, world: World) -> float | None:
+        self.move(world)
+        return None if self.ended else 0.0
+
+    def close(self) -> None:
+        source, self._source = self._source, None
+        if source is not None:
+            with suppress(OpenWorldError, OSError):  # the connection may be what failed
+                source.close()
+
+    def _commit(self, world: World, batch: Batch) -> Receipt:
+        started = time.perf_counter()
+        receipt = batch.ingest(world)
+        in_time = int(len(batch) * BATCH_SECONDS / (time.perf_counter() - started))
+        self._limit = max(FIRST_BATCH, min(in_time, MAX_BATCH))
+        BATCHES.labels(self.name).inc()
+        RECEIVED.labels(self.name).inc(len(batch))
+        if receipt.errors:
+            position, cause = next(iter(receipt.errors.items()))
+            first = receipt.ids[position]
+            log(logging.WARNING, "bad items", source=self.name, count=len(receipt.errors), first=first, cause=cause)
+        return receipt
+
+
+def _open_path(path: Path, world: World) -> Source:
+    if not path.exists():
+        raise OpenWorldError(f"There is no file or folder at {path}.")
+    if path == world.path.resolve():
+        raise OpenWorldError(f"{path} is the world itself. Watch another folder.")
+    return WatchedFolder(path, world) if path.is_dir() else FollowedFile(path, world)
+
+
+def pump_url(world: World, url: str, on_verdicts: Callable[[Receipt], None]) -> None:
+    """Ingests from a source until it ends or is interrupted.
+
+    A failure at the start raises, as it is likely a mistake. Later ones are outages, and are waited out.
+    """
+    start_logging()
+    with closing(Pump(url)) as pump:
+        worked, failures = False, 0
+        while not pump.ended:
+            try:
+                receipt = pump.move(world)
+            except (OpenWorldError, OSError) as error:
+                if not worked:
+                    raise OpenWorldError(redact(f"Cannot ingest from {pump.name}. {error}")) from None
+                failures += 1
+                time.sleep(report_failure(pump.name, error, failures))
+                continue
+            worked, failures = True, 0
+            if receipt is not None:
+                on_verdicts(receipt)
