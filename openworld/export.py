@@ -14,7 +14,7 @@ from openworld.records import Item, ItemStatus
 
 if TYPE_CHECKING:
     from openworld import World
-    from openworld.records import Receipt
+    from openworld.intake.arrivals import Receipt
 
 Format = Literal["csv", "jsonl"]
 Row = dict[str, Any]

@@ -1,6 +1,5 @@
 """Creating, teaching and feeding a world from a source."""
 
-import shutil
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from openworld.errors import BadItem, OpenWorldError
+from openworld.errors import BadItem, BadRowError, OpenWorldError
 from openworld.readers.cells import read_name
 from openworld.readers.formats import read_rows
 from openworld.readers.identity import FileKeys
@@ -20,7 +19,7 @@ from openworld.readers.source import Source
 
 if TYPE_CHECKING:
     from openworld import World
-    from openworld.records import Receipt
+    from openworld.intake.arrivals import Receipt
 
 
 def create_world(
@@ -38,7 +37,7 @@ def create_world(
     """
     from openworld import World
 
-    path, layout = Path(path), choices or Layout()
+    path, layout = Path(path).expanduser(), choices or Layout()
     if source is not None and source.is_stream:
         raise OpenWorldError("A world cannot be created from a pipe. Create it with --kind, then teach it the pipe.")
     if source is not None:
@@ -49,25 +48,23 @@ def create_world(
         )
     if layout.kind == "table" and layout.features:
         options["columns"] = list(layout.features)
-    before = set(path.iterdir()) if path.is_dir() else None
+    labelled = source is not None and (labels or is_labelled(source, layout))
+    examples = read_examples(source, layout, labels) if source and labelled else None
+    new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
+    before = set(path.iterdir()) if path.is_dir() else set()
     world = World.create(path, kind=layout.kind, **options)
     try:
         layout.remember(world)
-        if source is not None and (labels or is_labelled(source, layout)):
-            teach_file(world, source, layout, labels=labels, by=by)
+        if examples:
+            _teach(world, examples, by)
     except BaseException:
         world.close()
-        _remove_new(path, before)
+        for file in set(path.iterdir()) - before:
+            file.unlink()
+        for folder in new_folders:
+            folder.rmdir()
         raise
     return world
-
-
-def _remove_new(folder: Path, before: set[Path] | None) -> None:
-    for path in [folder] if before is None else set(folder.iterdir()) - before:
-        if path.is_dir():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
 
 
 def is_labelled(source: Source, layout: Layout) -> bool:
@@ -115,9 +112,15 @@ def teach_file(
     world: "World", source: Source, layout: Layout | None = None, *, labels: Source | None = None, by: str | None = None
 ) -> Counter[str]:
     """One event, all or nothing. Returns the number of examples per class."""
-    examples = read_examples(source, layout or Layout.of(world), labels)
+    return _teach(world, read_examples(source, layout or Layout.of(world), labels), by)
+
+
+def _teach(world: "World", examples: Batch, by: str | None) -> Counter[str]:
     names = [label for label in examples.labels if label]
-    world.teach(examples.items, names, examples.ids, by=by)
+    try:
+        world.teach(examples.items, names, examples.ids, by=by)
+    except BadRowError as error:  # a person looks for a line or a file, not a position
+        raise OpenWorldError(f"{examples.places[error.position]}: {error.reason.rstrip('.')}.") from error
     return Counter(names)
 
 

@@ -20,15 +20,17 @@ from openworld.readers.source import LINE_FORMATS, Source
 if TYPE_CHECKING:
     from openworld import World
 
-_ID_DIGITS = 16  # of hex; with the row's number beside them, a clash takes billions of files
+_ID_DIGITS = 7  # of hex, twice: a clash takes hundreds of millions of files
 _REMEMBERED_FILES = 1000  # under one name: a daily export, for years
 _CHUNK = 2**20
 
 
 def row_id(key: str, number: int, item: Any) -> str:
+    """One file's ids start alike, which keeps the index on them cheap to extend."""
     digest = hashlib.sha256(key.encode())
+    file = digest.hexdigest()[:_ID_DIGITS]
     digest.update(_as_bytes(item))
-    return f"{digest.hexdigest()[:_ID_DIGITS]}-{number}"
+    return f"{file}-{number}-{digest.hexdigest()[-_ID_DIGITS:]}"
 
 
 class FileKeys:

@@ -140,7 +140,7 @@ def _find_header(head: list[Row], layout: Layout) -> Row:
     """The first row that is as full as the table, unless another holds more of the expected names."""
     typical = median_high(_filled(row.value) for row in head)
     # A written-out index has values but no name.
-    full = next(row for row in head if _filled(row.value) + (row.value[0] == "" and typical > 2) >= typical)
+    full = next(row for row in head if _filled(row.value) + (row.value[0] == "") >= typical)
     expected = {column_key(name) for name in (*layout.columns, "label") if not is_number(name)}
     return max([full, *head], key=lambda row: len(expected.intersection(map(column_key, row.value))))
 

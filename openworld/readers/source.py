@@ -86,7 +86,7 @@ class Source:
         if not path.exists():
             raise OpenWorldError(f"There is no file or folder {str(path)!r}. Check the path.")
         size = path.stat().st_size if path.is_file() or path.is_dir() else None
-        return cls(_readable(path.absolute().name), partial(path.open, "rb"), options, size=size, path=path)
+        return cls(_readable(path.absolute().name), partial(_open_binary, path), options, size=size, path=path)
 
     @classmethod
     def from_bytes(cls, name: str, data: bytes, options: ReadOptions | None = None) -> "Source":
@@ -150,7 +150,7 @@ class Source:
             for path in entry.rglob("*") if entry.is_dir() else [entry]:
                 name = _readable(path.relative_to(folder).as_posix())
                 if _is_data(name) and path.is_file():
-                    yield Source(name, partial(path.open, "rb"), self.options, size=path.stat().st_size, path=path)
+                    yield Source(name, partial(_open_binary, path), self.options, size=path.stat().st_size, path=path)
 
     def _files_in_zip(self, archive: zipfile.ZipFile) -> list["Source"]:
         entries = [entry for entry in archive.infolist() if _is_data(entry.filename) and not entry.is_dir()]
@@ -168,6 +168,10 @@ class Source:
 
 def is_delimited(name: str) -> bool:
     return _FORMAT_BY_SUFFIX.get(_suffix(name)) == "csv"
+
+
+def _open_binary(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _suffix(name: str) -> str:

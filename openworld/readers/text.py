@@ -25,9 +25,9 @@ _CHUNK = 2**16
 
 def text_rows(source: Source, file: IO[bytes], layout: Layout) -> Iterator[Row]:
     text = _decoded(source, file)
-    lines = iter(partial(text.readline, MAX_LINE), "")
+    pieces = iter(partial(text.readline, _CHUNK), "")  # a JSON document may be one endless line
     head = []
-    for line in lines:
+    for line in pieces:
         head.append(line)
         if line.strip():
             break
@@ -36,11 +36,13 @@ def text_rows(source: Source, file: IO[bytes], layout: Layout) -> Iterator[Row]:
         raise OpenWorldError(f"this is not UTF-8 text; {_ENCODING_FIX}")
     found = _format_of(source, first, layout)
     if found == "json":
-        return _json_rows(chain(head, iter(partial(text.readline, _CHUNK), "")))
-    whole = _whole_lines(chain(head, lines))
+        return _json_rows(chain(head, pieces))
+    if first and not head[-1].endswith(("\n", "\r")):
+        head[-1] += text.readline(MAX_LINE - len(head[-1]))
+    whole = _whole_lines(chain(head, iter(partial(text.readline, MAX_LINE), "")))
     if found == "csv":  # a stream's rows cannot wait for later ones
         return map(_checked_cells, csv_rows(whole, layout, 1 if source.is_stream else HEAD_ROWS))
-    read = {"jsonl": json_value, "lines": str, "either": text_or_json}[found]
+    read = {"jsonl": json_value, "either": text_or_json}.get(found, lambda line: line)
     stripped = enumerate(map(str.strip, whole), 1)
     return (Row(number, unreadable(line) or read(line)) for number, line in stripped if line)
 
@@ -67,7 +69,7 @@ def _format_of(source: Source, first: str, layout: Layout) -> str:
         return "jsonl"
     if layout.kind not in (None, "text"):
         return "jsonl" if first.startswith(("{", "[", '"data:')) or layout.kind == "image" else "csv"
-    cells = {column_key(cell.strip(' "')) for cell in re.split("[,;\t|]", first[:_CHUNK])}
+    cells = {column_key(cell.strip(' "')) for cell in re.split("[,;\t|]", first)}
     is_header = column_key(layout.text or "text") in cells or column_key(layout.label or "label") in cells
     is_numbers = layout.kind is None and all(map(is_number, cells))
     return "csv" if (is_header or is_numbers) and not first.startswith("{") else "either"

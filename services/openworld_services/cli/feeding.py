@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from openworld.errors import OpenWorldError
+from openworld.wording import counted
 from openworld_services.cli import options as opt
 from openworld_services.cli.results import Report, reporting
-from openworld_services.cli.terminal import count, note, progress, say, table
+from openworld_services.cli.terminal import note, progress, say, table
 
 if TYPE_CHECKING:
     from openworld import World
+    from openworld.intake.arrivals import Receipt
     from openworld.readers import Batch, Layout, Source
-    from openworld.records import Receipt
 
 File = Annotated[str, Argument(metavar="FILE", help="A file, a folder, or - for stdin.")]
 _SHOWN_FEATURES = 8
@@ -114,7 +115,7 @@ def _describe(world: "World", layout: "Layout") -> None:
     override = {"table": "--kind or --column COL=HOW", "text": "--kind or --text COL", "signal": "--window or --only"}
     say(f"To choose otherwise, delete {folder} and run init with {override.get(status.kind, '--kind or --encoder')}.")
     if status.examples:
-        say(f"Taught {count(status.examples, 'example')} of {count(status.classes, 'class')}.")
+        say(f"Taught {counted(status.examples, 'example')} of {counted(status.classes, 'class')}.")
         _warn_if_approximate(world)
         say(f"Next: openworld ingest {folder} FILE, then openworld serve {folder}")
     else:
@@ -153,7 +154,7 @@ def teach(
             )
         new = [name for name in taught if name not in before]
         news = f" New: {_listed(new)}." if new else ""
-        say(f"Taught {count(taught.total(), 'example')} of {count(len(taught), 'class')}.{news}")
+        say(f"Taught {counted(taught.total(), 'example')} of {counted(len(taught), 'class')}.{news}")
         _warn_if_approximate(world)
 
 
@@ -177,7 +178,7 @@ def recognize(
         layout = Layout.of(world).override(text=text, id=id, hop=hop)
         report = _report(f"Recognising {source.name}", source, recognize_batches(world, source, layout), output)
     if report.bad:
-        raise OpenWorldError(f"{report.first_bad}. {report.bad:,} of {count(report.items, 'item')} got no verdict.")
+        raise OpenWorldError(f"{report.first_bad}. {report.bad:,} of {counted(report.items, 'item')} got no verdict.")
     if output or sys.stdout.isatty():
         note(f"Recognised {report.summary()}")
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from openworld.errors import OpenWorldError
+from openworld.wording import counted
 from openworld_services.cli import options as opt
-from openworld_services.cli.terminal import count, say
+from openworld_services.cli.terminal import say
 
 if TYPE_CHECKING:
     from openworld import World
@@ -77,11 +78,10 @@ def undo(
 ) -> None:
     """Take back the latest change, or the one named."""
     with opt.open_world(folder) as world:
-        world.undo(event_id, opt.user())
-        _confirm(world, world.history(limit=1)[0].id)
+        _confirm(world, world.undo(event_id, opt.user()))
 
 
 def _confirm(world: "World", event_id: int) -> None:
     event = world.event(event_id)
-    known = f" It made {count(event.recognised, 'earlier unknown')} known." if event.recognised else ""
+    known = f" It made {counted(event.recognised, 'earlier unknown')} known." if event.recognised else ""
     say(f"{event.summary.rstrip('.')} (event {event.id}).{known}")

@@ -2,15 +2,15 @@
 
 import shlex
 import sys
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from openworld.errors import BadItem, OpenWorldError
+from openworld.wording import counted
 from openworld_services.cli import options as opt
-from openworld_services.cli.terminal import brief, count, json_lines, note, progress, say, show, table, verdict_cell
+from openworld_services.cli.terminal import brief, json_lines, note, progress, say, show, table, verdict_cell
 
 if TYPE_CHECKING:
     from openworld import World
@@ -33,7 +33,7 @@ def status(folder: opt.Folder) -> None:
             ("Kind", f"{now.kind}, with the encoder {now.encoder}"),
             ("Model", f"{now.model}, version {now.model_version}"),
             ("False alarm rate", f"{now.false_alarm_rate:g}{approximate}"),
-            ("Classes", f"{now.classes:,}, from {count(now.examples, 'example')}"),
+            ("Classes", f"{now.classes:,}, from {counted(now.examples, 'example')}"),
             ("Items", f"{now.items:,}, of which {now.unknown:,} arrived unknown and {now.bad:,} bad"),
             ("Open groups", now.open_groups),
             ("Alerts", now.alerts),
@@ -66,12 +66,10 @@ def groups(
     with opt.open_world(folder) as world:
         if group_id is not None:
             members = world.group(group_id).item_ids
-            _show_items(_in_order(world, members[:limit]))
+            _show_items(world.items(ids=members[:limit]))
             if sys.stdout.isatty():
-                naming = f"openworld label {shlex.quote(str(folder))} NAME --group {group_id} [--except ITEM_ID]"
-                note(
-                    f"{min(limit, len(members)):,} of {count(len(members), 'item')}, most typical first. Next: {naming}"
-                )
+                note(f"{min(limit, len(members)):,} of {counted(len(members), 'item')}, most typical first.")
+                note(f"Next: openworld label {shlex.quote(str(folder))} NAME --group {group_id} [--except ITEM_ID]")
             return
         with progress("Looking for new classes"):
             found = world.groups()[:limit]
@@ -93,11 +91,6 @@ def _about(world: "World", group: "Group") -> str:
         typical and f'"{typical}"',
     ]
     return "; ".join(filter(None, parts))
-
-
-def _in_order(world: "World", ids: Sequence[str]) -> list["Item"]:
-    by_id = {item.id: item for item in world.items(ids=ids, limit=len(ids))} if ids else {}
-    return [by_id[id_] for id_ in ids if id_ in by_id]
 
 
 def _content(item: "Item") -> str:

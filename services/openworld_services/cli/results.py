@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from openworld.errors import OpenWorldError
-from openworld_services.cli.terminal import brief, count, note, say, table, verdict_cell
+from openworld.wording import counted
+from openworld_services.cli.terminal import brief, note, say, table, verdict_cell
 
 if TYPE_CHECKING:
     from openworld.export import Format
+    from openworld.intake.arrivals import Receipt
     from openworld.readers import Batch
-    from openworld.records import Receipt
 
 _SHOWN_VERDICTS = 20  # of a file, in a terminal: one screen
 _SHOWN_CHARACTERS = 60
@@ -96,7 +97,7 @@ class Report:
     def summary(self) -> str:
         known = self.items - self.unknown - self.bad
         bad = f", {self.bad:,} bad" if self.bad else ""
-        return f"{count(self.items, 'item')}: {known:,} known, {self.unknown:,} unknown{bad}."
+        return f"{counted(self.items, 'item')}: {known:,} known, {self.unknown:,} unknown{bad}."
 
 
 @contextmanager

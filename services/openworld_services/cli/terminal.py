@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import IO, TYPE_CHECKING, Any
 
+from openworld.wording import counted
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -26,10 +28,6 @@ def say(message: str) -> None:
 def note(message: str) -> None:
     """To stderr, so that it never mixes with piped results."""
     print(safe(message), file=sys.stderr)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def brief(item: Any) -> str:
@@ -113,7 +111,7 @@ def progress(doing: str, *, shown: bool = True) -> Iterator[Callable[[float, int
         task = bar.add_task(safe(doing), total=None)
 
         def advance(share: float, items: int) -> None:
-            description = safe(f"{doing}: {count(items, 'item')}")
+            description = safe(f"{doing}: {counted(items, 'item')}")
             bar.update(task, description=description, completed=share, total=1 if 0 < share < 1 else None)
 
         yield advance

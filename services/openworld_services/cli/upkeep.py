@@ -9,9 +9,10 @@ import typer
 from typer import Argument, Option
 
 from openworld.errors import OpenWorldError
+from openworld.wording import counted
 from openworld_services.cli import options as opt
 from openworld_services.cli.results import format_of, open_output
-from openworld_services.cli.terminal import count, note, progress, safe, say
+from openworld_services.cli.terminal import note, progress, safe, say
 
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 _MAX_DAYS = 36_500
@@ -36,7 +37,7 @@ def refit(folder: opt.Folder) -> None:
         with progress("Refitting"):
             world.refit()
         now = world.status()
-    say(f"Refitted on {count(now.examples, 'example')}. The model's version is {now.model_version}.")
+    say(f"Refitted on {counted(now.examples, 'example')}. The model's version is {now.model_version}.")
 
 
 def export(
@@ -51,7 +52,7 @@ def export(
     with opt.open_world(folder) as world, open_output(output) as file, progress("Exporting", shown=bool(output)):
         written = write_rows((export_labels if what == "labels" else export_verdicts)(world), file, format)
     if output:
-        note(f"Wrote {count(written, what.removesuffix('s'))} to {output}.")
+        note(f"Wrote {counted(written, what.removesuffix('s'))} to {output}.")
 
 
 def backup(folder: opt.Folder, target: Annotated[Path, Argument(metavar="TARGET", help="A new folder.")]) -> None:
@@ -73,16 +74,16 @@ def prune(
         _ask(f"Delete every unlabelled item older than {days:g} days?", yes)
         with progress("Pruning"):
             pruned = world.prune(datetime.now(UTC) - timedelta(days))
-    say(f"Deleted {count(pruned, 'item')}.")
+    say(f"Deleted {counted(pruned, 'item')}.")
 
 
 def erase(folder: opt.Folder, ids: opt.ItemIds, yes: Yes = False) -> None:
     """Delete items for good, and all that they taught."""
     with opt.open_world(folder) as world:
-        _ask(f"Erase {count(len(set(ids)), 'item')}?", yes)
+        _ask(f"Erase {counted(len(set(ids)), 'item')}?", yes)
         with progress("Erasing"):
             world.erase(ids)
-    say(f"Erased {count(len(set(ids)), 'item')}.")
+    say(f"Erased {counted(len(set(ids)), 'item')}.")
 
 
 def _ask(question: str, yes: bool) -> None:

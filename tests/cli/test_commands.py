@@ -1,0 +1,155 @@
+import csv
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+DATA = Path(__file__).parents[2] / "data"
+COMMAND = [sys.executable, "-m", "openworld_services.cli"]
+
+
+def classes(cli, world):
+    return {row["name"]: row["examples"] for row in cli("classes", world).rows}
+
+
+def test_the_loop_from_alert_to_undo(cli, world):
+    verdicts = cli("ingest", world, "stream.csv").rows
+    assert list(verdicts[0]) == ["id", "label", "closest", "novelty", "p_value"]
+    assert [row["label"] for row in verdicts[200:]] == [None] * 40
+    (alert,) = [row for row in cli("alerts", world).rows if row["kind"] == "new_class"]
+    members = [row["id"] for row in cli("groups", world, alert["group_id"]).rows]
+    assert len(set(members) & {row["id"] for row in verdicts[200:]}) > 30
+
+    assert cli("label", world, "up", "--group", alert["group_id"], "--except", members[-1]).status == 0
+    assert classes(cli, world)["up"] == len(members) - 1
+    Path("next.jsonl").write_text("[10, 30, 0, 0]")
+    assert cli("recognize", world, "next.jsonl").rows[0]["label"] == "up"
+    assert cli("undo", world).status == 0
+    assert cli("recognize", world, "next.jsonl").rows[0]["label"] is None
+
+
+@pytest.mark.parametrize("name", ["segments", "tickets"])
+def test_the_example_files_raise_an_alert(cli, name):
+    assert cli("init", "w", "--from", DATA / f"{name}.csv").status == 0
+    assert cli("ingest", "w", DATA / f"{name}-stream.csv").status == 0
+    assert "new_class" in [alert["kind"] for alert in cli("alerts", "w").rows]
+
+
+def test_init_says_how_each_column_is_treated_and_takes_an_override(cli):
+    rows = [f"{i % 7 / 2},{80 + i % 2},2024-01-{i + 1:02},{'ab'[i % 2]}" for i in range(28)]
+    Path("flows.csv").write_text("\n".join(["size,port,day,verdict", *rows]))
+    out = cli("init", "w", "--from", "flows.csv", "--label", "verdict", "--column", "port=category").out
+    for said in (
+        "kind table",
+        "'verdict' +the label",
+        "Category +port",
+        "Number +size",
+        "Ignored.* +day",
+        "28 examples",
+    ):
+        assert re.search(said, out), out
+
+
+def test_classes_can_be_taught_renamed_merged_and_forgotten(cli, world):
+    Path("more.csv").write_text("x,y,u,v\n50,50,0,0\n51,50,0,0\n")
+    cli("teach", world, "more.csv", "--class", "007")
+    cli("rename", world, "left", "None")
+    assert classes(cli, world) == {"None": 60, "right": 60, "007": 2}
+    cli("merge", world, "None", "right", "--into", "both")
+    cli("forget", world, "007")
+    assert classes(cli, world) == {"both": 120}
+    assert [event["kind"] for event in cli("history", world).rows] == ["forget", "merge", "rename", "teach", "teach"]
+
+
+def test_groups_can_be_dismissed_and_questions_skipped(cli, world):
+    cli("ingest", world, "stream.csv")
+    first = cli("questions", world).rows[0]["item_id"]
+    cli("skip", world, first)
+    assert first not in [question["item_id"] for question in cli("questions", world).rows]
+    group = cli("groups", world).rows[0]["id"]
+    cli("dismiss", world, group)
+    assert group not in [each["id"] for each in cli("groups", world).rows]
+
+
+def test_the_rate_changes_verdicts_at_once(cli, world):
+    def unknown():
+        return sum(row["label"] is None for row in cli("recognize", world, "stream.csv").rows)
+
+    before = unknown()
+    cli("rate", world, 0.4)
+    assert unknown() > before + 40
+    assert cli("refit", world).status == 0
+    assert cli("status", world).rows[0]["false_alarm_rate"] == 0.4
+
+
+def test_explain_takes_a_stored_item_or_a_new_one(cli, world):
+    cli("ingest", world, "stream.csv")
+    assert cli("explain", world, "s1").rows[0]["nearest"][0]["label"] == "right"
+    assert cli("explain", world, "--item", "[0, 0, 0, 0]").rows[0]["verdict"]["label"] == "left"
+
+
+def test_data_can_be_exported_backed_up_erased_and_pruned(cli, world):
+    cli("ingest", world, "stream.csv", "--output", "now.csv")
+    cli("export", world, "verdicts", "--output", "later.csv")
+    now, later = (list(csv.DictReader(Path(name).read_text().splitlines())) for name in ("now.csv", "later.csv"))
+    assert len(now) == 240
+    assert [(row["id"], row["label"]) for row in now] == [(row["id"], row["label"]) for row in later]
+    cli("backup", world, "copy")
+    cli("erase", world, "s0", "s1")
+    assert cli("status", world).rows[0]["items"] == 238
+    cli("prune", world, "--older-than", 0)
+    assert [cli("status", each).rows[0]["items"] for each in (world, "copy")] == [0, 240]
+    assert len(cli("export", world, "labels").rows) == 120
+
+
+def test_a_bad_row_is_kept_by_ingest_and_fails_recognize(cli, world):
+    Path("odd.csv").write_text("x,y,u,v\n0,0,0,0\n1,inf,0,0\n20,0,0,0\n")
+    ingested, recognised = cli("ingest", world, "odd.csv"), cli("recognize", world, "odd.csv")
+    assert [(row["label"], "error" in row) for row in ingested.rows] == [
+        ("left", False),
+        (None, True),
+        ("right", False),
+    ]
+    assert len(cli("items", world, "--status", "bad").rows) == 1
+    assert (recognised.status, len(recognised.out.splitlines())) == (1, 3)
+    assert "odd.csv, line 3" in ingested.err and "odd.csv, line 3" in recognised.err
+
+
+def test_users_text_stays_text_in_a_terminal(cli, world):
+    name = "[red]a[/b] :smile: \x1b]0;title\x07\u202e"
+    cli("ingest", world, "stream.csv")
+    outcomes = [cli("label", world, name, *(f"s{i}" for i in range(200, 230)), terminal=True)]
+    views = [["classes"], ["history"], ["items"], ["explain", "s201"], ["rename", name + "?", "b"]]
+    outcomes += [cli(view[0], world, *view[1:], terminal=True) for view in views]
+    for outcome in outcomes:
+        text = re.sub(r"\x1b\[[\d;]*m", "", outcome.out + outcome.err)  # our own colours
+        assert "[red]a[/b] :smile: " in text
+        assert not re.search("[\x1b\x07\u202e]", text)
+
+
+@pytest.mark.parametrize("command", ["status", "alerts", "groups", "questions", "classes", "history", "items", "rate"])
+def test_every_view_works_in_a_terminal_on_an_empty_and_a_busy_world(cli, world, command):
+    cli("init", "empty", "--kind", "table")
+    cli("ingest", world, "stream.csv", terminal=True)
+    empty, busy = cli(command, "empty", terminal=True), cli(command, world, terminal=True)
+    assert (empty.status, busy.status) == (0, 0)
+    assert empty.out + empty.err and busy.out and not busy.out.startswith("{")
+
+
+def test_stdin_gets_each_verdict_before_the_next_line_comes(world):
+    with subprocess.Popen([*COMMAND, "ingest", world, "-"], stdin=-1, stdout=-1, stderr=-1, bufsize=0) as process:
+        for line, label in ((b"[0,0,0,0]\n", "left"), (b"oops\n", None), (b"[20,0,0,0]\n", "right")):
+            process.stdin.write(line)
+            assert json.loads(process.stdout.readline())["label"] == label
+        _, err = process.communicate()
+    assert process.returncode == 0, err
+
+
+def test_help_loads_no_heavy_library():
+    done = subprocess.run([COMMAND[0], "-X", "importtime", *COMMAND[1:], "--help"], capture_output=True, text=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "ingest" in done.stdout and "typer" in loaded
+    assert not loaded & {"numpy", "sqlalchemy", "pandas", "rich", "torch", "fastapi"}

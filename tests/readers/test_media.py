@@ -1,0 +1,122 @@
+import io
+import shutil
+import wave
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from openworld.errors import BadItem, OpenWorldError
+from openworld.readers import Layout, Source, create_world, infer_layout, ingest_file, read_records
+
+RAMP = np.arange(100, dtype=np.int16)
+
+
+def wav(samples, rate=8000):
+    file = io.BytesIO()
+    with wave.open(file, "wb") as sound:
+        sound.setparams((samples[0].size, 2, rate, 0, "NONE", ""))
+        sound.writeframes(samples.astype("<i2").tobytes())
+    return file.getvalue()
+
+
+def npy(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+@pytest.fixture
+def photos(tmp_path):
+    for name, shade in (("007", 20), ("light", 220)):
+        (tmp_path / "photos" / name).mkdir(parents=True)
+        for number in range(3):
+            Image.new("L", (16, 16), shade + number).save(tmp_path / "photos" / name / f"{number}.PNG")
+    for clutter in ("README.txt", "007/Thumbs.db", "007/._0.png"):
+        (tmp_path / "photos" / clutter).write_text("not data")
+    return tmp_path / "photos"
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_subfolders_are_classes(photos, tmp_path, zipped):
+    path = shutil.make_archive(tmp_path / "upload", "zip", tmp_path, "photos") if zipped else photos
+    with create_world(tmp_path / "world", Source.from_path(path), encoder="deep-svdd") as world:
+        assert (world.kind, world.classes()) == ("image", {"007": 3, "light": 3})
+
+
+def test_a_corrupt_image_is_one_bad_item(photos, tmp_path):
+    with create_world(tmp_path / "world", Source.from_path(photos), encoder="deep-svdd") as world:
+        (photos / "007" / "0.PNG").write_bytes(b"\x89PNG cut short")
+        (receipt,) = ingest_file(world, Source.from_path(photos))
+        assert list(receipt.errors) == [0]
+        assert receipt.closest[1:] == ["007"] * 2 + ["light"] * 3
+        assert world.item(receipt.ids[0]).metadata["file"] == "007/0.PNG"
+
+
+def test_a_text_file_in_a_folder_is_one_item(tmp_path):
+    (tmp_path / "spam").mkdir()
+    (tmp_path / "spam" / "1.txt").write_text("Dear friend,\n\nyou have won.\n")
+    source = Source.from_path(tmp_path)
+    (record,) = read_records(source, infer_layout(source))
+    assert (record.item, record.label) == ("Dear friend,\n\nyou have won.", "spam")
+
+
+STEREO = np.stack([RAMP, -RAMP], axis=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "scale"),
+    [
+        ("a.wav", wav(STEREO), 2**15),
+        ("tall.npy", npy(STEREO), 1),
+        ("wide.npy", npy(STEREO.T), 1),
+        ("a.csv", "time,x,y\n" + "".join(f"{i / 8},{i},{-i}\n" for i in RAMP), 1),
+    ],
+    ids=["wav", "tall", "wide", "csv"],
+)
+@pytest.mark.parametrize(("hop", "starts"), [(None, [0, 32, 64]), (20, [0, 20, 40, 60]), (50, [0, 50])])
+def test_a_recording_is_cut_into_windows(read, name, data, scale, hop, starts):
+    records = read(name, data, kind="signal", window=32, hop=hop)
+    assert [record.metadata["start"] for record in records] == starts
+    np.testing.assert_array_equal([r.item * scale for r in records], [STEREO[at : at + 32] for at in starts])
+
+
+def test_windows_run_on_across_the_blocks_of_a_long_recording(read):
+    samples = np.arange(200_000, dtype=np.float32)
+    records = read("a.npy", npy(samples), window=1000)
+    np.testing.assert_array_equal([record.item for record in records], samples.reshape(-1, 1000))
+
+
+def test_no_window_spans_two_labels_and_a_bad_sample_spoils_one(read):
+    rows = [f"{'?' if i == 9 else i},{'calm' if i < 20 else 'rough'}\n" for i in range(36)]
+    records = read("a.csv", "x,label\n" + "".join(rows), kind="signal", window=8)
+    assert [(record.label, record.metadata["start"]) for record in records] == [
+        ("calm", 0),
+        ("calm", 8),
+        ("rough", 20),
+        ("rough", 28),
+    ]
+    assert [isinstance(record.item, BadItem) for record in records] == [False, True, False, False]
+
+
+def test_rows_that_are_windows_already_stay_whole(read):
+    windows = np.arange(96.0).reshape(3, 32)
+    for window in (None, 32):
+        records = read("a.npy", npy(windows), kind="signal", window=window)
+        np.testing.assert_array_equal([record.item for record in records], windows)
+
+
+def test_a_recording_shorter_than_a_window_is_a_bad_item(read):
+    (record,) = read("a.wav", wav(RAMP))
+    assert "100 samples" in record.item.reason
+
+
+def test_a_world_remembers_its_window_and_sample_rate(tmp_path):
+    hum = 9000 * np.sin(np.arange(2000) / 3)
+    taught = Source.from_bytes("hum.wav", wav(hum))
+    with create_world(tmp_path / "world", taught, Layout(window=64, class_name="normal")) as world:
+        assert world.classes() == {"normal": 31}
+        (receipt,) = ingest_file(world, Source.from_bytes("later.wav", wav(hum[:200])))
+        assert (receipt.closest, receipt.errors) == (["normal"] * 3, {})
+        with pytest.raises(OpenWorldError, match=r"44100 Hz.*8000 Hz"):
+            list(ingest_file(world, Source.from_bytes("fast.wav", wav(hum, 44100))))
