@@ -30,7 +30,7 @@ def new_network(
     weights = {}
     for layer, (inputs, outputs) in enumerate(pairwise([shape[0], *filters])):
         weights[f"conv{layer}"] = training.draw(rng, outputs, inputs, _FILTER_SIZE, _FILTER_SIZE)
-        weights[f"moments{layer}"] = training.running_moments(outputs)
+        weights[f"moments{layer}"] = training.new_moments(outputs)
     features = math.prod(_pooled_shape(shape, filters))
     for layer, (inputs, outputs) in enumerate(pairwise([features, *widths])):
         weights[f"dense{layer}"] = training.draw(rng, outputs, inputs)
@@ -73,6 +73,7 @@ def pretrain(weights: Weights, inputs: Tensor, schedule: Schedule, rng: np.rando
         return functional.mse_loss(cropped, x, reduction="sum") / len(x)
 
     training.descend([*weights.values(), *matrices, *kernels], loss, len(inputs), schedule, rng)
+    _settle(weights, inputs)
 
 
 def shrink_to_unit_length(weights: Weights, inputs: Tensor) -> None:
@@ -95,6 +96,7 @@ def contract(weights: Weights, inputs: Tensor, centres: Tensor, schedule: Schedu
         )
 
     training.descend(list(weights.values()), loss, len(inputs), schedule, rng)
+    _settle(weights, inputs)
 
 
 def contract_softly(
@@ -109,8 +111,16 @@ def contract_softly(
 
     for epoch in training.epochs_of_descent(list(weights.values()), loss, len(inputs), schedule, rng):
         if epoch % _EPOCHS_PER_RADIUS == 0:
+            _settle(weights, inputs)
             distances = (outputs(weights, inputs) - centre).square().sum(1)
-            squared_radius = float(torch.quantile(distances, 1 - nu))
+            squared_radius = float(np.quantile(distances.cpu().numpy(), 1 - nu))
+    _settle(weights, inputs)
+
+
+@torch.no_grad()
+def _settle(weights: Weights, inputs: Tensor) -> None:
+    if layers(weights, "moments"):
+        phi(weights, training.settling_batch(inputs), learning=True)
 
 
 def _dense(matrices: Sequence[Tensor], x: Tensor) -> Tensor:

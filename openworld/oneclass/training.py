@@ -22,6 +22,7 @@ _VALUES_AT_ONCE = 2**18
 # As in the Deep SVDD paper: the last 40% of training runs at a tenth of the learning rate.
 _FINE_TUNING_FROM, _FINE_TUNING_RATE = 0.6, 0.1
 _BATCH_NORM_EPSILON = 1e-4
+_VALUES_TO_SETTLE = 2**21  # a few hundred colour images of 32 × 32
 
 
 @dataclass(frozen=True)
@@ -57,15 +58,22 @@ def draw(rng: np.random.Generator, *shape: int) -> Tensor:
     return to_tensor(rng.uniform(-bound, bound, shape)).requires_grad_()
 
 
-def running_moments(channels: int) -> Tensor:
+def new_moments(channels: int) -> Tensor:
     """The state of one `batch_norm`: a row of means and a row of variances."""
     return to_tensor(np.stack([np.zeros(channels), np.ones(channels)]))
 
 
 def batch_norm(maps: Tensor, moments: Tensor, training: bool) -> Tensor:
-    """Batch normalisation with no learned scale or bias."""
+    """Batch normalisation with no learned scale or bias. `moments` keeps those of the latest training batch."""
     has_variance = maps.numel() > maps.shape[1]
-    return functional.batch_norm(maps, *moments, training=training and has_variance, eps=_BATCH_NORM_EPSILON)
+    return functional.batch_norm(
+        maps, moments[0], moments[1], training=training and has_variance, momentum=1, eps=_BATCH_NORM_EPSILON
+    )
+
+
+def settling_batch(inputs: Tensor, views: int = 1) -> Tensor:
+    """One large batch to end training on. A running average would lag behind the weights after a short training."""
+    return inputs[:: math.ceil(views * inputs.numel() / _VALUES_TO_SETTLE)]
 
 
 def fast_products(learning: bool) -> torch.autocast:
