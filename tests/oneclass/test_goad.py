@@ -37,7 +37,7 @@ def test_the_score_is_the_papers(table):
 
 def test_training_makes_the_transformations_easier_to_tell_apart(table):
     start, end = (GOAD(epochs=epochs, random_state=0).fit(table.train) for epochs in (0, 20))
-    assert np.median(end.score_samples(table.normal)) > 0.7 * np.median(start.score_samples(table.normal))
+    assert np.median(end.score_samples(table.normal)) > 0.8 * np.median(start.score_samples(table.normal))
 
 
 def test_far_items_come_out_uniform_where_normal_ones_are_told_apart():

@@ -1,0 +1,1 @@
+"""The one-class methods beside their papers: `python -m benchmarks.oneclass ROW DATA_FOLDER`."""
