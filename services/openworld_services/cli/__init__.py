@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import typer
 
 from openworld.errors import OpenWorldError
-from openworld_services.cli import feeding, labelling, looking, running, upkeep
+from openworld_services.cli import evaluate, feeding, labelling, looking, running, upkeep
 from openworld_services.cli.terminal import note
 
 COMMANDS: Sequence[Callable[..., None]] = (
@@ -17,6 +17,7 @@ COMMANDS: Sequence[Callable[..., None]] = (
     feeding.recognize,
     feeding.ingest,
     running.serve,
+    evaluate.evaluate,
     looking.status,
     looking.alerts,
     looking.groups,

@@ -1,0 +1,136 @@
+"""Plays a scenario on a real world in a temporary folder, with a person who knows every item's true class."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import ceil
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from openworld.errors import BadRowError, OpenWorldError
+from openworld.evaluation.metrics import Detection, Outcomes, Raised, score_alerts
+from openworld.evaluation.sample import Sample
+from openworld.evaluation.scenario import NEW_IN_STREAM, Scenario
+from openworld.records import Alert
+from openworld.world import World
+
+BATCHES = 2 * NEW_IN_STREAM  # a batch then holds about one item of each new class, which times an alert to the item
+QUESTIONS_AT_A_TIME = 5
+QUESTIONS_PER_CLASS = 10
+
+
+class Person:
+    """Labels only what a world shows, and never errs. An item's id is its place in the stream."""
+
+    def __init__(self, world: World, truth: np.ndarray) -> None:
+        self._world, self._truth = world, truth
+        self._labelled: set[str] = set()
+        self.answers = 0
+
+    def name_group(self, alert: Alert) -> None:
+        """Looks at the alert's representative items, names the commonest class among them, and unticks the rest."""
+        shown = [item_id for item_id in alert.evidence.representative_ids if item_id not in self._labelled]
+        self.answers += len(shown)
+        for name, _ in Counter(map(self._class_of, shown)).most_common(1):
+            self._label([item_id for item_id in shown if self._class_of(item_id) == name], name)
+
+    def answer(self, count: int) -> None:
+        """That many questions, or as many as the world has."""
+        goal = self.answers + count
+        while self.answers < goal:
+            questions = self._world.questions(min(QUESTIONS_AT_A_TIME, goal - self.answers))
+            if not questions:
+                return
+            for question in questions:
+                self._label([question.item_id], self._class_of(question.item_id))
+            self.answers += len(questions)
+
+    def _class_of(self, item_id: str) -> str:
+        return str(self._truth[int(item_id)])
+
+    def _label(self, item_ids: list[str], name: str) -> None:
+        self._world.label(item_ids, name)
+        self._labelled.update(item_ids)
+
+
+@dataclass(frozen=True)
+class Round:
+    """What one scenario showed."""
+
+    untaught: Outcomes
+    detection: Detection
+    drift_alerts: int
+    answers: list[int]  # given so far, at each of the tests
+    tests: list[Outcomes]
+
+
+def play(sample: Sample, scenario: Scenario) -> Round:
+    with taught_world(sample, scenario, sample.choices.model) as world:
+        person = Person(world, sample.labels[scenario.stream])
+        untaught = examine_untaught(world, sample, scenario)
+        answers, tests = [0], [examine(world, sample, scenario, scenario.test)]
+        detection = watch(world, sample, scenario, person)
+        drift_alerts = sum(alert.kind == "drift" for alert in world.alerts())
+        for questions in [0, *[len(scenario.new)] * QUESTIONS_PER_CLASS] if scenario.new else []:
+            person.answer(questions)
+            tests.append(
+                tests[-1] if person.answers == answers[-1] else examine(world, sample, scenario, scenario.test)
+            )
+            answers.append(person.answers)
+    return Round(untaught, detection, drift_alerts, answers, tests)
+
+
+@contextmanager
+def taught_world(sample: Sample, scenario: Scenario, model: str) -> Iterator[World]:
+    choices, embedded = sample.choices, sample.items is None
+    with (
+        TemporaryDirectory(prefix="openworld-evaluate-") as folder,
+        World.create(
+            folder,
+            kind="vector" if embedded else choices.kind,
+            encoder=None if embedded else choices.encoder,
+            model=model,
+            columns=choices.columns,
+            false_alarm_rate=choices.false_alarm_rate,
+        ) as world,
+    ):
+        ids = [f"example-{row}" for row in scenario.taught]
+        try:
+            world.teach(sample.take(scenario.taught), sample.labels[scenario.taught], ids)
+        except BadRowError as error:
+            raise OpenWorldError(f"{sample.places[scenario.taught[error.position]]}: {error.reason}") from None
+        yield world
+
+
+def examine(world: World, sample: Sample, scenario: Scenario, rows: np.ndarray) -> Outcomes:
+    """An item that does not fit this world's encoder gets no class, so it counts as unknown."""
+    verdicts, truth = world.preview(sample.take(rows)), sample.labels[rows]
+    labels, closest = np.array(verdicts.labels, object), np.array(verdicts.closest, object)
+    return Outcomes(truth, scenario.is_new(truth), labels, closest, np.nan_to_num(verdicts.p_values))
+
+
+def examine_untaught(world: World, sample: Sample, scenario: Scenario) -> Outcomes:
+    """Before any answer, the stream's new items are as unseen as the test items, and a rare class needs them all."""
+    streamed = scenario.stream[scenario.is_new(sample.labels[scenario.stream])]
+    return examine(world, sample, scenario, np.concatenate([scenario.test, streamed]))
+
+
+def watch(world: World, sample: Sample, scenario: Scenario, person: Person | None = None) -> Detection:
+    """Ingests the stream batch by batch. A person names each alert's group before the next batch comes."""
+    raised, last_alert = [], None
+    for batch in batches(len(scenario.stream)):
+        world.ingest(sample.take(scenario.stream[batch]), ids=batch)
+        for alert in world.alerts(after=last_alert):
+            last_alert = alert.id
+            if alert.kind == "new_class":
+                raised.append(Raised(batch.stop, [int(item_id) for item_id in alert.item_ids]))
+                if person:
+                    person.name_group(alert)
+    return score_alerts(raised, sample.labels[scenario.stream], scenario.new)
+
+
+def batches(length: int) -> list[range]:
+    size = ceil(length / BATCHES)
+    return [range(start, min(start + size, length)) for start in range(0, length, size)]

@@ -1,0 +1,136 @@
+"""An evaluation in plain words, for the terminal and the top of the report."""
+
+from dataclasses import dataclass
+from math import sqrt
+from typing import Literal
+
+from openworld.evaluation.figures import Alerts, Evaluation, ModelRank, OpenSet, Step
+from openworld.wording import counted
+
+# Rules of thumb: at four in five a person checks the exceptions, and under three in five they check everything.
+GOOD = 0.8
+FAIR = 0.6
+
+Grade = Literal["good", "fair", "weak"]
+
+
+@dataclass(frozen=True)
+class Ability:
+    """One thing that a world should do. `figure` and `text` read as one sentence."""
+
+    name: str
+    share: float
+    figure: str
+    text: str
+
+    @property
+    def grade(self) -> Grade:
+        share = round(self.share, 2)  # as it is shown
+        return "good" if share >= GOOD else "fair" if share >= FAIR else "weak"
+
+
+@dataclass(frozen=True)
+class Summary:
+    answer: str
+    reason: str  # empty where all is well
+    abilities: list[Ability]
+    method: str
+    ranking: str  # empty unless models were compared
+
+
+def percent(share: float | None) -> str:
+    """Never rounds to none or to all."""
+    if share is None:
+        return "–"
+    text = f"{share:.0%}"
+    return "<1%" if text == "0%" and share > 0 else ">99%" if text == "100%" and share < 1 else text
+
+
+def summarize(evaluation: Evaluation) -> Summary:
+    open_set, alerts = evaluation.open_set, evaluation.alerts
+    abilities = [_recognising(open_set)]
+    if open_set.m_new is None:
+        answer = "This data cannot show whether it would notice something new."
+        reason = (
+            f"It accepted {percent(1 - open_set.f_new)} of the items that it had not seen, and raised "
+            f"{counted(alerts.false, 'false alert')} in a stream of {alerts.stream_items:,}."
+        )
+    else:
+        abilities += [_flagging(open_set.m_new), _announcing(alerts), _learning(evaluation.learning)]
+        answer, reason = _answer(abilities)
+    return Summary(answer, reason, abilities, _method(evaluation), _ranking(evaluation.models))
+
+
+def _recognising(open_set: OpenSet) -> Ability:
+    rest = f"{percent(open_set.f_new)} were called unknown, and {percent(open_set.wrong_class)} got a wrong class"
+    text = f"of known items got the right class. {rest}."
+    return Ability("Recognising known classes", open_set.accuracy, percent(open_set.accuracy), text)
+
+
+def _flagging(m_new: float) -> Ability:
+    rest = " The rest passed for a known class." if m_new else ""
+    return Ability("Flagging new items", 1 - m_new, percent(1 - m_new), f"of new items were called unknown.{rest}")
+
+
+def _announcing(alerts: Alerts) -> Ability:
+    """Each false alert weighs as much as a class that was missed."""
+    delay = f", typically after {alerts.items_before_alert:.0f} of their items" if alerts.announced else ""
+    false_alerts = counted(alerts.false, "false alert") if alerts.false else "No false alerts"
+    return Ability(
+        "Announcing new classes",
+        alerts.announced / (alerts.new_classes + alerts.false),
+        f"{alerts.announced} of {alerts.new_classes}",
+        f"new classes raised an alert{delay}. {false_alerts} in {counted(alerts.stream_items, 'item')}.",
+    )
+
+
+def _learning(steps: list[Step]) -> Ability:
+    first, last = steps[0], steps[-1]
+    text = (
+        f"of new items got the right class after {counted(round(last.answers_per_class), 'answer')} per class. "
+        f"Old classes went from {percent(first.old_accuracy)} to {percent(last.old_accuracy)}."
+    )
+    return Ability("Learning new classes", last.new_accuracy, percent(last.new_accuracy), text)
+
+
+def _answer(abilities: list[Ability]) -> tuple[str, str]:
+    fair, weak = ([one.name.lower() for one in abilities if one.grade == grade] for grade in ("fair", "weak"))
+    if weak:
+        how = "poorly" if len(weak) > len(abilities) / 2 else "only in part"
+        return f"It would work {how} on this data.", f"It is weak at {_listed(weak)}."
+    if fair:
+        return "It would work fairly well on this data.", f"It has room to improve at {_listed(fair)}."
+    return "It would work well on this data.", ""
+
+
+def _ranking(models: list[ModelRank]) -> str:
+    if not models:
+        return ""
+    best, *others = models
+    close = [rank.model for rank in others if _within_chance(best.open_set, rank.open_set)]
+    tie = f", though chance could explain its lead over {_listed(close)}" if close else ""
+    return f"The model {best.model} has the lowest open-world error{tie}."
+
+
+def _within_chance(first: OpenSet, second: OpenSet) -> bool:
+    """Whether the errors are within two standard errors. It errs towards a tie, as both saw the same items."""
+    variance = sum(
+        share * (1 - share) / items
+        for one in (first, second)
+        for share, items in ((one.accuracy, one.known_items), (one.m_new or 0, one.new_items))
+    )
+    return abs((first.open_world_error or 0) - (second.open_world_error or 0)) <= 2 * sqrt(variance)
+
+
+def _listed(phrases: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(phrases[:-1]), phrases[-1])))
+
+
+def _method(evaluation: Evaluation) -> str:
+    setup, held_back = evaluation.setup, len(evaluation.new_classes)
+    used = f"{setup.items_used:,} of " if setup.items_used < setup.items else ""
+    data = f"Tried on {used}{counted(setup.items, 'item')} in {counted(setup.classes, 'class')} ({setup.kind})"
+    if not held_back:
+        return f"{data}, of which {setup.examples:,} were taught."
+    turns = f", over {setup.rounds} rounds" if setup.rounds > 1 else ""
+    return f"{data}, with {counted(held_back, 'class')} held back to play the new ones{turns}."
