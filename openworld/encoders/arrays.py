@@ -118,7 +118,7 @@ class VectorEncoder(Features):
 
 def _numbers(item: Any, noun: str, limit: int) -> np.ndarray:
     try:
-        array = np.asarray(item)
+        array = item if isinstance(item, np.ndarray) else np.asarray(item, float)
         if array.size > limit:
             raise OpenWorldError(f"the {noun} has {array.size:,} numbers, and the limit is {limit:,}")
         if array.ndim == 0 or array.dtype.kind not in "fiubOU":

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from openworld.errors import OpenWorldError
 SAFETENSORS, ONNX = "model.safetensors", "onnx/model.onnx"
 WEIGHT_FILES = (SAFETENSORS, ONNX, "model.onnx")  # in order of preference; pickled weights are never read
 
-_SETTINGS = ["*.json", "vocab.txt", "merges.txt"]
+_SETTINGS = ("config.json", "sentence_bert_config.json", "1_Pooling/config.json")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -29,21 +29,18 @@ def resolve_model(name: str) -> str:
     raise OpenWorldError(f"encoder {name!r} is neither a folder nor a Hugging Face name such as 'owner/model'")
 
 
-def model_folder(name: str) -> Path:
-    """Where the model's files are. The network is touched only when they are not all on this machine."""
+def model_folder(name: str, companion: str) -> Path:
+    """Where the model is, with the `companion` file that its kind needs. A cached one never touches the network."""
     if Path(name).is_absolute():
-        return _checked(Path(name))
+        return _checked(Path(name), companion)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import snapshot_download
 
-    for weights in WEIGHT_FILES:
-        if isinstance(cached := try_to_load_from_cache(name, weights), str):
-            folder = Path(cached.removesuffix(str(Path(weights))))
-            if (folder / "config.json").exists():
-                return folder
+    wanted = [*_SETTINGS, companion]
+    with suppress(OSError, ValueError, OpenWorldError):  # not cached, or only in part
+        return _checked(Path(snapshot_download(name, allow_patterns=wanted, local_files_only=True)), companion)
     try:
-        # The weights come last, so that having them means having everything.
-        folder = Path(snapshot_download(name, allow_patterns=_SETTINGS))
+        folder = Path(snapshot_download(name, allow_patterns=wanted))
         for weights in WEIGHT_FILES:
             if weights_in(folder) is None:
                 snapshot_download(name, allow_patterns=weights)
@@ -52,7 +49,7 @@ def model_folder(name: str) -> Path:
             f"cannot download the model {name!r} ({first_line(error)}); check the name and the network, or run "
             f"`hf download {name} --local-dir FOLDER` on a connected machine and give that folder as the encoder"
         ) from error
-    return _checked(folder)
+    return _checked(folder, companion)
 
 
 def weights_in(folder: Path) -> Path | None:
@@ -96,7 +93,10 @@ def load_transformer(folder: Path) -> Any:
     return model.float().to("cuda" if has_gpu() else "cpu").eval()
 
 
-def _checked(folder: Path) -> Path:
-    if not (folder / "config.json").exists() or weights_in(folder) is None:
-        raise OpenWorldError(f"{folder} holds no model: it needs config.json, and {' or '.join(WEIGHT_FILES)}")
+def _checked(folder: Path, *companions: str) -> Path:
+    missing = [name for name in ("config.json", *companions) if not (folder / name).exists()]
+    if weights_in(folder) is None:
+        missing.append(" or ".join(WEIGHT_FILES))
+    if missing:
+        raise OpenWorldError(f"{str(folder)!r} holds no model for this kind of data: it has no {', no '.join(missing)}")
     return folder

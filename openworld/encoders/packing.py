@@ -1,5 +1,6 @@
 """What the codecs share: walking a batch, and keeping a bad item with its reason."""
 
+import re
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any
@@ -11,6 +12,7 @@ from openworld.errors import BadItem, OpenWorldError
 
 KEPT_CHARACTERS = 10_000  # of a bad item: enough to see what came, without storing an oversized one
 
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")  # differs between runs, which would make a retry look like a new item
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 1_000
 _BRIEF.maxlist = _BRIEF.maxtuple = _BRIEF.maxdict = 100
@@ -58,6 +60,6 @@ def _as_it_came(item: Any) -> str:
     if isinstance(item, np.ndarray):
         return np.array2string(item, threshold=100)
     try:
-        return _BRIEF.repr(item)
+        return _ADDRESS.sub(">", _BRIEF.repr(item))
     except ValueError:  # Python refuses to print an integer of thousands of digits
         return a_type(item)

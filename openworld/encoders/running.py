@@ -28,9 +28,9 @@ def open_session(model: bytes | str, *, unsigned_weights: bool) -> Any:
     )
 
 
-def run_all(work: Callable[[Batch], np.ndarray], batches: Sequence[Batch]) -> list[np.ndarray]:
-    """A batch to a core: small matrices split badly between threads, and whole batches need no waiting."""
-    workers = min(len(batches), _cores())
+def run_all(work: Callable[[Batch], np.ndarray], batches: Sequence[Batch], side_by_side: bool) -> list[np.ndarray]:
+    """Side by side gives each core whole batches, as small matrices split badly. torch has threads of its own."""
+    workers = min(len(batches), _cores()) if side_by_side else 1
     if workers <= 1:
         return [work(batch) for batch in batches]
     pool = ThreadPoolExecutor(workers)

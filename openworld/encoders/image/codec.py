@@ -79,10 +79,7 @@ def _raw(pixels: np.ndarray) -> bytes:
 
 
 def _checked_array(item: np.ndarray | list[Any]) -> np.ndarray:
-    try:
-        array = np.asarray(item)
-    except ValueError:
-        raise OpenWorldError("the image's rows differ in length") from None
+    array = item if isinstance(item, np.ndarray) else _whole_numbers(item)
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[:, :, 0]
     if array.ndim not in (2, 3) or array.shape[2:] not in ((), (2,), (3,), (4,)):
@@ -94,7 +91,18 @@ def _checked_array(item: np.ndarray | list[Any]) -> np.ndarray:
         return array * np.uint8(255)
     if array.dtype == np.uint8 or (array.dtype.kind in "iu" and array.min() >= 0 and array.max() <= 255):
         return array.astype(np.uint8, copy=False)
-    raise OpenWorldError(f"an image must hold whole numbers from 0 to 255, not {array.dtype}; scale it and use uint8")
+    raise OpenWorldError(
+        f"an image must hold integers from 0 to 255, and this has other {array.dtype} values; use uint8"
+    )
+
+
+def _whole_numbers(rows: list[Any]) -> np.ndarray:
+    """Nested lists, as JSON brings an image. Anything but pixel values stays float, and is refused as that."""
+    try:
+        array = np.asarray(rows, float)
+    except (TypeError, ValueError, OverflowError):
+        raise OpenWorldError("an image given as lists must be rows of numbers, all of one length") from None
+    return array.astype(np.uint8) if (array == array.round().clip(0, 255)).all() else array
 
 
 def _check_size(height: int, width: int) -> None:

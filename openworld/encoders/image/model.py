@@ -13,6 +13,7 @@ from openworld.encoders.hub import SAFETENSORS, has_gpu, load_transformer, loadi
 from openworld.encoders.image.codec import pixels_of, resized
 from openworld.encoders.running import run_all, unit_length
 
+PREPROCESSOR = "preprocessor_config.json"
 SIDE = 224  # what DINOv2 and most other models were trained on
 GPU_BATCH = 32
 CUBIC = -0.75  # the coefficient of torch's bicubic interpolation
@@ -20,7 +21,7 @@ CUBIC = -0.75  # the coefficient of torch's bicubic interpolation
 
 class VisionModel:
     def __init__(self, folder: Path) -> None:
-        config, colours = settings(folder, "config.json"), settings(folder, "preprocessor_config.json")
+        config, colours = settings(folder, "config.json"), settings(folder, PREPROCESSOR)
         self._mean, self._std = (np.array(colours[key], np.float32) for key in ("image_mean", "image_std"))
         self._side = SIDE if config["model_type"] == "dinov2" else config.get("image_size", SIDE)
         self._run = Dinov2(folder, config) if Dinov2.can_run(config) and not has_gpu() else TorchModel(folder)
@@ -29,7 +30,8 @@ class VisionModel:
 
     def embed(self, contents: Sequence[bytes]) -> np.ndarray:
         batches = [contents[at : at + self._batch] for at in range(0, len(contents), self._batch)]
-        return np.concatenate([np.empty((0, self._width), np.float32), *run_all(self._embed_batch, batches)])
+        vectors = run_all(self._embed_batch, batches, side_by_side=isinstance(self._run, Dinov2))
+        return np.concatenate([np.empty((0, self._width), np.float32), *vectors])
 
     def _embed_batch(self, contents: Sequence[bytes]) -> np.ndarray:
         images = np.stack([resized(pixels_of(content), 3, self._side, self._side) for content in contents])
@@ -39,7 +41,7 @@ class VisionModel:
 @lru_cache(maxsize=4)
 def vision_model(name: str) -> VisionModel:
     with loading(name, "images"):
-        return VisionModel(model_folder(name))
+        return VisionModel(model_folder(name, PREPROCESSOR))
 
 
 class Dinov2:

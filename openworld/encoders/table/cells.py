@@ -1,33 +1,59 @@
-"""Reads one cell, so that "3.5" from a file and 3.5 from a program mean the same."""
+"""Reads cells, so that "3.5" from a file and 3.5 from a program mean the same."""
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import orjson
 
-GAP_WORDS = frozenset({"", "na", "n/a", "nan", "null", "none"})  # how R, SQL, pandas and people write a missing number
+from openworld.encoders.table.codec import key_of
+
+GAP_WORDS = frozenset({"", "na", "n/a", "nan", "null", "none"})  # how R, SQL, pandas and people write a missing value
+ABSENT: Any = object()  # the cell of a column that the row does not have
+
+_BOOLEANS = {"true": 1.0, "false": 0.0}
 
 
-def is_gap(cell: Any) -> bool:
-    return cell is None or (isinstance(cell, str) and cell.strip().casefold() in GAP_WORDS)
+def by_column(rows: Sequence[Mapping[str, Any]], names: Sequence[str]) -> dict[str, Sequence[Any]]:
+    keys = [key_of(name) for name in names]
+
+    def pick(row: Mapping[str, Any]) -> list[Any]:
+        try:
+            return [row[name] for name in names]
+        except KeyError:
+            by_key = {key_of(name): cell for name, cell in row.items()}
+            return [by_key.get(key, ABSENT) for key in keys]
+
+    columns = zip(*map(pick, rows), strict=True) if rows else [()] * len(names)
+    return dict(zip(names, columns, strict=True))
 
 
-def number_in(cell: Any) -> float | None:
-    """NaN for a gap, and None for what is not a finite number."""
-    if is_gap(cell):
-        return math.nan
+def numbers_in(cells: Sequence[Any]) -> np.ndarray:
+    """NaN for a gap, and an infinity for whatever is not a finite number."""
     try:
-        number = float(cell)
+        return np.fromiter(cells, float, len(cells))
     except (TypeError, ValueError):
-        return {"true": 1.0, "false": 0.0}.get(str(cell).strip().casefold())
-    return number if math.isfinite(number) else None
+        return np.array([_number_in(cell) for cell in cells])
 
 
 def word_in(cell: Any) -> str:
     """The cell as a category's name; empty for a gap."""
-    if is_gap(cell):
+    if cell is None or cell is ABSENT:
         return ""
-    word = cell.strip().casefold() if isinstance(cell, str) else orjson.dumps(cell).decode().casefold()
-    if word[0] in "+-.0123456789" and not word.isdecimal() and (number := number_in(word)) is not None:
+    word = (cell if isinstance(cell, str) else orjson.dumps(cell).decode()).strip().casefold()
+    if word in GAP_WORDS:
+        return ""
+    if word.isdecimal():  # not through a float, which would merge long codes
+        return word.lstrip("0") or "0"
+    if word[0] in "+-.0123456789" and math.isfinite(number := _number_in(word)):
         return str(int(number)) if number.is_integer() else repr(number)
-    return (word.lstrip("0") or "0") if word.isdecimal() else word
+    return word
+
+
+def _number_in(cell: Any) -> float:
+    try:
+        return float(cell)
+    except (TypeError, ValueError):
+        word = "" if cell is None or cell is ABSENT else str(cell).strip().casefold()
+        return math.nan if word in GAP_WORDS else _BOOLEANS.get(word, math.inf)

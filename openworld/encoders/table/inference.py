@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from openworld.encoders.table.cells import is_gap, number_in, word_in
+from openworld.encoders.table.words import UNSPACED
 
 Treatment = Literal["number", "category", "text", "ignore"]
 
-NUMBER_SHARE = 0.9  # of the cells; the few others are then typos to report, not categories
-DISTINCT_SHARE = 0.9  # of the cells; when nearly no value repeats, the next will be new too
+ID, MOMENT, COUNTER = "an id, as its values hardly repeat", "a date or time", "a counter"
+
+NEARLY_ALL = 0.9  # of the cells; when this many differ, the next will be new too
+TYPO_SHARE = 0.1  # of the numbers; more cells than this that are none are no accident
+SCALE_STEPS = 10  # this few different numbers may be the names of grades
 MIN_CELLS = 20  # fewer may all differ by chance
+MIN_NUMBERED = 5  # unless each has digits in it, like T-1042
 TEXT_WORDS = 3  # on average; shorter phrases are names of things
 COUNTER_SPAN = 2  # whole numbers that never repeat, yet fill half their range, were counted out and not measured
 EPOCH_SECONDS = (9.4e8, 4.2e9)  # the years 2000 to 2100
@@ -21,6 +25,7 @@ _ID_WORDS = frozenset({"id", "uid", "uuid", "guid", "key", "idx", "unnamed", "se
 _COUNTER_WORDS = frozenset({"index", "row", "no", "nr", "number", "offset"})
 _TIME_WORDS = frozenset({"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "created", "updated"})
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_TEXT_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _MOMENT = re.compile(
     rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d\d?:\d\d:\d\d(?:\.\d+)?"
@@ -29,40 +34,44 @@ _MOMENT = re.compile(
 )
 
 
-def infer(name: str, cells: Sequence[Any]) -> tuple[Treatment, str]:
-    """The treatment, and for an ignored column the reason."""
-    filled = [cell for cell in cells if not is_gap(cell)]
-    if not filled:
-        return "ignore", "always empty"
-    name_words = [word.casefold() for word in _NAME_WORD.findall(name)] or ["unnamed" if not name.strip() else ""]
-    named_id = name_words[-1] in _ID_WORDS
-    numbers = [number for number in map(number_in, filled) if number is not None]
-    if len(numbers) >= NUMBER_SHARE * len(filled):
-        return _infer_numeric(np.array(numbers), name_words, named_id)
+def holds_numbers(numbers: np.ndarray, others: Sequence[str]) -> bool:
+    """Whether a column's other cells are typos among its numbers, and not categories like the "5+" after 1 to 4."""
+    stray = len(others) <= max(1, TYPO_SHARE * len(numbers)) and len(numbers) > len(others)
+    is_a_scale = len(np.unique(numbers)) <= SCALE_STEPS and len(others) > 2 * len(set(others))
+    return stray and not is_a_scale
 
-    words = [word_in(cell) for cell in filled]
-    if sum(bool(_MOMENT.fullmatch(word)) for word in words) >= NUMBER_SHARE * len(words):
-        return "ignore", "a date or time"
+
+def infer(name: str, values: np.ndarray | Sequence[str]) -> tuple[Treatment, str]:
+    """The treatment, and for an ignored column the reason. `values` are its numbers or its words, without gaps."""
+    if len(values) == 0:
+        return "ignore", "always empty"
+    name_words = [word.casefold() for word in _NAME_WORD.findall(name)] or ["" if name.strip() else "unnamed"]
+    return _of_numbers(values, name_words) if isinstance(values, np.ndarray) else _of_words(values, name_words)
+
+
+def _of_words(words: Sequence[str], name_words: Sequence[str]) -> tuple[Treatment, str]:
+    if sum(bool(_MOMENT.fullmatch(word)) for word in words) >= NEARLY_ALL * len(words):
+        return "ignore", MOMENT
     distinct = len(set(words)) / len(words)
-    if sum(len(word.split()) for word in words) >= TEXT_WORDS * len(words) and distinct > 1 - DISTINCT_SHARE:
+    if sum(len(_TEXT_WORD.findall(word)) for word in words) >= TEXT_WORDS * len(words) and distinct > 1 - NEARLY_ALL:
         return "text", ""
-    if distinct >= DISTINCT_SHARE and (named_id or len(words) >= MIN_CELLS):
-        return "ignore", "an id, as its values hardly repeat"
+    numbered = len(words) >= MIN_NUMBERED and all(any(map(str.isdigit, word)) for word in words)
+    if distinct >= NEARLY_ALL and (name_words[-1] in _ID_WORDS or numbered or len(words) >= MIN_CELLS):
+        return "ignore", ID
     return "category", ""
 
 
-def _infer_numeric(numbers: np.ndarray, name_words: Sequence[str], named_id: bool) -> tuple[Treatment, str]:
-    distinct = len(np.unique(numbers)) / len(numbers)
-    many_distinct = distinct >= DISTINCT_SHARE and len(numbers) >= MIN_CELLS
+def _of_numbers(numbers: np.ndarray, name_words: Sequence[str]) -> tuple[Treatment, str]:
+    distinct, many = len(np.unique(numbers)) / len(numbers), len(numbers) >= MIN_CELLS
     low, high = float(numbers.min()), float(numbers.max())
     is_epoch = any(EPOCH_SECONDS[0] <= low / unit and high / unit <= EPOCH_SECONDS[1] for unit in (1, 1e3, 1e6, 1e9))
-    named_time = bool(_TIME_WORDS.intersection(name_words))
-    if (is_epoch and (named_time or many_distinct)) or name_words[-1] in ("timestamp", "date", "datetime"):
-        return "ignore", "a date or time"
+    looks_like_time = _TIME_WORDS.intersection(name_words) or (many and distinct >= NEARLY_ALL)
+    if (is_epoch and looks_like_time) or name_words[-1] in ("timestamp", "date", "datetime"):
+        return "ignore", MOMENT
     if (numbers == np.round(numbers)).all():
-        if named_id:
-            return ("ignore", "an id, as its values hardly repeat") if distinct > 0.5 else ("category", "")
-        counted = len(numbers) >= MIN_CELLS and high - low < COUNTER_SPAN * len(numbers)
+        if name_words[-1] in _ID_WORDS:
+            return ("ignore", ID) if distinct > 0.5 else ("category", "")
+        counted = many and high - low < COUNTER_SPAN * len(numbers)
         if distinct == 1 and (counted or name_words[-1] in _COUNTER_WORDS):
-            return "ignore", "a counter"
+            return "ignore", COUNTER
     return "number", ""

@@ -13,6 +13,7 @@ RARE_STEP = 4.0  # at most this far for a typical change, however seldom the col
 SHRINKAGE = 0.5  # of the mean variance, added in each direction, so that none is stretched by more than √3
 ROWS_PER_COLUMN = 10  # with fewer, a covariance is mostly noise and would flatter the rows that it came from
 MAX_WHITENED = 512  # columns; the matrix is quadratic in them, and too noisy to help beyond this
+ROUNDING = 1e-14  # 0.1 + 0.2 is no change from 0.3
 LARGEST = 1e300  # leaves room to subtract and to average
 
 
@@ -53,7 +54,7 @@ def _compressed(values: np.ndarray, centre: np.ndarray | float, knee: np.ndarray
 
 def _fit_column(values: np.ndarray) -> tuple[float, float, float]:
     centre = float(np.median(values)) if len(values) else 0.0
-    changed = values != centre
+    changed = ~np.isclose(values, centre, rtol=ROUNDING, atol=0)
     if not changed.any():  # there is no spread to go by, so doubling or vanishing counts as a rare change
         return centre, abs(centre) or 1.0, RARE_STEP
     deviations = np.abs(values[changed] - centre)

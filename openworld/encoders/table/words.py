@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -10,27 +9,25 @@ import numpy as np
 
 from openworld.encoders.running import unit_length
 
-MAX_CATEGORIES = 64  # the commonest get a coordinate each
-CODE_WIDTH = 16  # any other, rare or never seen, gets a code made from its name
+CODE_WIDTH = 32  # for categories that are rare or were never seen
 TEXT_WIDTH = 128
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han put no spaces between words
 
-_WORD = re.compile(r"[^\W\d]{1,40}")  # digits in free text are mostly ids and amounts
-
-
-def commonest_categories(words: Sequence[str]) -> tuple[str, ...]:
-    counts = Counter(words)
-    return tuple(sorted(counts, key=lambda word: (-counts[word], word))[:MAX_CATEGORIES])
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W\d{UNSPACED}]{{1,40}}")  # digits in free text are mostly ids and amounts
 
 
-def category_block(words: Sequence[str], categories: Sequence[str]) -> np.ndarray:
-    """Unit rows; two different values are about equally far apart whether or not they were taught."""
+def category_block(column: str, words: Sequence[str], categories: Sequence[str]) -> np.ndarray:
+    """A coordinate for each category, then CODE_WIDTH for a code made from the name of any other.
+
+    Rows have unit length, and two different values are about equally far apart whether or not they were taught.
+    """
     places = {category: place for place, category in enumerate(categories)}
     block = np.zeros((len(words), len(categories) + CODE_WIDTH), np.float32)
     for row, word in enumerate(words):
         if word in places:
             block[row, places[word]] = 1
         else:
-            block[row, len(categories) :] = _code(word, CODE_WIDTH)
+            block[row, len(categories) :] = _code(f"{column}={word}", CODE_WIDTH)
     return block
 
 

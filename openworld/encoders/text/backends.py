@@ -16,6 +16,7 @@ GPU_BATCH_TOKENS = 8_192
 
 class Backend(Protocol):
     batch_tokens: int
+    side_by_side: bool
 
     def run(self, ids: np.ndarray) -> np.ndarray:
         """From (passages, length) ids, with no padding, to (passages, length, width) vectors."""
@@ -34,6 +35,7 @@ class Bert:
     """The BERT architecture, which MiniLM, E5, BGE and GTE share, as our own graph."""
 
     batch_tokens = CPU_BATCH_TOKENS
+    side_by_side = True
 
     @staticmethod
     def can_run(config: dict[str, Any]) -> bool:
@@ -67,6 +69,7 @@ class ExportedModel:
     """A model that comes only as an ONNX file. It gets one passage at a time, as a quantised one mixes its batch."""
 
     batch_tokens = 1
+    side_by_side = True
 
     def __init__(self, path: str) -> None:
         self._session = open_session(path, unsigned_weights=True)
@@ -79,6 +82,8 @@ class ExportedModel:
 
 class TorchModel:
     """Any architecture that transformers knows, and every model when there is a GPU."""
+
+    side_by_side = False
 
     def __init__(self, folder: Path) -> None:
         self._model = load_transformer(folder)

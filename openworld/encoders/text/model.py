@@ -12,6 +12,7 @@ from openworld.encoders.hub import loading, model_folder, settings
 from openworld.encoders.running import run_all, unit_length
 from openworld.encoders.text.backends import backend_for
 
+TOKENIZER = "tokenizer.json"
 MAX_PASSAGE = 256  # tokens, for a model that does not say what length it was trained on
 CHUNK_TEXTS = 4_096  # tokenised at a time, which bounds the memory that a batch needs
 
@@ -20,7 +21,7 @@ class SentenceModel:
     """Nothing is padded, so a text's vector owes nothing to the others in its batch."""
 
     def __init__(self, folder: Path) -> None:
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         positions = settings(folder, "config.json").get("max_position_embeddings", MAX_PASSAGE)
@@ -38,10 +39,13 @@ class SentenceModel:
         vectors = np.zeros((len(texts), self._width), np.float32)
         for at in range(0, len(texts), CHUNK_TEXTS):
             batches = self._batches(texts[at : at + CHUNK_TEXTS])
-            pooled = run_all(lambda ids: self._pool(self._backend.run(ids)), [ids for _, ids in batches])
+            pooled = run_all(self._embed_passages, [ids for _, ids in batches], self._backend.side_by_side)
             for (rows, ids), passages in zip(batches, pooled, strict=True):
-                np.add.at(vectors, at + rows, unit_length(passages) * ids.shape[1])
+                np.add.at(vectors, at + rows, passages * ids.shape[1])
         return unit_length(vectors)
+
+    def _embed_passages(self, ids: np.ndarray) -> np.ndarray:
+        return unit_length(self._pool(self._backend.run(ids)))
 
     def _batches(self, texts: Sequence[str]) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each batch's rows in `texts`, and its token ids."""
@@ -64,7 +68,7 @@ class SentenceModel:
 @lru_cache(maxsize=4)
 def sentence_model(name: str) -> SentenceModel:
     with loading(name, "text"):
-        return SentenceModel(model_folder(name))
+        return SentenceModel(model_folder(name, TOKENIZER))
 
 
 def _pooling(folder: Path) -> Callable[[np.ndarray], np.ndarray]:
