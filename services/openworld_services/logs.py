@@ -10,6 +10,9 @@ from urllib.parse import unquote
 
 MIN_KEY_LENGTH = 8  # shorter pieces of a URL are words such as "hooks", whose masking would garble the log
 
+_HOST_NAME = re.compile(r"localhost|[a-z0-9-]+(\.[a-z0-9-]+)+")
+_PASSWORD = re.compile(r"(?:://[^:/@]*:|[?&]pass(?:word)?=)([^@/&]+)(?=[@&]|$)")
+
 logger = logging.getLogger("openworld")
 _secrets: set[str] = set()
 
@@ -25,9 +28,10 @@ def hide(*secrets: str | None) -> None:
 
 
 def hide_url(url: str) -> None:
-    """For a notification URL, where any piece may be the key: even the host."""
+    """For a notification URL, where any piece may be the key, even the one in the host's place."""
     pieces = re.split(r"[/:@?&=]", url)[1:]
-    hide(url, *(piece for piece in pieces if len(piece) >= MIN_KEY_LENGTH))
+    keys = [piece for piece in pieces if len(piece) >= MIN_KEY_LENGTH and not _HOST_NAME.fullmatch(piece)]
+    hide(url, *keys, *_PASSWORD.findall(url))
 
 
 def redact(text: str) -> str:

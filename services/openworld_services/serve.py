@@ -54,7 +54,9 @@ def serve(path: str | Path, *, on_ready: Callable[[World | None, str], None] | N
             opened.callback(_stop, served, workers)
             for worker in workers:
                 worker.start()
-            log(logging.INFO, "serving", url=url, world=str(folder))
+            log(logging.INFO, "serving", url=url, folder=str(folder))
+            if served.world() is None:
+                log(logging.INFO, "the folder holds no world yet: create one in the UI, or with `openworld init`")
             if on_ready:
                 threading.Thread(target=on_ready, args=(served.world(), url), daemon=True).start()
 

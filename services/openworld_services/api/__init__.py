@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import Literal
+from typing import Any, Literal
 
-from fastapi import APIRouter, Depends, FastAPI, Response
-from fastapi.security import HTTPBearer
+from fastapi import FastAPI, Response
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from openworld_services.api import classes, discovery, items, world
 from openworld_services.api.intake import Intake
-from openworld_services.api.routing import ERROR_HANDLERS, ERROR_RESPONSES
-from openworld_services.api.schemas import MAX_BODY_BYTES
+from openworld_services.api.routing import ERROR_HANDLERS
 from openworld_services.metrics import exposition
 from openworld_services.served import Served
 from openworld_services.workers import Worker
@@ -29,17 +27,23 @@ def create_api(served: Served, workers: Sequence[Worker], *, max_queue: int) -> 
         static_url="/docs/assets",
         swagger_ui_parameters={"validatorUrl": None},  # Swagger UI would otherwise ask its maker's site
         exception_handlers=ERROR_HANDLERS,
-        max_body_size=MAX_BODY_BYTES,
         generate_unique_id_function=lambda route: route.name,
     )
+    world.remove_unfinished_backups(served.folder)
     api.state.served = served
     api.state.intake = Intake(max_queue)
 
-    # The guard checks the token. Naming the scheme here puts it in the docs and in generated clients.
-    v1 = APIRouter(prefix="/api/v1", responses=ERROR_RESPONSES, dependencies=[Depends(HTTPBearer(auto_error=False))])
     for part in (items, discovery, classes, world):
-        v1.include_router(part.router)
-    api.include_router(v1)
+        api.include_router(part.router)
+    describe = api.openapi
+
+    def describe_with_token() -> dict[str, Any]:
+        """The guard checks the token, so FastAPI has to be told of it for the docs and for generated clients."""
+        schema = describe()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return schema | {"security": [{"token": []}, {}]}
+
+    api.openapi = describe_with_token  # type: ignore[method-assign]
 
     @api.get("/healthz", tags=["operations"])
     async def health() -> dict[str, Literal["ok", "degraded"]]:

@@ -15,7 +15,7 @@ from openworld.readers import Layout, parse_item
 from openworld.records import Item
 
 
-def parsed(world: World, values: Sequence[Any]) -> Sequence[Any]:
+def parsed(world: World, values: Sequence[Any]) -> Sequence[Any] | np.ndarray:
     """JSON values as items. A string is never taken for a path."""
     layout = Layout(kind=world.kind)
     if world.kind not in ("vector", "signal"):
@@ -26,7 +26,7 @@ def parsed(world: World, values: Sequence[Any]) -> Sequence[Any]:
     return [parse_item(value, layout) if row is None else row[0] for value, row in zip(values, rows, strict=True)]
 
 
-def _matrix(values: Sequence[Any]) -> Any:
+def _matrix(values: Sequence[Any]) -> np.ndarray | None:
     """Equally long lists of numbers, or base64 of float32, as one array; None for anything else."""
     try:
         if isinstance(values[0], str):

@@ -10,6 +10,7 @@ from itertools import accumulate, pairwise
 from math import ceil
 from typing import Any
 
+import numpy as np
 from fastapi import HTTPException
 
 from openworld import World
@@ -27,7 +28,7 @@ Rows = list[dict[str, Any]]
 class Delivery:
     """One request's items, with an entry per item in every field."""
 
-    items: Sequence[Any]
+    items: Sequence[Any] | np.ndarray
     ids: Sequence[Any]
     times: Sequence[Any]
     metadata: Sequence[Any]

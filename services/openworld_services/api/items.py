@@ -13,7 +13,7 @@ from openworld.records import Explanation, Item, ItemStatus
 from openworld_services.api import schemas
 from openworld_services.api.content import parsed, shown
 from openworld_services.api.intake import Delivery, Intake
-from openworld_services.api.routing import TheServed, TheWorld, json_response, new_router
+from openworld_services.api.routing import TheServed, TheWorld, json_response, new_router, world_of
 from openworld_services.api.schemas import MAX_PAGE, MAX_POSITION, Text
 from openworld_services.feed import verdict_of
 
@@ -27,10 +27,11 @@ Position = Annotated[int | None, Query(ge=0, le=MAX_POSITION)]
 
 
 @router.post("/items", response_model=schemas.VerdictRows)
-async def ingest(body: schemas.Ingest, request: Request, world: TheWorld) -> Response:
+async def ingest(body: schemas.Ingest, request: Request) -> Response:
     """Recognises and stores items, and answers once they are durable. With `ids`, sending again is safe."""
+    world = await world_of(request)  # not as a dependency, which would add a tenth to this route's cost
     absent = [None] * len(body.items)
-    size = int(request.headers.get("content-length") or schemas.MAX_BODY_BYTES // 64)
+    size = len(await request.body())
     delivery = Delivery(
         parsed(world, body.items), body.ids or absent, body.times or absent, body.metadata or absent, size
     )

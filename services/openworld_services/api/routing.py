@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from typing import Annotated, Any
 
 import orjson
@@ -22,18 +22,19 @@ from openworld_services.served import Served
 
 STORAGE_RETRY_SECONDS = 5  # about a database's restart; a full disk takes longer, but asking costs little
 
-_STATUSES = {NotFoundError: 404, ConflictError: 409, StorageError: 503}
+_STATUSES: dict[type[Exception], int] = {NotFoundError: 404, ConflictError: 409, StorageError: 503}
 
 
 class Problem(BaseModel):
     detail: str
 
 
-ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
+_ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
     status: {"model": Problem, "description": meaning}
     for status, meaning in {
         404: "No such item, group, class or event",
         409: "The world has changed, or there is none yet",
+        413: "The body is too large",
         422: "The request cannot be used",
         429: "The queue is full: wait for Retry-After",
         503: "The disk or the database refused, and nothing was stored",
@@ -46,7 +47,7 @@ async def _served(request: Request) -> Served:
     return served
 
 
-async def _world(request: Request) -> World:
+async def world_of(request: Request) -> World:
     world = (await _served(request)).world()
     if world is None:
         raise ConflictError("There is no world here yet. Create one in the UI or with POST /api/v1/world.")
@@ -54,7 +55,7 @@ async def _world(request: Request) -> World:
 
 
 TheServed = Annotated[Served, Depends(_served)]
-TheWorld = Annotated[World, Depends(_world)]
+TheWorld = Annotated[World, Depends(world_of)]
 
 
 def json_response(value: Any) -> Response:
@@ -63,6 +64,15 @@ def json_response(value: Any) -> Response:
 
 
 class _Request(Request):
+    async def stream(self) -> AsyncGenerator[bytes, None]:
+        """Refuses a body that is too large by its header, or else as soon as that much has come."""
+        declared, received = int(self.headers.get("content-length", 0)), 0
+        async for chunk in super().stream():
+            received += len(chunk)
+            if max(declared, received) > MAX_BODY_BYTES:
+                raise HTTPException(413, f"The body is over {MAX_BODY_BYTES // 2**20} MiB. Send smaller batches.")
+            yield chunk
+
     async def json(self) -> Any:
         """Several times quicker on floats than the standard parser, and it refuses NaN and lone surrogates."""
         return orjson.loads(await self.body())
@@ -88,7 +98,7 @@ class _Route(APIRoute):
 
 
 def new_router(tag: str) -> APIRouter:
-    return APIRouter(tags=[tag], route_class=_Route)
+    return APIRouter(prefix="/api/v1", tags=[tag], responses=_ERROR_RESPONSES, route_class=_Route)
 
 
 def _status_of(error: Exception) -> int:
@@ -116,12 +126,4 @@ async def _invalid(request: Request, error: RequestValidationError) -> Response:
     return JSONResponse({"detail": detail}, 422)
 
 
-async def _too_large(request: Request, error: HTTPException) -> Response:
-    return JSONResponse({"detail": f"The body is over {MAX_BODY_BYTES // 2**20} MiB. Send smaller batches."}, 413)
-
-
-ERROR_HANDLERS: dict[int | type[Exception], Any] = {
-    OpenWorldError: _refused,
-    RequestValidationError: _invalid,
-    413: _too_large,
-}
+ERROR_HANDLERS = {OpenWorldError: _refused, RequestValidationError: _invalid}

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictInt, model_validator
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 from openworld.records import Alert, Item, Kind
 
@@ -14,8 +14,8 @@ MAX_ID = 2**31 - 1  # of a group, an alert or an event: what an integer column h
 MAX_POSITION = 2**63 - 1
 MAX_NAME = 1_000  # characters in an id or a name before the world, which has its own limits, sees it
 
-Text = Annotated[str, Field(max_length=MAX_NAME, pattern=r"^[^\x00]*$")]  # PostgreSQL cannot store NUL
-Name = Text | StrictInt
+# Numbers are taken as names and ids, as in the library. PostgreSQL cannot store NUL.
+Text = Annotated[str, Field(max_length=MAX_NAME, pattern=r"^[^\x00]*$", coerce_numbers_to_str=True)]
 ItemIds = Annotated[list[Text], Field(min_length=1, max_length=100 * MAX_BATCH, fail_fast=True)]
 Rate = Annotated[float, Field(gt=0, lt=1)]
 
@@ -25,7 +25,7 @@ class Body(BaseModel):
 
 
 class Signed(Body):
-    by: Text | None = Field(None, description="Who did it, for the history")
+    by: Text | None = Field(default=None, description="Who did it, for the history")
 
 
 class Items(Body):
@@ -46,14 +46,14 @@ class Items(Body):
 class Ingest(Items):
     """A bad item, id, time or metadata makes that item bad, and the rest go on."""
 
-    ids: list[Any] | None = Field(None, description="Strings. An id that is sent again is stored once.")
-    times: list[Any] | None = Field(None, description="ISO 8601 or epoch seconds; by default, now")
-    metadata: list[Any] | None = Field(None, description="Objects that ride along, and are never features")
+    ids: list[Any] | None = Field(default=None, description="Strings. An id that is sent again is stored once.")
+    times: list[Any] | None = Field(default=None, description="ISO 8601 or epoch seconds; by default, now")
+    metadata: list[Any] | None = Field(default=None, description="Objects that ride along, and are never features")
 
 
 class Teach(Items, Signed):
-    labels: list[Name] = Field(max_length=MAX_BATCH, fail_fast=True)
-    ids: list[Name | None] | None = Field(None, max_length=MAX_BATCH)
+    labels: list[Text] = Field(max_length=MAX_BATCH, fail_fast=True)
+    ids: list[Text] | None = Field(default=None, max_length=MAX_BATCH)
 
 
 class OneItem(Body):
@@ -70,27 +70,27 @@ class Erase(Body):
 
 class Label(Signed):
     item_ids: ItemIds
-    name: Name
-    only_unlabelled: bool = Field(False, description="Answer 409 if someone has labelled any of them already")
+    name: Text
+    only_unlabelled: bool = Field(default=False, description="Answer 409 if someone has labelled any of them already")
 
 
 class Rename(Signed):
-    old: Name
-    new: Name
+    old: Text
+    new: Text
 
 
 class Merge(Signed):
-    names: list[Name] = Field(min_length=1, max_length=MAX_BATCH, fail_fast=True)
-    into: Name
+    names: list[Text] = Field(min_length=1, max_length=MAX_BATCH, fail_fast=True)
+    into: Text
 
 
 class Forget(Signed):
-    name: Name
+    name: Text
 
 
 class Undo(Signed):
-    event_id: int | None = Field(None, ge=1, le=MAX_ID, description="By default, the latest not yet undone")
-    only_own: bool = Field(False, description="Look only at the events of `by`")
+    event_id: int | None = Field(default=None, ge=1, le=MAX_ID, description="By default, the latest not yet undone")
+    only_own: bool = Field(default=False, description="Look only at the events of `by`")
 
 
 class FalseAlarmRate(Body):
@@ -103,7 +103,7 @@ class Prune(Body):
 
 class NewWorld(Body):
     kind: Kind
-    encoder: Literal["deep-svdd"] | None = Field(None, description="Naming a model or a folder takes the CLI")
+    encoder: Literal["deep-svdd"] | None = Field(default=None, description="Naming a model or a folder takes the CLI")
     model: Text = "cap"
     columns: list[Text] | dict[Text, Text] | None = None
     false_alarm_rate: Rate = 0.05
@@ -115,7 +115,7 @@ class VerdictRow(BaseModel):
     closest: str | None
     novelty: float | None
     p_value: float | None
-    error: str | None = Field(None, description="Only on a bad item")
+    error: str | None = Field(default=None, description="Only on a bad item")
     metadata: dict[str, Any] | None = None
 
 

@@ -1,6 +1,7 @@
 """The world as a whole: its state, its one setting, and looking after its data."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -19,6 +20,7 @@ from openworld_services.api.routing import TheServed, TheWorld, new_router
 
 MAX_SLICES = 1_000  # about a chart's width in pixels
 CHUNK_BYTES = 2**20
+SCRATCH_PREFIX = ".backup-"
 
 router = new_router("world")
 
@@ -89,7 +91,7 @@ def backup(world: TheWorld) -> StreamingResponse:
     """One consistent moment of the live world. A folder that holds this file as `world.db` is a world."""
     try:
         # Beside the world, since /tmp is often small. The open file outlives its folder, and goes when it is closed.
-        with tempfile.TemporaryDirectory(dir=world.path, prefix=".backup-") as scratch:
+        with tempfile.TemporaryDirectory(dir=world.path, prefix=SCRATCH_PREFIX) as scratch:
             world.backup(scratch)
             file = Path(scratch, SQLITE_FILE).open("rb")  # noqa: SIM115
     except OSError as error:
@@ -105,3 +107,9 @@ def backup(world: TheWorld) -> StreamingResponse:
         "content-length": str(os.fstat(file.fileno()).st_size),
     }
     return StreamingResponse(chunks(), media_type="application/vnd.sqlite3", headers=headers)
+
+
+def remove_unfinished_backups(folder: Path) -> None:
+    """A server killed during a backup leaves a copy, in which erased items would live on."""
+    for scratch in folder.glob(f"{SCRATCH_PREFIX}*"):
+        shutil.rmtree(scratch, ignore_errors=True)

@@ -8,14 +8,15 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
-from openworld import World
+from openworld import OpenWorldError, World
 from openworld.parts import digest_of
-from openworld.readers import Layout, Record, is_delimited, parse_line
+from openworld.readers import SUFFIXES, Layout, Record, is_delimited, parse_line
 from openworld_services.sources.base import MAX_BATCH_BYTES, POLL_SECONDS
 from openworld_services.sources.lines import read_line
 
 MAX_ROW_LINES = 1_000  # for a CSV cell with line breaks; past this its quote was never going to close
 
+_LINE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".txt", ".log"}
 _QUOTED_CELL = re.compile(rb'(?:^|(?<=[,;\t]))"(?:[^"]++|"")*+("?)')
 
 
@@ -37,6 +38,10 @@ class Place:
 
 class FollowedFile:
     def __init__(self, path: Path, world: World) -> None:
+        if not path.is_file() or path.suffix.lower() in set(SUFFIXES) - _LINE_SUFFIXES:
+            raise OpenWorldError(
+                f"Only a plain file of lines can be followed. Ingest {path.name}, or watch its folder."
+            )
         self._path = path
         self._world = world
         self._layout = Layout.of(world)
@@ -68,7 +73,8 @@ class FollowedFile:
 
     def _read(self, limit: int, *, finished: bool) -> list[Record]:
         """Whole rows only, unless the writer has `finished` with this file."""
-        place, records = self._place, []
+        records: list[Record] = []
+        place = self._place
         offset, rows, last = place.offset, place.rows, None
         with open(self._file.fileno(), "rb", buffering=2**18, closefd=False) as reader:  # a new buffer is never stale
             reader.seek(0)

@@ -45,7 +45,8 @@ class _Connection:
         self.client.username_pw_set(address.username, address.password)
         secure = address.url.scheme == "mqtts"
         if secure:
-            self.client.tls_set(*(address.options.get(name) for name in ("ca_certs", "certfile", "keyfile")))
+            option = address.options.get
+            self.client.tls_set(option("ca_certs"), option("certfile"), option("keyfile"))
         properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
         properties.ReceiveMaximum = IN_FLIGHT
         properties.SessionExpiryInterval = SESSION_SECONDS if client_id else 0
@@ -80,11 +81,15 @@ class Reader:
         self._layout = Layout.of(world)
         session = f"{consumer_name(world)}-{digest_of(address.topic.encode())[:8]}"
         self._connection = _Connection(address, address.options.get("client_id", session))
+        self._topic = address.topic
+        self._polled: list[MQTTMessage] = []
+        self._subscribe()
+
+    def _subscribe(self) -> None:
         # A retained message is taken once, not again at each reconnection.
         options = SubscribeOptions(qos=1, retainHandling=SubscribeOptions.RETAIN_SEND_IF_NEW_SUB)
-        self._connection.client.subscribe(address.topic, options=options)
+        self._connection.client.subscribe(self._topic, options=options)
         self._connection.await_answers(1)
-        self._polled: list[MQTTMessage] = []
 
     @_outage
     def poll(self, limit: int) -> list[Record]:
@@ -98,15 +103,19 @@ class Reader:
             size += len(messages[-1].payload)
         self._polled, messages[:] = messages[:limit], messages[limit:]
         # An empty message only clears a retained one.
-        return [record_of(message.payload, self._layout, None) for message in self._polled if message.payload]
+        return [record_of(bytes(message.payload), self._layout, None) for message in self._polled if message.payload]
 
     @_outage
     def acknowledge(self) -> None:
         for message in self._polled:
             self._connection.client.ack(message.mid, message.qos)
 
+    @_outage
     def close(self) -> None:
-        self._connection.client.disconnect()
+        try:
+            self._subscribe()  # changes nothing, but its answer shows that the broker has read every acknowledgement
+        finally:
+            self._connection.client.disconnect()
 
 
 class Writer:

@@ -79,8 +79,6 @@ class Pump:
 def _open_path(path: Path, world: World) -> Source:
     if not path.exists():
         raise OpenWorldError(f"There is no file or folder at {path}.")
-    if path == world.path.resolve():
-        raise OpenWorldError(f"{path} is the world itself. Watch another folder.")
     return WatchedFolder(path, world) if path.is_dir() else FollowedFile(path, world)
 
 

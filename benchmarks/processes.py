@@ -1,0 +1,267 @@
+"""Real servers on free loopback ports, for the benchmarks and the tests: ours, the brokers, and a webhook."""
+
+import json
+import multiprocessing
+import os
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import httpx
+
+PATIENCE = 60  # seconds; only a failure waits this long
+
+# Each server is forked from a process that has done the imports, so starting one takes milliseconds.
+_forks = multiprocessing.get_context("forkserver")
+_forks.set_forkserver_preload(["openworld_services.serve", "apprise", "redis", "httpx", "uvicorn.protocols.http.auto"])
+
+
+def wait_until(condition, what="the condition"):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting for {what}")
+        time.sleep(0.05)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def _serve(folder, log, flags, ready):
+    from openworld_services.serve import serve
+
+    os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
+    serve(folder, on_ready=lambda world, url: ready.send(url), **flags)
+
+
+class Server:
+    """`serve` in its own process, without the UI unless asked."""
+
+    def __init__(self, folder, log=None, **flags):
+        self.log = Path(log or f"{folder}.log")
+        ours, theirs = _forks.Pipe(duplex=False)
+        flags = {"port": 0, "ui": False, **flags}
+        self.process = _forks.Process(target=_serve, args=(folder, self.log, flags, theirs), daemon=True)
+        self.process.start()
+        theirs.close()
+        try:
+            self.url = ours.recv()
+        except EOFError:
+            raise RuntimeError(f"the server did not start:\n{self.log.read_text()}") from None
+        headers = {"authorization": f"Bearer {flags['token']}"} if "token" in flags else {}
+        # Plain HTTP, and loading certificates would take longer than starting the server.
+        self.api = httpx.Client(
+            base_url=f"{self.url}/api/v1", headers=headers, timeout=PATIENCE, trust_env=False, verify=False
+        )
+
+    def get(self, path, **params):
+        return self.api.get(path, params=params).raise_for_status().json()
+
+    def post(self, path, **body):
+        answer = self.api.post(path, json=body).raise_for_status()
+        return answer.json() if answer.content else None
+
+    def feed(self):
+        """Every verdict so far."""
+        verdicts, page = [], {"cursor": "0-0"}
+        while (page := self.get("/feed", cursor=page["cursor"], limit=10_000))["verdicts"]:
+            verdicts += page["verdicts"]
+        return verdicts
+
+    def kill(self):
+        self.process.kill()
+        self.process.join()
+
+    def stop(self):
+        self.process.terminate()
+        self.process.join(PATIENCE)
+        return self.process.exitcode
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        self.api.close()
+
+
+def program(name):
+    return shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+
+
+class _Daemon:
+    """A broker that keeps its port and its data through a restart."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.folder.mkdir()
+        self.port = free_port()
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen(
+            self.command(), cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
+        )
+        wait_until(self.listening, "the broker")
+
+    def listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class Redis(_Daemon):
+    program = "redis-server"
+
+    def command(self):
+        return [program(self.program), "--bind", "127.0.0.1", "--port", str(self.port), "--appendonly", "yes"]
+
+    def url(self, topic):
+        return f"redis://127.0.0.1:{self.port}/0?stream={topic}"
+
+    def client(self):
+        import redis
+
+        return redis.Redis("127.0.0.1", self.port, protocol=2)
+
+    def send(self, topic, payloads):
+        with self.client() as client, client.pipeline(transaction=False) as pipeline:
+            for payload in payloads:
+                pipeline.xadd(topic, {"data": payload})
+            pipeline.execute()
+
+    def listen(self, topic):
+        """Returns a function that gives the messages so far."""
+        return lambda: [fields[b"data"] for _, fields in self.client().xrange(topic)]
+
+
+class Mosquitto(_Daemon):
+    program = "mosquitto"
+
+    def command(self):
+        settings = [f"listener {self.port} 127.0.0.1", "allow_anonymous true", "persistence true"]
+        settings += ["max_queued_messages 0", "set_tcp_nodelay true", "user root"]  # "user" counts only for root
+        (self.folder / "mosquitto.conf").write_text("\n".join([*settings, ""]))
+        return [program(self.program), "-c", "mosquitto.conf"]
+
+    def url(self, topic):
+        return f"mqtt://127.0.0.1:{self.port}/{topic}"
+
+    def send(self, topic, payloads):
+        from paho.mqtt import publish
+
+        publish.multiple([(topic, payload, 1, False) for payload in payloads], "127.0.0.1", self.port)
+
+    def listen(self, topic):
+        from paho.mqtt.client import CallbackAPIVersion, Client
+
+        client, messages, subscribed = Client(CallbackAPIVersion.VERSION2), [], []
+        client.on_message = lambda _client, _data, message: messages.append(message.payload)
+        client.on_subscribe = lambda *_: subscribed.append(True)
+        client.connect("127.0.0.1", self.port)
+        client.subscribe(topic, qos=1)
+        while not subscribed:
+            client.loop()
+
+        def so_far():
+            count = None
+            while count != len(messages):
+                count = len(messages)
+                client.loop(0.05)
+            return messages
+
+        return so_far
+
+
+class MockKafka:
+    """librdkafka's mock cluster: Kafka's protocol, with groups, commits and redelivery, in this process."""
+
+    program = None
+
+    def __init__(self, folder=None):
+        from confluent_kafka import Producer
+
+        self.producer = Producer({"test.mock.num.brokers": 1, "log_level": 0})
+        (broker,) = self.producer.list_topics(timeout=PATIENCE).brokers.values()
+        self.servers = f"{broker.host}:{broker.port}"
+
+    def url(self, topic):
+        """The mock waits out most of a session before it lets anyone rejoin, so sessions are short."""
+        self.producer.list_topics(topic, PATIENCE)  # creates it
+        return f"kafka://{self.servers}/{topic}?session.timeout.ms=3000&heartbeat.interval.ms=300"
+
+    def send(self, topic, payloads):
+        for number, payload in enumerate(payloads):
+            self.producer.produce(topic, payload, partition=number % 4)
+        assert self.producer.flush(PATIENCE) == 0
+
+    def consumer(self, topic):
+        from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+
+        consumer = Consumer({"bootstrap.servers": self.servers, "group.id": "bare", "enable.auto.commit": False})
+        consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in range(4)])
+        return consumer
+
+    def listen(self, topic):
+        self.url(topic)
+        consumer, messages = self.consumer(topic), []
+
+        def so_far():
+            messages.extend(message.value() for message in consumer.consume(10_000, 0.1))
+            return messages
+
+        return so_far
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        del self.producer
+
+
+class Webhook(ThreadingHTTPServer):
+    """Keeps what Apprise's json:// posts, and answers `status`."""
+
+    def __init__(self):
+        self.status, self.messages, self.refused = 200, [], 0
+        webhook = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                message, status = json.loads(self.rfile.read(int(self.headers["content-length"]))), webhook.status
+                if status == 200:
+                    webhook.messages.append(message)
+                else:
+                    webhook.refused += 1
+                self.send_response(status)
+                self.end_headers()
+
+            def log_message(self, *_):
+                pass
+
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"json://127.0.0.1:{self.server_port}/hook"
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def handle_error(self, request, client_address):
+        """A server that is killed in mid-request is no news."""
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()

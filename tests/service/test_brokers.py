@@ -1,0 +1,105 @@
+"""Real Redis and Mosquitto. Kafka is librdkafka's mock cluster."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from benchmarks.processes import MockKafka, Mosquitto, Redis, wait_until
+from openworld import OpenWorldError, World
+from openworld.errors import StorageError
+from openworld_services.sources import Pump, pump_url
+
+
+@pytest.fixture(params=[Redis, Mosquitto, MockKafka])
+def broker(request, tmp_path, needs):
+    needs(request.param.program)
+    with request.param(tmp_path / "broker") as broker:
+        yield broker
+
+
+@pytest.fixture
+def redis(tmp_path, needs):
+    needs("redis-server")
+    with Redis(tmp_path / "redis") as broker:
+        yield broker
+
+
+def pump_until(pump, world, count):
+    receipts = []
+    wait_until(lambda: receipts.append(pump.move(world)) or world.status().items >= count)
+    return list(filter(None, receipts))
+
+
+def test_messages_come_in_and_verdicts_go_out(broker, start, folder, vectors):
+    published = broker.listen("verdicts")
+    server = start(folder, sources=[broker.url("items")], publish=[broker.url("verdicts")])
+    wait_until(lambda: f'_up{{worker="{broker.url("")[:4]}' in server.api.get(f"{server.url}/metrics").text)
+    cat, dog = vectors.of("cat", 1)[0], vectors.of("dog", 1)[0]
+    named = json.dumps({"id": "rex", "item": dog, "metadata": {"by": "door"}})
+    broker.send("items", [json.dumps(cat), json.dumps(cat), named, b"\xff not a vector"])
+    server.post("/items", items=[dog], ids=["by-http"])
+
+    wait_until(lambda: len(published()) >= 5)
+    rows = {row["id"]: row for row in map(json.loads, published())}
+    assert rows == {row["id"]: row for row in server.feed()}
+    assert sorted(str(row["closest"]) for row in rows.values()) == ["None", "cat", "cat", "dog", "dog"]
+    assert rows["rex"]["metadata"] == {"by": "door"}
+    assert server.stop() == 0
+
+
+def test_a_message_is_acknowledged_after_its_commit_and_only_then(broker, world, vectors, monkeypatch):
+    def refuse(*_, **__):
+        raise StorageError("the disk is full")
+
+    with closing(Pump(broker.url("items"))) as pump:
+        pump.move(world)
+        broker.send("items", map(json.dumps, vectors.of("cat", 50)))
+        with monkeypatch.context() as patch, pytest.raises(StorageError):
+            patch.setattr(world, "ingest", refuse)
+            pump_until(pump, world, 1)
+        pump_until(pump, world, 50)
+        pump.close()
+
+        broker.send("items", map(json.dumps, vectors.of("dog", 1)))
+        assert [receipt.closest for receipt in pump_until(pump, world, 51)] == [["dog"]]
+
+
+def test_a_clean_stop_in_a_backlog_doubles_no_mqtt_message(tmp_path, needs, world, vectors):
+    needs("mosquitto")
+    with Mosquitto(tmp_path / "broker") as broker, closing(Pump(broker.url("line/+/#"))) as pump:
+        pump.move(world)
+        broker.send("line/1/camera", [json.dumps(item) for item in vectors.of("cat", 600)])
+        while world.status().items < 600:
+            pump.move(world)
+            pump.close()
+        assert pump.move(world) is None
+    assert world.status().items == 600
+
+
+def test_redis_fields_are_columns_and_each_world_gets_every_entry(redis, tmp_path):
+    redis.client().xadd("rows", {"id": "a", "size": "3", "colour": "red"})
+    for name in ("one", "two"):
+        with World.create(tmp_path / name, kind="table") as world, closing(Pump(redis.url("rows"))) as pump:
+            pump_until(pump, world, 1)
+            assert world.item("a").content["colour"] == "red"
+
+
+def test_verdicts_wait_for_a_broker_that_is_down_even_across_a_restart(redis, start, folder, vectors):
+    redis.stop()
+    server = start(folder, publish=[redis.url("verdicts")])
+    server.post("/items", items=vectors.of("cat", 2), ids=["a", "b"])
+    server.kill()
+    start(folder, publish=[redis.url("verdicts")])
+    redis.start()
+    assert [json.loads(row)["id"] for row in wait_until(redis.listen("verdicts"))] == ["a", "b"]
+
+
+def test_a_wrong_password_is_reported_and_never_shown(redis, start, folder, world):
+    redis.client().config_set("requirepass", "right")
+    url = redis.url("items").replace("//", "//:hunter22@")
+    with pytest.raises(OpenWorldError, match="password") as error:
+        pump_url(world, url, print)
+    server = start(folder, sources=[url])
+    wait_until(lambda: "will retry" in server.log.read_text())
+    assert "hunter22" not in str(error.value) + server.log.read_text() + server.api.get(f"{server.url}/metrics").text

@@ -1,0 +1,186 @@
+"""A followed file, a watched folder and stdin."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from benchmarks.processes import wait_until
+from openworld import OpenWorldError, World
+from openworld_services.sources import Pump, pump_url
+
+
+@pytest.fixture
+def lines(vectors):
+    """Lines without ids. Equal numbers give equal lines."""
+    (item,) = vectors.of("cat", 1)
+    return lambda *numbers: "".join(json.dumps({"item": item, "metadata": {"n": n}}) + "\n" for n in numbers)
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr("openworld_services.sources.followed.POLL_SECONDS", 0)
+    monkeypatch.setattr("openworld_services.sources.folder.POLL_SECONDS", 0.01)
+    monkeypatch.setattr("openworld_services.sources.folder.SETTLE_SECONDS", 0)
+
+
+def append(path, text):
+    with path.open("a", newline="") as file:
+        file.write(text)
+
+
+def drain(pump, world):
+    """The numbers of all stored items, once the source has nothing more."""
+    for _ in range(12):
+        pump.move(world)
+    return [(item.metadata or {}).get("n") for item in world.verdicts(limit=1000)]
+
+
+@pytest.fixture(params=["running", "restarted"])
+def follow(request, tmp_path, world):
+    """Every change to the file must come out the same whether or not the server was up at the time."""
+    path = tmp_path / "events.jsonl"
+    path.touch()
+    with closing(Pump(str(path))) as pump:
+
+        def stored():
+            numbers = drain(pump, world)
+            if request.param == "restarted":
+                pump.close()
+            return numbers
+
+        yield path, stored
+
+
+def test_a_half_written_line_waits_and_equal_lines_are_two_items(follow, lines):
+    path, stored = follow
+    append(path, lines(1, 1) + "\n" + lines(2)[:20])
+    assert stored() == [1, 1]
+    append(path, lines(2)[20:])
+    assert stored() == [1, 1, 2]
+
+
+def test_rotation_loses_neither_the_old_tail_nor_the_new_start(follow, lines):
+    path, stored = follow
+    append(path, lines(1))
+    assert stored() == [1]
+    old = path.rename(path.with_name("older"))
+    path.touch()
+    assert stored() == [1]
+    append(old, lines(2, 3).rstrip())  # the writer had not reopened its file yet
+    append(path, lines(1, 4))
+    assert stored() == [1, 2, 3, 1, 4]
+
+
+def test_several_rotations_at_once(follow, lines):
+    path, stored = follow
+    append(path, lines(1))
+    assert stored() == [1]
+    for number, suffix in [(2, ".2"), (3, ".1")]:
+        append(path, lines(number))
+        os.utime(path.rename(f"{path}{suffix}"), (number, number))
+    append(path, lines(4))
+    assert stored() == [1, 2, 3, 4]
+
+
+def test_truncation_is_noticed_even_when_the_file_has_grown_back(follow, lines):
+    path, stored = follow
+    append(path, lines(1, 2))
+    assert stored() == [1, 2]
+    path.write_text(lines(1, 3, 4))
+    assert stored() == [1, 2, 1, 3, 4]
+
+
+def test_copy_and_truncate_keeps_the_unread_tail(follow, lines):
+    path, stored = follow
+    append(path, lines(1))
+    assert stored() == [1]
+    append(path, lines(2))
+    shutil.copy(path, f"{path}.1")
+    path.write_text(lines(3))
+    assert stored() == [1, 2, 3]
+
+
+def test_a_file_replaced_by_a_longer_copy_is_the_same_file(follow, lines):
+    path, stored = follow
+    append(path, lines(1))
+    assert stored() == [1]
+    path.with_name("draft").write_text(lines(1, 2))
+    path.with_name("draft").replace(path)
+    assert stored() == [1, 2]
+
+
+def test_a_crash_between_commit_and_acknowledgement_doubles_nothing(follow, lines, world, monkeypatch):
+    path, stored = follow
+    stored()
+    append(path, lines(1, 1, 2))
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(world, "set_bookmark", lambda *_: 1 / 0)
+        stored()
+    assert world.status().items == 3
+    assert stored() == [1, 1, 2]
+
+
+def test_a_bad_line_is_kept_and_the_rest_go_on(follow, lines, world):
+    path, stored = follow
+    append(path, lines(1) + "{oops\n" + lines(2))
+    assert stored() == [1, None, 2]
+    assert world.status().bad == 1
+
+
+def test_a_followed_csv_has_a_header_and_cells_with_line_breaks(tmp_path):
+    path = tmp_path / "rows.csv"
+    with World.create(tmp_path / "table", kind="table") as world, closing(Pump(str(path))) as pump:
+        append(path, 'id,size,note\r\na,1,5" screen\r\nb,2,"first\n')
+        assert len(drain(pump, world)) == 1
+        append(path, 'second"\r\n')
+        drain(pump, world)
+        assert [world.item(id_).content["note"] for id_ in "ab"] == ['5" screen', "first\nsecond"]
+
+
+def test_a_watched_folder_reads_each_file_once(tmp_path, world, lines):
+    inbox = tmp_path / "inbox"
+    inbox.mkdir()
+    (inbox / "a.jsonl").write_text(lines(1, 1, *range(2, 100)))
+    (inbox / "b.jsonl.part").write_text(lines(100))
+    (inbox / "empty.jsonl").touch()
+    with closing(Pump(str(inbox))) as pump:
+        assert drain(pump, world) == [1, 1, *range(2, 100)]
+    world.erase([item.id for item in world.verdicts(limit=1000)])
+
+    (inbox / "b.jsonl.part").rename(inbox / "b.jsonl")
+    (inbox / "damaged.npy").write_text("not an array")
+    with closing(Pump(str(inbox))) as pump:
+        assert drain(pump, world) == [100, None]  # and what was erased does not return
+    assert world.status().bad == 1
+
+
+def test_serve_waits_for_a_file_that_is_not_there_yet(start, folder, tmp_path, lines):
+    server = start(folder, sources=[str(tmp_path / "later.jsonl")])
+    wait_until(lambda: server.api.get(f"{server.url}/healthz").json() == {"status": "degraded"})
+    append(tmp_path / "later.jsonl", lines(1))
+    wait_until(server.feed)
+    wait_until(lambda: server.api.get(f"{server.url}/healthz").json() == {"status": "ok"})
+
+
+def test_a_file_that_cannot_be_followed_is_refused_at_once(world, tmp_path):
+    (tmp_path / "items.parquet").touch()
+    for name, words in [("typo.jsonl", "no file or folder"), ("items.parquet", "watch its folder")]:
+        with pytest.raises(OpenWorldError, match=words):
+            pump_url(world, str(tmp_path / name), print)
+
+
+def test_stdin_is_answered_line_by_line_and_ends(folder, lines):
+    script = (
+        "import sys; from openworld import World; from openworld_services.sources import pump_url;"
+        "pump_url(World.open(sys.argv[1]), '-', lambda receipt: print(*receipt.closest, sep='\\n', flush=True))"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, folder], stdin=-1, stdout=-1, text=True, bufsize=1) as child:
+        child.stdin.write(lines(1))
+        assert child.stdout.readline() == "cat\n"
+        assert child.communicate(lines(2, 3).rstrip())[0] == "cat\ncat\n"
+    assert child.returncode == 0

@@ -1,0 +1,62 @@
+import re
+
+import pytest
+
+from benchmarks.processes import Webhook, wait_until
+from openworld import World
+
+
+@pytest.fixture
+def webhook():
+    with Webhook() as webhook:
+        yield webhook
+
+
+def raise_alert(world, vectors, name, known="cat"):
+    world.ingest(vectors.of(known, 150) + vectors.of(name, 50))
+    return world.alerts()[-1]
+
+
+def test_an_alert_arrives_with_a_link_to_its_group(start, folder, vectors, webhook):
+    server = start(folder, notify=[webhook.url], public_url="https://triage.example")
+    server.post("/items", items=vectors.of("cat", 200) + vectors.of("fox", 50))  # and nobody asks for alerts
+    message = wait_until(lambda: webhook.messages)[0]
+    assert f"https://triage.example/?group={server.get('/alerts')[0]['group_id']}" in message["message"]
+
+
+def test_delivery_is_retried_across_restarts_and_holds_no_other_target_back(start, world, vectors, webhook):
+    webhook.status = 500
+    with Webhook() as healthy:
+        targets = [f"{webhook.url}/s3cr3t-s3cr3t", healthy.url]
+        raise_alert(world, vectors, "fox")
+        server = start(world.path, notify=targets)
+        wait_until(lambda: webhook.refused >= 2 and healthy.messages)
+        assert server.stop() == 0
+
+        webhook.status = 200
+        server = start(world.path, notify=targets)
+        wait_until(lambda: webhook.messages)
+        assert server.stop() == 0
+        assert len(webhook.messages) == len(healthy.messages) == len(world.alerts())
+    assert "s3cr3t" not in server.log.read_text()
+    assert server.url in server.log.read_text()
+
+
+def test_a_burst_becomes_one_message(start, world, vectors, webhook):
+    for name in ("fox", "owl", "elk", "bee", "yak", "eel", "emu", "ant"):
+        last = raise_alert(world, vectors, name)
+    start(world.path, notify=[webhook.url])
+    (message,) = wait_until(lambda: webhook.messages)
+    assert last.id > 5
+    assert f"alerts 1 to {last.id}" in message["title"]
+
+
+def test_users_words_cannot_ping_a_channel(start, tmp_path, vectors, webhook):
+    name = "@everyone <!channel> [pay](here)"
+    with World.create(tmp_path / "loud", kind="vector") as world:
+        world.teach(vectors.of("cat", 100), [name] * 100)
+        assert name in raise_alert(world, vectors, "fox").message
+    start(tmp_path / "loud", notify=[webhook.url])
+    text = wait_until(lambda: webhook.messages)[0]["message"]
+    assert "everyone" in text
+    assert not re.search(r"[@<\[]", text)
