@@ -1,0 +1,101 @@
+"""One Chromium and one served world for most tests. Each test brings a cluster of its own, far from the others."""
+
+import shutil
+import threading
+from contextlib import ExitStack, contextmanager
+from itertools import count
+
+import numpy as np
+import pytest
+
+from benchmarks.browser import chromium, new_tab, settled
+from benchmarks.processes import Server
+from openworld import World
+
+WIDTH = 48
+KNOWN = ("Apple", "Birch", "Cedar")
+
+
+class Stage:
+    """A served world of vectors, and the test's own hand on it."""
+
+    def __init__(self, world, url):
+        self.world, self.url = world, url
+        self._rng, self._places = np.random.default_rng(0), count(len(KNOWN))
+
+    def vectors(self, place, number):
+        return self._rng.normal(size=(number, WIDTH)) + 40 * np.eye(WIDTH)[place]
+
+    def new_place(self):
+        return next(self._places)
+
+    def ingest(self, place, number):
+        return self.world.ingest(self.vectors(place, number)).ids
+
+    def new_group(self, size):
+        place = self.new_place()
+        ids = set(self.ingest(place, size))
+        return place, max(self.world.groups(), key=lambda group: len(ids.intersection(group.item_ids)))
+
+    def new_class(self, name):
+        place = self.new_place()
+        self.world.teach(self.vectors(place, 30), [name] * 30)
+        return place
+
+    def examples(self, name):
+        return {item.id for item in self.world.items(status="example", label=name, limit=1000)}
+
+    @contextmanager
+    def streaming(self, place):
+        stop = threading.Event()
+
+        def stream():
+            while not stop.wait(0.5):
+                self.ingest(place, 2)
+
+        thread = threading.Thread(target=stream)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not on the PATH")
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def stage(browser, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ui") / "world"
+    with World.create(folder, kind="vector") as world, Server(folder, ui=True) as server:
+        stage = Stage(world, server.url)
+        for place, name in enumerate(KNOWN):
+            world.teach(stage.vectors(place, 60), [name] * 60)
+            stage.ingest(place, 100)
+        yield stage
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens an address as a person. Whatever the test does there, the page must stay private and unbroken."""
+    faults = []
+
+    def open_tab(url, path="/", person="Ada", **options):
+        tab = new_tab(browser, url, person, **options)
+        stack.callback(tab.context.close)
+        own = (url, f"blob:{url}", "data:")
+        tab.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+        tab.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        tab.on("pageerror", lambda error: faults.append(str(error)))
+        tab.goto(path)
+        return settled(tab)
+
+    with ExitStack() as stack:
+        yield open_tab
+    assert faults == []

@@ -1,0 +1,136 @@
+"""Carries out what the person asked for. These are the actions that several pages share."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import htpy as h
+import streamlit as st
+
+from openworld import ConflictError, OpenWorldError
+from openworld.records import Event
+from openworld.wording import counted
+from openworld_ui.surface import explain
+from openworld_ui.visit import Ask, Form, Notice, Visit
+from openworld_ui.widgets import button, class_chip
+
+MAX_PERSON_LENGTH = 60
+
+Action = Callable[[Visit, Form], None]
+_actions: dict[str, Action] = {}
+
+
+def action(handler: Action) -> Action:
+    """Lets `widgets.button` call the function by its name."""
+    _actions[handler.__name__] = handler
+    return handler
+
+
+def perform(visit: Visit, form: Form) -> None:
+    asked, visit.asking, visit.notice, visit.saved_draft = visit.asking, None, None, None
+    if form["do"] == "answer" and asked:
+        answers = {name: value for name, value in form.items() if name not in ("do", "fields", "ticked", "draft")}
+        form = {**asked[0], **form["fields"], **answers}
+    try:
+        _actions[form["do"]](visit, form)
+    except Ask as question:
+        visit.asking = form, question
+    except Exception as error:
+        visit.notice = Notice(explain(error), "bad")
+        if isinstance(error, ConflictError):
+            visit.unpin()  # what is on screen is out of date
+    else:
+        visit.saved_draft = form.get("draft") if visit.notice else None
+
+
+def author(visit: Visit, form: Form) -> str:
+    """Who is making this change. Asked for once, at the first one."""
+    visit.person = form.get("person", "").strip()[:MAX_PERSON_LENGTH] or visit.person
+    if not visit.person:
+        raise _ask_for_person(None)
+    return visit.person
+
+
+def _ask_for_person(current: str | None) -> Ask:
+    field = h.input(
+        name="person", value=current, aria_label="Your name", maxlength=MAX_PERSON_LENGTH, required=True, autofocus=True
+    )
+    advice = "The history shows it beside your changes, and undo takes back only your own. This browser remembers it."
+    body = h.p(".muted")[advice], h.div(".row")[field, button("answer", "primary", submit=True)["Continue"]]
+    return Ask("What is your name?", body)
+
+
+def chosen_name(form: Form, classes: Mapping[str, Any]) -> str:
+    """The class that was clicked, or else the one typed, after offering any that differs from it only in case."""
+    if "name" in form and form["name"] in classes:
+        return str(form["name"])
+    name = str(form["name"] if "name" in form else form["fields"]["name"]).strip()
+    twin = next((known for known in classes if known.casefold() == name.casefold()), None)
+    if name in classes or twin is None or form.get("as_typed"):
+        return name
+    body = (
+        h.p[class_chip(name), " differs from the class ", class_chip(twin), " only in upper and lower case."],
+        h.div(".row")[
+            button("answer", "primary", {"autofocus": True}, name=twin)["Use the existing class"],
+            button("answer", name=name, as_typed=True)["Keep them apart"],
+        ],
+    )
+    raise Ask("Did you mean the existing class?", body)
+
+
+def apply_label(visit: Visit, form: Form, seen: Mapping[str, str | None]) -> int:
+    """`seen` has each item's id and the label it was shown with. If anyone has changed one since, nothing happens."""
+    if not seen:
+        raise OpenWorldError("No item is ticked. Tick the ones that belong to the class.")
+    world, classes = visit.world, visit.world.classes()
+    name, by = chosen_name(form, classes), author(visit, form)
+    relabelling = any(seen.values())
+    for item in world.items(ids=seen) if relabelling else []:
+        if item.label != seen[item.id]:
+            raise ConflictError(f"{item.labelled_by or 'Someone'} has just changed the label of item {item.id!r}.")
+    event_id = world.label(list(seen), name, by, only_unlabelled=not relabelling)
+
+    def outcome(event: Event) -> str:
+        items = counted(len(seen), "item")
+        said = f"Added {items} to '{name}'" if name in classes else f"Learned '{name}' from {items}"
+        gain = f"; {counted(event.recognised, 'earlier unknown')} now recognised" if event.recognised else ""
+        return f"{said}{gain}."
+
+    visit.report(event_id, outcome)
+    return event_id
+
+
+@action
+def label(visit: Visit, form: Form) -> None:
+    apply_label(visit, form, dict(form["items"] if "items" in form else form["ticked"]))
+
+
+@action
+def undo(visit: Visit, form: Form) -> None:
+    """The event named, or else this person's latest."""
+    event_id = form.get("event")
+    visit.report(visit.world.undo(event_id, author(visit, form), only_own=event_id is None))
+
+
+@action
+def go(visit: Visit, form: Form) -> None:
+    """The address holds what a page shows, so that reloading it or sending it to a colleague shows the same."""
+    query = {**({} if form.get("page") else st.query_params), **form.get("fields", {}), **form["query"]}
+    st.query_params.from_dict({name: value for name, value in query.items() if value not in (None, "")})
+    visit.destination = form.get("page")
+
+
+@action
+def reload(visit: Visit, form: Form) -> None:
+    visit.unpin()
+
+
+@action
+def change_person(visit: Visit, form: Form) -> None:
+    if "person" not in form:
+        raise _ask_for_person(visit.person)
+    author(visit, form)
+
+
+@action
+def close(visit: Visit, form: Form) -> None:
+    """Every action closes the dialog and the notice. This one does no more."""

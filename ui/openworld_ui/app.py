@@ -1,0 +1,108 @@
+"""The frame round every page: navigation, the person's last action, and what came of it."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from urllib.parse import unquote
+
+import htpy as h
+import streamlit as st
+from htpy import Node
+from starlette.datastructures import MutableHeaders
+from starlette.middleware import Middleware
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from streamlit import config
+
+from openworld import World
+from openworld_ui import actions, surface, theme
+from openworld_ui.pages import inbox
+from openworld_ui.site import Site
+from openworld_ui.visit import Visit
+from openworld_ui.widgets import button
+
+# By address. They have no icons, since Streamlit would fetch a page's icon from another host.
+PAGES = {
+    "inbox": ("Inbox", inbox),
+}
+_WELCOME = {"inbox": ("Welcome", inbox)}
+_OWN_HOST_ONLY = "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; form-action 'self'"
+
+
+def create_app(get_world: Callable[[], World | None], folder: Path) -> st.App:
+    """`get_world` returns None until a world exists in `folder`; the UI then offers to create one."""
+    site = Site(get_world, folder)
+
+    def run() -> None:
+        _run(site)
+
+    app = st.App(run, middleware=[Middleware(_own_host_only)])
+    for name, value in theme.OPTIONS.items():
+        config.set_option(name, value)
+    return app
+
+
+def _own_host_only(app: ASGIApp) -> ASGIApp:
+    """Has the browser refuse any request to another host, whichever library might make one."""
+
+    async def with_policy(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_policy(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message)["content-security-policy"] = _OWN_HOST_ONLY
+            await send(message)
+
+        await app(scope, receive, send_policy)
+
+    return with_policy
+
+
+def _run(site: Site) -> None:
+    if "visit" not in st.session_state:
+        st.session_state["visit"] = Visit(site, unquote(st.context.cookies.get("openworld_person", "")) or None)
+    visit: Visit = st.session_state["visit"]
+    if form := surface.new_action(visit):
+        actions.perform(visit, form)
+    pages = {
+        path: st.Page(partial(module.draw, visit), title=title, url_path=path)
+        for path, (title, module) in (PAGES if site.get_world() else _WELCOME).items()
+    }
+    page = st.navigation(list(pages.values()), position="top")
+    if destination := visit.destination:
+        visit.destination = None
+        st.switch_page(pages[destination], query_params=st.query_params.to_dict())
+    if page.title != visit.page:
+        visit.page = page.title
+        visit.unpin()
+    theme.apply(page.title)
+    shell = st.container(key="frame")
+    surface.guarded(page.run, "failure")
+    with shell:
+        surface.show_shell(visit, _person(visit), _notice(visit), _dialog(visit))
+
+
+def _person(visit: Visit) -> Node:
+    name = visit.person
+    return h.div(".person")[
+        name and button("change_person", "quiet", {"title": "Change your name"})[h.i[name[0].upper()], h.bdi[name]],
+        visit.page != "Review" and button("undo", "", {"data-hotkey": "u", "hidden": True}),
+    ]
+
+
+def _notice(visit: Visit) -> Node:
+    notice = visit.notice
+    return h.div(role="status")[
+        notice
+        and h.div(class_=["notice", notice.tone], data_key=str(id(notice)))[
+            h.p[notice.text],
+            notice.event_id and button("undo", "link", event=notice.event_id)["Undo"],
+            button("close", "close", {"aria-label": "Close"})["×"],
+        ]
+    ]
+
+
+def _dialog(visit: Visit) -> Node:
+    if visit.asking is None:
+        return None
+    _, question = visit.asking
+    return h.dialog(data_key=visit.handled, aria_label=question.title)[
+        h.form[h.h2[question.title], question.body, button("close", "close", {"aria-label": "Cancel"})["×"]]
+    ]

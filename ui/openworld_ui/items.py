@@ -1,0 +1,142 @@
+"""How items look, in each kind of world."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Literal, Self
+
+import htpy as h
+from htpy import Element, Node
+
+from openworld import World
+from openworld.records import Item, Kind
+from openworld_ui import pictures
+from openworld_ui.widgets import class_chip
+
+Size = Literal["line", "tile", "large"]
+
+TEXT_LENGTH = {"line": 240, "tile": 600, "large": 20_000}  # characters sent to the browser
+IMAGE_SIDE = {"line": 64, "tile": 160, "large": 512}
+SIGNAL_POINTS = {"line": 48, "tile": 64, "large": 320}
+CELL_LENGTH = 120
+LINE_COLUMNS = 6
+GRID_COLUMNS = 12  # of a table of many rows
+COMPARED_COLUMNS = 200  # of one row beside its neighbours
+METADATA_FIELDS = 4
+UNUSUAL_SHARE = 0.1  # of the distance to the nearest examples: a column with this much is marked
+EXPLAINED_ITEMS = 4  # enough to find the columns that set a whole selection apart
+
+
+@dataclass(frozen=True)
+class Look:
+    kind: Kind
+    unusual: Mapping[str, float]  # for tables: each column's share of what sets the items apart, largest first
+
+    @classmethod
+    def of(cls, world: World, items: Sequence[Item] = ()) -> Self:
+        shares: dict[str, float] = {}
+        explained = items[:EXPLAINED_ITEMS] if world.kind == "table" else []
+        for item in explained:
+            for column, share in world.explain_stored(item.id).unusual_columns.items():
+                shares[column] = shares.get(column, 0) + share / len(explained)
+        return cls(world.kind, dict(sorted(shares.items(), key=lambda pair: -pair[1])))
+
+    def content(self, content: Any, size: Size) -> Node:
+        if isinstance(content, str):
+            return h.span(".text", dir="auto")[shorten(content, TEXT_LENGTH[size])]
+        if self.kind == "table":
+            columns = self._columns([content], LINE_COLUMNS)
+            return h.span(".pairs")[(h.span[h.small[name], " ", _cell(content, name)] for name in columns)]
+        if self.kind == "image":
+            return pictures.thumbnail(content, IMAGE_SIDE[size])
+        return pictures.signal(content, SIGNAL_POINTS[size]) if self.kind == "signal" else pictures.vector(content)
+
+    def grid(self, items: Sequence[Item], *, ticks: bool = False, labels: bool = False) -> Element:
+        if self.kind == "table":
+            return self._table(items, ticks, labels)
+        return h.div(class_=["grid", f"of-{self.kind}"])[(self._tile(item, ticks, labels) for item in items)]
+
+    def compare(self, rows: Sequence[tuple[Node, Mapping[str, Any]]], limit: int = COMPARED_COLUMNS) -> Element:
+        """Titled table rows side by side, with the unusual columns on top."""
+        body = (
+            h.tr(class_={"unusual": self._is_unusual(name)})[
+                h.th(title=name)[name], (h.td(title=_cell(row, name))[_cell(row, name)] for _, row in rows)
+            ]
+            for name in self._columns([row for _, row in rows], limit)
+        )
+        head = h.thead[h.tr[h.th["Column"], (h.th[title] for title, _ in rows)]]
+        return h.div(".scroller")[h.table(".compare")[head, h.tbody[body]]]
+
+    def _tile(self, item: Item, ticks: bool, labels: bool) -> Element:
+        caption = metadata(item) or (item.id if self.kind == "vector" else "")
+        return (h.label if ticks else h.div)(".tile", title=f"{item.id}\n{metadata(item)}".strip())[
+            ticks and _tick(item),
+            h.span(".body")[
+                self.content(item.content, "tile"),
+                caption and h.small(".caption")[caption],
+                labels and item.label and class_chip(item.label),
+            ],
+        ]
+
+    def _table(self, items: Sequence[Item], ticks: bool, labels: bool) -> Element:
+        columns = self._columns([item.content for item in items], GRID_COLUMNS)
+        cells = {name: h.td(class_={"unusual": self._is_unusual(name)}) for name in columns}
+        head = h.tr[
+            ticks and h.th,
+            labels and h.th["Class"],
+            (h.th(class_={"unusual": self._is_unusual(name)})[name] for name in columns),
+        ]
+        body = (
+            h.tr(title=f"{item.id}\n{metadata(item)}".strip())[
+                ticks and h.td(".tick")[h.label[_tick(item)]],
+                labels and h.td[item.label and class_chip(item.label)],
+                (cell[_cell(item.content, name)] for name, cell in cells.items()),
+            ]
+            for item in items
+        )
+        return h.div(".scroller")[h.table(".rows")[h.thead[head], h.tbody[body]]]
+
+    def _columns(self, rows: Sequence[Mapping[str, Any]], limit: int) -> list[str]:
+        """The unusual ones first, then those that hold something."""
+        rank = {name.casefold(): place for place, name in enumerate(self.unusual)}
+        filled = {name for row in rows for name, cell in row.items() if cell}
+        names = dict.fromkeys(name for row in rows for name in row)
+        return sorted(names, key=lambda name: (rank.get(name.casefold(), len(rank)), name not in filled))[:limit]
+
+    def _is_unusual(self, column: str) -> bool:
+        marked = (name for name, share in self.unusual.items() if share >= UNUSUAL_SHARE)
+        return column.casefold() in map(str.casefold, marked)
+
+
+def typical_row(items: Sequence[Item]) -> dict[str, Any]:
+    """Each column's middle number, or else its commonest value."""
+    typical = {}
+    for name in items[0].content:
+        cells = [item.content.get(name) for item in items]
+        numbers = sorted(cell for cell in cells if isinstance(cell, int | float))
+        is_numeric = 2 * len(numbers) > len(cells)
+        typical[name] = numbers[len(numbers) // 2] if is_numeric else Counter(cells).most_common(1)[0][0]
+    return typical
+
+
+def metadata(item: Item) -> str:
+    fields = islice((item.metadata or {}).items(), METADATA_FIELDS)
+    return " · ".join(shorten(f"{name}: {value}", CELL_LENGTH) for name, value in fields)
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else text[:length] + "…"
+
+
+def _cell(row: Mapping[str, Any], column: str) -> str:
+    value = row.get(column)
+    if isinstance(value, float) and not value.is_integer():
+        return f"{value:.4g}" if abs(value) < 1000 else f"{value:.1f}"
+    return "–" if value is None else shorten(str(value), CELL_LENGTH)
+
+
+def _tick(item: Item) -> Element:
+    """Its value is the id and the label as shown, which is what `actions.apply_label` takes."""
+    return h.input(type="checkbox", checked=True, value=json.dumps([item.id, item.label]), aria_label=item.id)

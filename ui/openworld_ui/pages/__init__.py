@@ -1,0 +1,1 @@
+"""One module per page. Each has `draw(visit)`, and the actions that only it offers."""

@@ -1,0 +1,196 @@
+"""Alerts and groups, the most important first, and the one that the person is looking at."""
+
+from dataclasses import dataclass
+
+import htpy as h
+import streamlit as st
+from htpy import Node
+
+from openworld import NotFoundError, World
+from openworld.records import Alert, Evidence, Group, Item
+from openworld.wording import counted
+from openworld_ui import surface
+from openworld_ui.actions import action, apply_label, author
+from openworld_ui.items import GRID_COLUMNS, Look, typical_row
+from openworld_ui.picker import SHOWN_ITEMS, naming_bar, spread, ticked_items
+from openworld_ui.visit import Form, Notice, Visit
+from openworld_ui.widgets import ago, badge, button, class_chip, empty, heading, link, trend
+
+LISTED = 30
+DRIFTS_LISTED = 5
+COMPARED_EXAMPLES = {"text": 6, "table": 50, "image": 12, "signal": 3, "vector": 5}
+PREVIEWS = {"image": 5, "signal": 1, "vector": 1}  # items in a list entry; texts have their words
+_READ_ALERTS = "ui/read-alerts"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A group, or a drift alert that has none."""
+
+    group: Group | None
+    drift: Alert | None
+    evidence: Evidence
+    item_ids: list[str]
+
+    @property
+    def address(self) -> dict[str, int | None]:
+        alert = self.drift.id if self.drift and not self.group else None
+        return {"group": self.group.id if self.group else None, "alert": alert}
+
+    @property
+    def key(self) -> str:
+        return f"group-{self.address['group']}" if self.group else f"alert-{self.address['alert']}"
+
+    @property
+    def is_alert(self) -> bool:
+        return self.group is None or self.group.announced
+
+    @property
+    def badge(self) -> Node:
+        if self.drift:
+            return badge("Drift", "drift")
+        return badge("New class", "unknown") if self.is_alert else badge("Forming")
+
+    @property
+    def title(self) -> str:
+        if self.drift:
+            return "The data has changed"
+        return counted(self.evidence.size, "similar unknown")
+
+
+def draw(visit: Visit) -> None:
+    surface.show("heading", heading("Inbox", "Unknown items that look alike, and changes in the stream."))
+    wanted = next((f"{name}-{st.query_params[name]}" for name in ("group", "alert") if name in st.query_params), None)
+    opened = visit.pin("entry", wanted, lambda: _open(visit, wanted))
+    if opened is None:
+        surface.keep_fresh(lambda: _wait(visit))
+        return
+    entry, card = opened
+    if entry.key != wanted:
+        st.query_params.from_dict({name: value for name, value in entry.address.items() if value})
+        visit.pin("entry", entry.key, lambda: opened)
+    left, right = st.columns([1, 3.6])
+    with right:
+        surface.show("card", card)
+    with left:
+        surface.keep_fresh(lambda: surface.show("entries", _list(visit, entry)))
+
+
+def _entries(visit: Visit) -> list[Entry]:
+    world = visit.world
+    groups, read = world.groups(), world.bookmark(_READ_ALERTS) or []
+    alerts = visit.site.recent_alerts(world)
+    drifts = {alert.group_id: alert if alert.kind == "drift" else None for alert in alerts}
+    entries = [Entry(group, drifts.get(group.id), group.evidence, group.item_ids) for group in groups]
+    loose = [alert for alert in reversed(alerts) if alert.group_id is None][:DRIFTS_LISTED]
+    entries += [Entry(None, alert, alert.evidence, alert.item_ids) for alert in loose if alert.id not in read]
+    return sorted(entries, key=lambda entry: not entry.is_alert)
+
+
+def _open(visit: Visit, wanted: str | None) -> tuple[Entry, Node] | None:
+    entries = _entries(visit)
+    entry = next((entry for entry in entries if entry.key == wanted), None)
+    if wanted and not entry and not visit.notice:
+        visit.notice = Notice("That one is no longer open. The history shows who has named or dismissed it.")
+    entry = entry or next(iter(entries), None)
+    return entry and (entry, _card(visit.world, entry))
+
+
+def _wait(visit: Visit) -> None:
+    if _entries(visit):
+        visit.unpin()
+        st.query_params.clear()
+        st.rerun()
+    status = visit.world.status()
+    if status.items:
+        advice = f"{counted(status.items, 'item')} so far. When unknown ones form a group, it will appear here."
+        message = empty("Nothing needs you now", advice, link("primary", page="review")["Review single items"])
+    else:
+        advice = "Import a file of new items, or send them to this server. Groups of unknowns will appear here."
+        message = empty("No items have arrived yet", advice, link("primary", page="import")["Import a file"])
+    surface.show("waiting", message)
+
+
+def _list(visit: Visit, opened: Entry) -> Node:
+    entries, world = _entries(visit), visit.world
+    ids = {entry.key: entry.evidence.representative_ids[: PREVIEWS.get(world.kind, 0)] for entry in entries[:LISTED]}
+    items = {item.id: item for item in world.items(ids=[id_ for some in ids.values() for id_ in some])}
+    look, rows = Look.of(world), []
+    for entry in entries[:LISTED]:
+        is_open, facts = entry.key == opened.key, entry.evidence
+        row = button("go", "entry open" if is_open else "entry", query=entry.address)[
+            h.span(".row.between")[entry.badge, entry.group and trend(entry.group.trend)],
+            h.strong[entry.title],
+            h.span(".previews")[(look.content(items[id_].content, "line") for id_ in ids[entry.key] if id_ in items)],
+            h.small(".muted")[", ".join(facts.words) or (facts.closest and ["Closest to ", class_chip(facts.closest)])],
+        ]
+        arrived = facts.size - opened.evidence.size if is_open else 0
+        more = button("reload", "link")[f"Show {counted(arrived, 'new item')}"] if arrived > 0 else None
+        rows.append(h.div(data_key=entry.key)[row, more])
+    rest = len(entries) - LISTED
+    return h.nav(".entries", aria_label="Alerts and groups")[
+        rows, h.p(".muted")[f"and {rest:,} less important"] if rest > 0 else None
+    ]
+
+
+def _card(world: World, entry: Entry) -> Node:
+    facts, first = entry.evidence, dict.fromkeys(entry.evidence.representative_ids)
+    ids = [*first, *spread([id_ for id_ in entry.item_ids if id_ not in first], SHOWN_ITEMS - len(first))]
+    items = [item for item in world.items(ids=ids) if item.label is None]
+    look, classes = Look.of(world, items), world.classes()
+    closest = facts.closest if facts.closest in classes else None
+    count = counted(len(items), "item") if len(items) >= facts.size else f"A spread of {len(items)} of {facts.size:,}"
+    close = button("dismiss", "quiet", **entry.address)["Dismiss"]
+    add = closest and button("label_entry", "primary" if entry.drift else "", name=closest)["Add to ", h.bdi[closest]]
+    suggested = entry.group.suggested_name if entry.group and not entry.drift else None
+    return h.form(".card.opened", data_key=entry.key, data_draft=entry.key)[
+        h.header[
+            h.div(".row")[h.h2[entry.title], entry.badge],
+            h.p[_advice(entry)],
+            h.p(".row.muted")[
+                h.span["First seen ", ago(facts.first_seen), ", last ", ago(facts.last_seen)],
+                suggested and ["· Suggested name", h.button(".chip", type="button", data_fill=suggested)[suggested]],
+            ],
+        ],
+        h.div(".beside")[ticked_items(look, items, count), closest and _closest(world, look, closest, items)],
+        naming_bar(classes, add, close, do="label_entry", look="" if entry.drift else "primary"),
+    ]
+
+
+def _advice(entry: Entry) -> Node:
+    if entry.drift:
+        return h.span[
+            entry.drift.message
+        ], " This is not a new class: tick what belongs to a known one and add it there."
+    if entry.is_alert:
+        return "These look like one new class. Untick any that do not belong, then give the rest a name."
+    return "Too few so far to be sure of a new class. Name them if you know what they are, or wait for more."
+
+
+def _closest(world: World, look: Look, name: str, items: list[Item]) -> Node:
+    examples = world.items(status="example", label=name, limit=COMPARED_EXAMPLES[world.kind])
+    if world.kind == "table" and items and examples:
+        shown = look.compare([("These", typical_row(items)), ("Class", typical_row(examples))], GRID_COLUMNS)
+    else:
+        shown = look.grid(examples)
+    return h.aside[h.h3["Closest known class"], class_chip(name), shown]
+
+
+@action
+def label_entry(visit: Visit, form: Form) -> None:
+    apply_label(visit, form, dict(form["ticked"]))
+    st.query_params.clear()
+
+
+@action
+def dismiss(visit: Visit, form: Form) -> None:
+    world = visit.world
+    if form["group"] is None:
+        world.set_bookmark(_READ_ALERTS, [*(world.bookmark(_READ_ALERTS) or [])[-LISTED:], form["alert"]])
+    else:
+        try:
+            visit.report(world.dismiss(form["group"], author(visit, form)))
+        except NotFoundError:
+            visit.notice = Notice("Someone has just named or dismissed this group. The history shows who.", "bad")
+    visit.unpin()
+    st.query_params.clear()

@@ -1,0 +1,151 @@
+// The browser's half of surface.py. Pages steer it with attributes:
+//   data-act     a click sends this JSON to Python, with the fields and ticked items of its form
+//   data-hotkey  this key clicks a button or focuses a field, unless the person is typing
+//   data-draft   on a form: its ticks and typing outlive redraws and reloads, under this name
+//   data-tick    ticks "all" or "none";  data-fill  puts its text in the form's name field
+//   data-key     an element with another key is another element, and is never patched into this one
+
+const SETTLE_MS = 250; // nobody has read a new screen sooner, so a press within this time was meant for the last one
+const YEAR_SECONDS = 365 * 24 * 3600;
+
+let shell = null; // what Python last said of this visit, and the way to answer
+let awaited = null; // the token of the action under way
+let queued = null; // a move to elsewhere, which may wait its turn since it changes nothing
+let settling = null;
+let lastTicked = null;
+
+export default function ({ data, parentElement, setStateValue }) {
+  const root = parentElement.querySelector(".ow") ?? parentElement.appendChild(document.createElement("div"));
+  root.className = "ow";
+  const held = data.hold !== undefined && data.hold === root.hold && root.matches(":hover");
+  root.hold = data.hold;
+  if (root.html !== data.html && !held) {
+    const fresh = document.createElement("template");
+    fresh.innerHTML = root.html = data.html;
+    patch(root, fresh.content);
+    root.querySelectorAll("form[data-draft]").forEach(restoreDraft);
+    root.querySelector("dialog:not([open])")?.showModal();
+  }
+  if (data.shell) hear(data.shell, setStateValue);
+}
+
+// Changes only what differs, so that focus, the caret and scrolling survive.
+function patch(shown, fresh) {
+  const olds = [...shown.childNodes];
+  const news = [...fresh.childNodes];
+  news.forEach((node, place) => {
+    const old = olds[place];
+    if (!old) shown.append(node);
+    else if (old.isEqualNode(node)) return;
+    else if (!node.dataset || old.nodeName !== node.nodeName || old.dataset.key !== node.dataset.key) old.replaceWith(node);
+    else {
+      for (const name of old.getAttributeNames()) if (name !== "open" && !node.hasAttribute(name)) old.removeAttribute(name);
+      for (const { name, value } of node.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+      patch(old, node);
+    }
+  });
+  olds.slice(news.length).forEach((old) => old.remove());
+}
+
+// Drafts
+
+const boxesOf = (form) => [...form.querySelectorAll("input[type=checkbox]")];
+const fieldsOf = (form) => [...form.querySelectorAll("input[name], textarea[name]")];
+const valuesOf = (form) => Object.fromEntries(fieldsOf(form).map((field) => [field.name, field.value]));
+
+function saveDraft(form) {
+  const unticked = boxesOf(form).filter((box) => !box.checked).map((box) => box.value);
+  sessionStorage.setItem(form.dataset.draft, JSON.stringify({ fields: valuesOf(form), unticked }));
+  countTicks(form);
+}
+
+function restoreDraft(form) {
+  const draft = JSON.parse(sessionStorage.getItem(form.dataset.draft)) ?? { fields: {}, unticked: [] };
+  const unticked = new Set(draft.unticked);
+  for (const box of boxesOf(form)) box.checked = !unticked.has(box.value);
+  for (const field of fieldsOf(form)) {
+    const value = Object.hasOwn(draft.fields, field.name) ? draft.fields[field.name] : field.defaultValue;
+    if (field.value !== value) field.value = value;
+  }
+  countTicks(form);
+}
+
+function countTicks(form) {
+  const count = boxesOf(form).filter((box) => box.checked).length;
+  for (const tally of form.querySelectorAll("[data-tally]")) tally.textContent = `${count} item${count === 1 ? "" : "s"}`;
+}
+
+// Actions
+
+function send(form) {
+  awaited = `${Date.now()}-${Math.random()}`;
+  clearTimeout(settling);
+  document.body.ariaBusy = "true";
+  shell.setStateValue("action", { visit: shell.visit, token: awaited, form });
+}
+
+function hear(state, setStateValue) {
+  const isNewVisit = state.visit !== shell?.visit;
+  shell = { ...state, setStateValue };
+  if (state.person) document.cookie = `openworld_person=${encodeURIComponent(state.person)}; max-age=${YEAR_SECONDS}; path=/; samesite=lax`;
+  if (!isNewVisit && (!awaited || state.handled !== awaited)) return;
+  awaited = null;
+  const [draft, content] = state.saved ?? [];
+  if (draft && sessionStorage.getItem(draft) === content) sessionStorage.removeItem(draft);
+  document.querySelectorAll(".ow form[data-draft]").forEach(restoreDraft);
+  settling = setTimeout(() => (document.body.ariaBusy = "false"), SETTLE_MS);
+  if (queued) send(queued);
+  queued = null;
+}
+
+function act(button) {
+  const { form } = button;
+  if (button.type === "submit" && !form.reportValidity()) return;
+  const action = JSON.parse(button.dataset.act);
+  if (form) {
+    action.fields = valuesOf(form);
+    action.ticked = boxesOf(form).filter((box) => box.checked).map((box) => JSON.parse(box.value));
+    action.draft = [form.dataset.draft, sessionStorage.getItem(form.dataset.draft)];
+  }
+  if (action.do === "go" && awaited) queued = action;
+  else if (shell && (action.do === "go" || document.body.ariaBusy === "false")) {
+    if (action.do !== "go") document.activeElement?.blur(); // hands the keyboard back to the shortcuts
+    send(action);
+  }
+}
+
+document.addEventListener("click", (event) => {
+  const target = event.target.closest?.(".ow :is([data-act], [data-tick], [data-fill], input[type=checkbox])");
+  if (!target) return;
+  const { form, dataset } = target;
+  if (dataset.act) {
+    event.preventDefault();
+    return act(target);
+  }
+  const boxes = boxesOf(form);
+  if (dataset.tick) boxes.forEach((box) => (box.checked = dataset.tick === "all"));
+  else if (dataset.fill) Object.assign(form.elements.name, { value: dataset.fill }).focus();
+  else {
+    const ends = [boxes.indexOf(lastTicked), boxes.indexOf(target)].sort((a, b) => a - b);
+    if (event.shiftKey && ends[0] >= 0) boxes.slice(ends[0], ends[1] + 1).forEach((box) => (box.checked = target.checked));
+    lastTicked = target;
+  }
+  saveDraft(form);
+});
+
+document.addEventListener("input", ({ target }) => target.matches(".ow form[data-draft] *") && saveDraft(target.form));
+
+document.addEventListener("keydown", (event) => {
+  const dialog = document.querySelector(".ow dialog[open]");
+  const typing = event.target.matches("textarea, select, input:not([type=checkbox])");
+  if (event.key === "Escape" && dialog) {
+    event.preventDefault();
+    dialog.querySelector(".close").click();
+  } else if (event.key === "Escape" && typing) event.target.blur();
+  if (dialog || typing || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  const target = document.querySelector(`.ow [data-hotkey="${CSS.escape(event.key.toLowerCase())}"]`);
+  if (!target) return;
+  event.preventDefault();
+  if (target.matches("input")) target.focus();
+  else target.click();
+});

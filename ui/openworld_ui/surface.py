@@ -1,0 +1,63 @@
+"""Puts HTML built in Python on the page, and brings the person's actions back.
+
+Streamlit's own widgets read their labels as Markdown, select by position and send every tick to the server. So
+whatever holds users' text is built with htpy, which escapes it, and shown through one small component. Ticks and
+typing stay in the browser, and an action names the very items that were on screen. `static/surface.js` is the
+other half.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+from htpy import Node, fragment
+
+from openworld import OpenWorldError
+from openworld_ui.theme import STATIC
+from openworld_ui.visit import Form, Visit
+from openworld_ui.widgets import empty
+
+REFRESH_SECONDS = 2
+_SHELL = "shell"
+
+_component = st.components.v2.component("surface", js=(STATIC / "surface.js").read_text("utf-8"), isolate_styles=False)
+
+
+def show(key: str, *content: Node, **data: Any) -> None:
+    _component(key=key, data={"html": str(fragment[content]), **data})
+
+
+def keep_fresh(draw: Callable[[], None]) -> None:
+    """Draws now and every few seconds, leaving the rest of the page alone."""
+    st.fragment(lambda: guarded(draw, "refresh_failure"), run_every=REFRESH_SECONDS)()
+
+
+def guarded(draw: Callable[[], None], key: str) -> None:
+    try:
+        draw()
+    except Exception as error:
+        show(key, empty("This could not be shown", explain(error)))
+
+
+def explain(error: Exception) -> str:
+    """One line for the person. A traceback goes to the server's log only."""
+    if isinstance(error, OpenWorldError):
+        return str(error)
+    logging.getLogger("openworld").error("the UI failed", exc_info=error)
+    return "Something went wrong. The server's log has the details."
+
+
+def new_action(visit: Visit) -> Form | None:
+    """Each action comes out once, and never in a later session than it was meant for."""
+    sent = (st.session_state.get(_SHELL) or {}).get("action")
+    if not sent or sent["visit"] != visit.id or sent["token"] == visit.handled:
+        return None
+    visit.handled = sent["token"]
+    return dict(sent["form"])
+
+
+def show_shell(visit: Visit, *content: Node) -> None:
+    """Drawn last, as it tells the browser that the page now reflects the action."""
+    state = {"visit": visit.id, "handled": visit.handled, "person": visit.person, "saved": visit.saved_draft}
+    _component(key=_SHELL, data={"html": str(fragment[content]), "shell": state}, on_action_change=lambda: None)

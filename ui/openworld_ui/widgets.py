@@ -1,0 +1,105 @@
+"""The small pieces that pages are made of."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import htpy as h
+from htpy import Attribute, Element, Node
+
+from openworld.records import Verdict
+from openworld.wording import counted
+
+_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
+
+
+def button(
+    do: str,
+    look: str = "",
+    attributes: Mapping[str, Attribute] | None = None,
+    *,
+    submit: bool = False,
+    **arguments: Any,
+) -> Element:
+    """A button for the action `do`. With `submit`, Enter in a field of its form presses it."""
+    action = json.dumps({"do": do, **arguments})
+    return h.button(attributes or {}, type="submit" if submit else "button", class_=look or "plain", data_act=action)
+
+
+def link(look: str = "link", *, page: str | None = None, submit: bool = False, **query: str | int | None) -> Element:
+    """Changes these parts of the page's address, or leads to another page. None removes a part."""
+    return button("go", look, submit=submit, page=page, query=query)
+
+
+def heading(title: str, subtitle: Node, *tools: Node) -> Element:
+    return h.header(".heading")[h.div[h.h1[title], h.p(".muted")[subtitle]], h.div(".row")[tools]]
+
+
+def empty(title: str, advice: Node, *next_steps: Node) -> Element:
+    return h.div(".card.empty")[h.h2[title], h.p(".muted")[advice], h.div(".row")[next_steps]]
+
+
+def badge(text: str, tone: str = "") -> Element:
+    return h.span(class_=["badge", tone])[text]
+
+
+def class_chip(name: str) -> Element:
+    return h.bdi(".chip", title=name)[name]
+
+
+def verdict_chip(verdict: Verdict) -> Element:
+    """Unknown looks unlike any class, even one that is named "unknown"."""
+    return badge("Unknown", "unknown") if verdict.label is None else class_chip(verdict.label)
+
+
+def name_field(classes: Iterable[str], prompt: str, *, hotkey: str | None = "n", autofocus: bool = False) -> Node:
+    """Takes a new name, and completes those of `classes`."""
+    options = "classes-in-dialog" if autofocus else "classes"
+    field = h.input(
+        name="name",
+        required=True,
+        placeholder=prompt,
+        aria_label=prompt,
+        list=options,
+        autocomplete="off",
+        autofocus=autofocus,
+        data_hotkey=hotkey,
+    )
+    return field, h.datalist(id=options)[(h.option(value=name) for name in sorted(classes))]
+
+
+def segments(parameter: str, options: Iterable[tuple[str, str]], chosen: str, **also: None) -> Element:
+    """One choice of several, kept in the page's address."""
+    return h.div(".segments")[
+        (
+            button("go", "chosen" if value == chosen else "other", query={parameter: value, **also})[text]
+            for value, text in options
+        )
+    ]
+
+
+def figure(title: str, value: str, note: Node, tone: str = "") -> Element:
+    return h.div(".card.figure")[h.h3[title], h.strong(class_=tone)[value], h.span(".muted")[note]]
+
+
+def meter(share: float, tone: str = "") -> Element:
+    return h.span(class_=["meter", tone])[h.i(style=f"width:{share:.1%}")]
+
+
+def trend(counts: Sequence[int]) -> Element:
+    top = max(counts, default=0) or 1
+    return h.span(".trend", title="Arrivals from the first one to now")[
+        (h.i(style=f"height:{count / top:.0%}") for count in counts)
+    ]
+
+
+def ago(moment: datetime) -> Element:
+    seconds = (datetime.now(UTC) - moment).total_seconds()
+    span = next((counted(int(abs(seconds) // size), unit) for unit, size in _UNITS if abs(seconds) >= size), None)
+    text = "just now" if span is None else f"{span} ago" if seconds > 0 else f"in {span}"
+    return h.time(title=f"{moment:%Y-%m-%d %H:%M:%S} UTC")[text]
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}".replace(".0%", "%")
