@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
+from unicodedata import normalize
 
 from openworld.errors import OpenWorldError
 
@@ -41,11 +42,11 @@ def decimal_mark(cells: Iterable[Any]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def plain_numbers(cells: list[str], mark: str | None) -> list[str]:
+def plain_numbers(cells: list[Any], mark: str | None) -> list[Any]:
     """The cells, with numbers such as 1.234,5 and 1,234.5 spelled as `float` reads them."""
-    if mark != "," and not _NOT_PLAIN.search("".join(cells)):
+    if mark != "," and not _NOT_PLAIN.search("".join(map(str, cells))):
         return cells
-    return [_plain_number(cell, mark) for cell in cells]
+    return [_plain_number(cell, mark) if isinstance(cell, str) else cell for cell in cells]
 
 
 def _plain_number(cell: str, mark: str | None) -> str:
@@ -86,4 +87,4 @@ def read_name(value: Any, what: str) -> str | None:
         return None
     if not isinstance(value, str | int | float):
         raise OpenWorldError(f"the {what} must be text or a number, not a {type(value).__name__}")
-    return str(value).strip() or None
+    return normalize("NFC", str(value).strip()) or None  # macOS stores the accents of a folder's name apart

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, get_args
+from unicodedata import normalize
 
 from openworld.errors import OpenWorldError
 from openworld.records import Kind
@@ -17,7 +18,7 @@ MAX_CHANNELS = 64  # anything wider is a stack of windows, not a recording
 
 def column_key(name: object) -> str:
     """Column names match whatever their case and outer spaces."""
-    return str(name).strip().casefold()
+    return normalize("NFC", str(name).strip().casefold())
 
 
 @dataclass(frozen=True)

@@ -19,11 +19,18 @@ def parse_line(line: bytes | str, layout: Layout, *, header: bytes | str | None 
     if bad := unreadable(text):
         return Record(bad)
     try:
-        value = _value(text, layout, header)
-        layout = complete(layout, [value])
+        return lone_record(_value(text, layout, header), layout)
     except OpenWorldError as error:
         return Record(bad_item(text, str(error)))
-    return read_record(value, layout, decimal=decimal_mark(value.values()) if isinstance(value, Cells) else None)
+
+
+def lone_record(value: Any, layout: Layout, place: str = "") -> Record:
+    """For a value that comes without others from which to infer the layout."""
+    try:
+        layout = complete(layout, [value])
+    except OpenWorldError as error:
+        return Record(bad_item(value, str(error)), place=place)
+    return read_record(value, layout, place, decimal_mark(value.values()) if isinstance(value, Cells) else None)
 
 
 def _text(line: bytes | str) -> str:

@@ -16,6 +16,7 @@ from openworld.readers.formats import Samples, read_rows
 from openworld.readers.identity import row_id
 from openworld.readers.infer import columns_of, complete
 from openworld.readers.layout import MAX_CHANNELS, Layout
+from openworld.readers.messages import lone_record
 from openworld.readers.records import Batch, Record, read_record
 from openworld.readers.sheets import Cells
 from openworld.readers.source import LINE_FORMATS, Row, Source
@@ -50,7 +51,7 @@ def _first_file(source: Source, layout: Layout) -> tuple[Layout, list[Row]]:
     failure = _empty(source, layout)
     for file in source.members(layout.kind) if in_folder else [source]:
         try:
-            found, head, _ = _start(file, layout, in_folder)
+            found, head = _start(file, layout, read_rows(file, layout, in_folder=in_folder))
         except OpenWorldError as error:
             failure = error
         else:
@@ -89,19 +90,24 @@ def _folder_records(folder: Source, layout: Layout, key_of: KeyOf | None) -> Ite
             yield Record(item, subfolder, id_, metadata={"file": file.name}, place=file.name)
 
 
-def _start(source: Source, layout: Layout, in_folder: bool) -> tuple[Layout, list[Row], Iterator[Row]]:
-    """The layout as this file spells it, its first rows, and the rest."""
-    rows = read_rows(source, layout, in_folder=in_folder)
+def _start(source: Source, layout: Layout, rows: Iterator[Row]) -> tuple[Layout, list[Row]]:
+    """The layout as this file spells it, and its first rows."""
     head = list(islice(rows, 1 if source.is_stream or source.format == "wav" else _SAMPLE_ROWS))
     try:
-        layout = complete(layout, [row.value for row in head])
+        return complete(layout, [row.value for row in head]), head
     except OpenWorldError as error:
         raise OpenWorldError(f"{source.name}: {error}.") from None
-    return layout, head, rows
 
 
 def _file_records(source: Source, layout: Layout, key_of: KeyOf | None, in_folder: bool = False) -> Iterator[Record]:
-    layout, head, rows = _start(source, layout, in_folder)
+    rows = read_rows(source, layout, in_folder=in_folder)
+    if source.is_stream:  # unless a header speaks for them all, the first row has no say over the others
+        for row in rows:
+            if isinstance(row.value, Cells):
+                rows = chain([row], rows)
+                break
+            yield lone_record(row.value, layout, f"{source.name}, line {row.number}")
+    layout, head = _start(source, layout, rows)
     if not head:
         return
     is_one_item = source.format == "image" or (in_folder and len(head) == 1)

@@ -72,10 +72,10 @@ def read_record(value: Any, layout: Layout, place: str = "", decimal: str | None
             label, time, metadata = value.get("label"), value.get("time"), value.get("metadata")
             item = parse_item(value["item"], layout)
         elif isinstance(value, dict):
-            rest = dict(value)
+            rest = type(value)(value)
             id_ = read_name(_take(rest, layout.id), "id")
             label, time = _take(rest, layout.label), _take(rest, layout.time)
-            item = _take_item(rest, layout, isinstance(value, Cells), decimal)
+            item = _take_item(rest, layout, decimal)
             metadata = _metadata(rest)
         else:
             return Record(parse_item(value, layout), layout.class_name, place=place)
@@ -124,14 +124,15 @@ def _image(value: Any) -> Any:
 def _take(row: dict[str, Any], name: str | None) -> Any:
     if not name:
         return None
-    if name in row:
-        return row.pop(name)
+    if name in row or isinstance(row, Cells):  # the layout already spells names as the header does
+        return row.pop(name, None)
     key = column_key(name)
     return next((row.pop(each) for each in row if column_key(each) == key), None)
 
 
-def _take_item(row: dict[str, Any], layout: Layout, spelled: bool, decimal: str | None) -> Any:
+def _take_item(row: dict[str, Any], layout: Layout, decimal: str | None) -> Any:
     """Leaves in `row` what is no part of the item."""
+    spelled = isinstance(row, Cells)
     if layout.kind == "table":
         cells = plain_numbers(list(row.values()), decimal) if spelled else row.values()
         item = dict(zip(row, cells, strict=True))

@@ -13,14 +13,15 @@ from openworld.errors import BadItem, OpenWorldError
 from openworld.readers.cells import is_number
 from openworld.readers.layout import Layout, column_key
 from openworld.readers.source import Row
+from openworld.wording import counted
 
 MAX_LINE = 16 * 2**20  # characters: room for a book, or a photo in base64
 HEAD_ROWS = 30  # enough to get past a title and see the shape of the table
 _DELIMITERS = "\t;|,"  # on a tie the first wins, since commas also occur inside numbers and sentences
 
 
-class Cells(dict[str, str]):
-    """A row of a text file, in which numbers are still spelled as their writer spelled them."""
+class Cells(dict[str, Any]):
+    """A row under a header. Its numbers may still be text, spelled as their writer spelled them."""
 
 
 def find_delimiter(lines: Sequence[str]) -> str:
@@ -70,7 +71,7 @@ def _badly_quoted(line: str, delimiter: str) -> list[str] | BadItem:
 
 def csv_rows(lines: Iterator[str], layout: Layout, head_rows: int = HEAD_ROWS) -> Iterator[Row]:
     head = list(islice(lines, head_rows))
-    return named_rows(split_lines(chain(head, lines), find_delimiter(head)), layout, head_rows, Cells)
+    return named_rows(split_lines(chain(head, lines), find_delimiter(head)), layout, head_rows, ragged=False)
 
 
 def xlsx_rows(file: IO[bytes], layout: Layout, sheet: str | None) -> Iterator[Row]:
@@ -81,12 +82,18 @@ def xlsx_rows(file: IO[bytes], layout: Layout, sheet: str | None) -> Iterator[Ro
     sheets = {each.title: each for each in book.worksheets}
     if sheet is None:
         filled = [name for name, each in sheets.items() if each.sheet_state == "visible" and any(_grid(each))]
+        filled = [name for name in filled if _is_table(sheets[name])] or filled
         if len(filled) > 1:
             raise OpenWorldError(f"there are several sheets ({', '.join(filled)}); choose one with --sheet")
         sheet = filled[0] if filled else book.worksheets[0].title
     if sheet not in sheets:
         raise OpenWorldError(f"there is no sheet {sheet!r}; choose from {', '.join(sheets)}")
-    return named_rows(_grid(sheets[sheet]), layout, HEAD_ROWS, dict)
+    return named_rows(_grid(sheets[sheet]), layout, HEAD_ROWS, ragged=True)
+
+
+def _is_table(sheet: Any) -> bool:
+    """As opposed to a page of notes."""
+    return sum(_filled(row.value) > 1 for row in islice(_grid(sheet), HEAD_ROWS)) > 1
 
 
 def _grid(sheet: Any) -> Iterator[Row]:
@@ -103,7 +110,7 @@ def _xlsx_cell(value: Any) -> Any:
     return "" if value is None else value.strip() if isinstance(value, str) else value
 
 
-def named_rows(grid: Iterator[Row], layout: Layout, head_rows: int, row_type: type[dict[str, Any]]) -> Iterator[Row]:
+def named_rows(grid: Iterator[Row], layout: Layout, head_rows: int, *, ragged: bool) -> Iterator[Row]:
     """What lies above the header is passed over, and so is a column without a name."""
     head = list(islice(grid, head_rows))
     readable = [row for row in head if isinstance(row.value, list)]
@@ -123,15 +130,15 @@ def named_rows(grid: Iterator[Row], layout: Layout, head_rows: int, row_type: ty
         if isinstance(cells, BadItem):
             yield Row(number, cells)
         elif cells != header.value or headless or len(names) == 1:  # joined files repeat their header
-            yield Row(number, _named(cells, names, row_type))
+            yield Row(number, _named(cells, names, ragged))
 
 
-def _named(cells: list[Any], names: list[str], row_type: type[dict[str, Any]]) -> dict[str, Any] | BadItem:
-    if row_type is not Cells:  # a sheet stores no trailing empty cells, and has room for notes in the margin
+def _named(cells: list[Any], names: list[str], ragged: bool) -> Cells | BadItem:
+    if ragged:  # a sheet stores no trailing empty cells, and has room for notes in the margin
         cells = (cells + [""] * len(names))[: len(names)]
     if len(cells) < len(names) or any(cells[len(names) :]):
-        return BadItem(",".join(cells), f"{len(cells)} cells, but the header has {len(names)}")
-    row = row_type(zip(names, cells, strict=False))
+        return BadItem(",".join(cells), f"{counted(len(cells), 'cell')}, but the header has {len(names)}")
+    row = Cells(zip(names, cells, strict=False))
     row.pop("", None)
     return row
 

@@ -59,6 +59,7 @@ SAME_TABLE = {
     "wrapped.json": json.dumps({"total": 3, "rows": DICTS}),
     "envelopes.jsonl": "".join(json.dumps({"item": {"amount": a, "city": c}, "label": y}) + "\n" for a, c, y in ROWS),
     "table.parquet": pd.DataFrame(DICTS, index=[5, 3, 9]).to_parquet(),
+    "typed.xlsx": workbook(notes=[["Read me"]], a=[["amount", "city", "label"], ("1.234,5", *ROWS[0][1:]), *ROWS[1:]]),
     "book.xlsx": workbook(sales=[["Sales"], [], ["amount", "city", "label"], *ROWS]),
 }
 
@@ -97,7 +98,7 @@ def test_only_numbers_are_respelled(read):
 
 @pytest.mark.parametrize(
     ("row", "reason"),
-    [(b"too,many,cells", "3 cells"), (b"few", "1 cells"), (b'"unclosed,b', "quote"), (b"caf\xe9,b", "UTF-8")],
+    [(b"too,many,cells", "3 cells"), (b"few", "1 cell,"), (b'"unclosed,b', "quote"), (b"caf\xe9,b", "UTF-8")],
 )
 def test_a_bad_row_is_kept_and_the_rest_go_on(read, row, reason):
     first, bad, *rest = read("a.csv", b"text,label\none,a\n" + row + b'\nthree,c\n"four,\nmore",d\nfive,e\n')

@@ -1,4 +1,5 @@
 import base64
+import io
 import os
 from datetime import UTC, datetime
 
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 from openworld.errors import BadItem
 from openworld.export import to_json
-from openworld.readers import Layout, Record, Source, parse_item, parse_line, read_batches
+from openworld.readers import Layout, Record, Source, parse_item, parse_line, read_batches, read_records
 
 KINDS = ["text", "table", "vector", "signal", "image"]
 
@@ -69,3 +70,10 @@ def test_a_slow_stream_is_not_held_up_for_a_full_batch():
     os.write(writing, b"6")
     os.close(writing)
     assert [batch.items for batch in batches] == [[{"a": "5", "b": "6"}]]
+
+
+def test_the_first_record_of_a_stream_does_not_decide_for_the_rest():
+    stream = io.BytesIO(b'{"wrong": 1, "keys": 2}\n{"text": "hi"}\n{"text": "bye", "id": 7}\n')
+    bad, first, second = read_records(Source.from_stream(stream), Layout(kind="text"))
+    assert "no column 'text'" in bad.item.reason
+    assert [(record.id, record.item) for record in (first, second)] == [(None, "hi"), ("7", "bye")]

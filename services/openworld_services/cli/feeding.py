@@ -113,7 +113,7 @@ def _describe(world: "World", layout: "Layout") -> None:
         rows.append(("Recordings", f"cut into windows of {layout.window} samples, every {layout.hop or layout.window}"))
     table(None, rows)
     override = {"table": "--kind or --column COL=HOW", "text": "--kind or --text COL", "signal": "--window or --only"}
-    say(f"To choose otherwise, delete {folder} and run init with {override.get(status.kind, '--kind or --encoder')}.")
+    say(f"To choose otherwise, run init in a new folder with {override.get(status.kind, '--kind or --encoder')}.")
     if status.examples:
         say(f"Taught {counted(status.examples, 'example')} of {counted(status.classes, 'class')}.")
         _warn_if_approximate(world)
@@ -236,7 +236,7 @@ def _announce(world: "World", earlier: int) -> None:
     with progress("Looking for new classes"):
         alerts = world.alerts()[earlier:]
     for alert in alerts:
-        note(f"Alert {alert.id}: {alert.message}")
+        note(f"{'Drift' if alert.group_id is None else f'Group {alert.group_id}'}: {alert.message}")
     if alerts:
         folder = shlex.quote(str(world.path))
         note(f"Next: openworld serve {folder}, or openworld groups {folder}")

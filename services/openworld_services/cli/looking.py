@@ -83,19 +83,22 @@ def groups(
 
 
 def _about(world: "World", group: "Group") -> str:
-    evidence = group.evidence
-    typical = _content(world.item(group.item_ids[0])) if world.kind != "table" and group.item_ids else ""
-    parts = [
-        ", ".join(evidence.words),
-        evidence.closest and f"closest to {evidence.closest}",
-        typical and f'"{typical}"',
-    ]
+    evidence, typical = group.evidence, world.item(group.item_ids[0])
+    if world.kind == "table":  # a whole row says little
+        unusual = list(world.explain_stored(typical.id).unusual_columns)[:_SHOWN_COLUMNS]
+        example = f"unusual in {brief({name: typical.content.get(name, '') for name in unusual})}"
+    else:
+        example = f'such as "{_content(typical)}"'
+    parts = [", ".join(evidence.words), evidence.closest and f"closest to {evidence.closest}", example]
     return "; ".join(filter(None, parts))
 
 
 def _content(item: "Item") -> str:
     file = (item.metadata or {}).get("file")
-    return brief(file if file and hasattr(item.content, "shape") else item.content)
+    start = (item.metadata or {}).get("start")
+    if file and hasattr(item.content, "shape"):
+        return brief(file if start is None else f"{file}, from sample {start}")
+    return brief(item.content)
 
 
 def _show_items(found: list["Item"]) -> None:
@@ -113,7 +116,7 @@ def questions(folder: opt.Folder, limit: opt.Limit = 5) -> None:
         asked = [{**asdict(each), "item": world.item(each.item_id)} for each in world.questions(limit)]
     columns = {
         "Id": lambda question: question["item_id"],
-        "Item": lambda question: f"{_content(question['item'])} (perhaps: {', '.join(question['suggestions'])})",
+        "Item": lambda question: f"{_content(question['item'])} (perhaps: {', '.join(question['suggestions'][:3])})",
     }
     show(asked, columns, "There are no questions: every item is known, labelled or skipped.")
 

@@ -76,7 +76,7 @@ class Report:
                 say(_line(row))
         elif batch is not None:
             for row, item, place in zip(rows[: _SHOWN_VERDICTS - len(self._shown)], batch.items, batch.places):  # noqa: B905
-                about = row.get("error") or (brief(item)[:_SHOWN_CHARACTERS] if isinstance(item, str) else place)
+                about = row.get("error") or (brief(item, _SHOWN_CHARACTERS) if isinstance(item, str) else place)
                 closest = row["closest"] if row["label"] is None else None
                 verdict = verdict_cell(row["label"], row.get("error"))
                 self._shown.append([verdict, row["p_value"], f"{about} (closest: {closest})" if closest else about])

@@ -30,13 +30,14 @@ def note(message: str) -> None:
     print(safe(message), file=sys.stderr)
 
 
-def brief(item: Any) -> str:
+def brief(item: Any, length: int = _BRIEF_CHARACTERS) -> str:
     """An item in one short line."""
     if isinstance(item, Mapping):
         item = ", ".join(f"{name}={cell}" for name, cell in item.items())
     elif hasattr(item, "shape"):
         item = f"{' × '.join(map(str, item.shape))} {'pixels' if item.dtype == 'uint8' else 'numbers'}"
-    return " ".join(str(item)[:_BRIEF_CHARACTERS].split())
+    text = str(item)
+    return " ".join(text[:length].split()) + "..." * (len(text) > length)
 
 
 def show(records: Iterable[Any], columns: Mapping[str, Callable[[Any], Any]], empty: str) -> None:
