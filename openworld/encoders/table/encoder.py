@@ -19,6 +19,7 @@ from openworld.errors import OpenWorldError
 from openworld.parts import Part
 
 CHUNK_ROWS = 1_024  # parsed at a time, which bounds the memory that a batch needs
+COPIES = 4  # rows repeated less are copies, which would hide that ids are unique; more, and they are categories
 # In standard deviations of a number column:
 CATEGORY_WEIGHT = 2.0  # another category is as far as a plain outlier in one column
 TEXT_WEIGHT = 2.0  # and so is a text with no word in common
@@ -52,13 +53,15 @@ class TableEncoder(Features):
         return True
 
     def _fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> Self:
-        rows = {content: cells_of(content) for content in contents}  # a repeated row must not hide that ids are unique
-        table = replace(self, columns=fit_columns(list(rows.values()), self.wishes, self.columns))
+        distinct = {content: cells_of(content) for content in contents}
+        rows = [distinct[content] for content in contents]
+        evidence = list(distinct.values()) if len(rows) < COPIES * len(distinct) else rows
+        table = replace(self, columns=fit_columns(evidence, self.wishes, self.columns))
         width = sum(len(column.categories) for column in table.columns) + TEXT_WIDTH * len(table._treated_as("text"))
         if width > MAX_WIDTH:
             raise OpenWorldError("the table has too many category and text columns; choose some with `columns`")
         names = [column.name for column in table._treated_as("number")]
-        numbers = _numbers(by_column([rows[content] for content in contents], names), names, len(contents), {})
+        numbers = _numbers(by_column(rows, names), names, len(rows), {})
         return replace(table, scaling=Scaling.fit(numbers, labels))
 
     def _encode(self, contents: Sequence[bytes]) -> Encoded:
