@@ -59,7 +59,7 @@ def _trained_classifier(images, labels):
 
 
 def _boundary_attack(classifier, victims, steps=2000):
-    """Brendel et al., ICLR 2018: from misclassified noise, a random walk towards the victim that stays misclassified."""
+    """Brendel et al., ICLR 2018: a random walk from noise towards the victim that stays misclassified."""
 
     def length(images):
         return torch.linalg.vector_norm(images, dim=(1, 2, 3), keepdim=True)
