@@ -83,7 +83,7 @@ def roc_plot(evaluation: Evaluation) -> Plot:
     open_set = evaluation.open_set
     lines = [
         Line("Guessing", "guide", [(0, 0), (1, 1)]),
-        Line("This world", "new", evaluation.roc, [(open_set.f_new, 1 - (open_set.m_new or 0))]),
+        Line("This world", "known", evaluation.roc, [(open_set.f_new, 1 - (open_set.m_new or 0))]),
     ]
     return Plot(Axis.of("Known items called unknown", 1), Axis.of("New items called unknown", 1), lines)
 
@@ -92,7 +92,7 @@ def trade_off_plot(evaluation: Evaluation) -> Plot:
     rate, settings = evaluation.setup.false_alarm_rate, evaluation.trade_off
     series = {
         ("New items called known", "new"): [(s.false_alarm_rate, s.m_new) for s in settings if s.m_new is not None],
-        ("Known items called unknown", "known"): [(s.false_alarm_rate, s.f_new) for s in settings],
+        ("Known items called unknown", "unknown"): [(s.false_alarm_rate, s.f_new) for s in settings],
     }
     lines = [Line(*key, points, [p for p in points if p[0] == rate]) for key, points in series.items() if points]
     highest = max(share for line in lines for _, share in line.points)

@@ -18,6 +18,7 @@ def render_report(evaluation: Evaluation) -> str:
         lstrip_blocks=True,
     )
     pages.filters.update(percent=percent, counted=counted)
+    pages.tests.update(lost=lambda old: old.after < old.before)
     return pages.get_template("report.html").render(
         vars(evaluation), evaluation=evaluation, summary=summarize(evaluation), plots=plots, good=GOOD, fair=FAIR
     )

@@ -64,7 +64,7 @@ def summarize(evaluation: Evaluation) -> Summary:
 def _recognising(open_set: OpenSet) -> Ability:
     rest = f"{percent(open_set.f_new)} were called unknown, and {percent(open_set.wrong_class)} got a wrong class"
     text = f"of known items got the right class. {rest}."
-    return Ability("Recognising known classes", open_set.accuracy, percent(open_set.accuracy), text)
+    return Ability("Sorting known items", open_set.accuracy, percent(open_set.accuracy), text)
 
 
 def _flagging(m_new: float) -> Ability:
@@ -85,10 +85,11 @@ def _announcing(alerts: Alerts) -> Ability:
 
 
 def _learning(steps: list[Step]) -> Ability:
-    first, last = steps[0], steps[-1]
+    last, before, after = steps[-1], percent(steps[0].old_accuracy), percent(steps[-1].old_accuracy)
+    change = f"stayed at {after}" if before == after else f"went from {before} to {after}"
     text = (
         f"of new items got the right class after {counted(round(last.answers_per_class), 'answer')} per class. "
-        f"Old classes went from {percent(first.old_accuracy)} to {percent(last.old_accuracy)}."
+        f"Old classes {change}."
     )
     return Ability("Learning new classes", last.new_accuracy, percent(last.new_accuracy), text)
 
