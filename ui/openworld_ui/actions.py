@@ -84,7 +84,7 @@ def apply_label(visit: Visit, form: Form, seen: Mapping[str, str | None]) -> int
     world, classes = visit.world, visit.world.classes()
     name, by = chosen_name(form, classes), author(visit, form)
     relabelling = any(seen.values())
-    for item in world.items(ids=seen) if relabelling else []:
+    for item in world.items(ids=list(seen)) if relabelling else []:
         if item.label != seen[item.id]:
             raise ConflictError(f"{item.labelled_by or 'Someone'} has just changed the label of item {item.id!r}.")
     event_id = world.label(list(seen), name, by, only_unlabelled=not relabelling)

@@ -15,16 +15,23 @@ from streamlit import config
 
 from openworld import World
 from openworld_ui import actions, surface, theme
-from openworld_ui.pages import inbox
+from openworld_ui.pages import classes, history, inbox, review, stream, tools, welcome
+from openworld_ui.pages import map as map_page
 from openworld_ui.site import Site
 from openworld_ui.visit import Visit
-from openworld_ui.widgets import button
+from openworld_ui.widgets import button, way_back
 
 # By address. They have no icons, since Streamlit would fetch a page's icon from another host.
 PAGES = {
     "inbox": ("Inbox", inbox),
+    "review": ("Review", review),
+    "classes": ("Classes", classes),
+    "stream": ("Stream", stream),
+    "map": ("Map", map_page),
+    "history": ("History", history),
+    "import": ("Try and import", tools),
 }
-_WELCOME = {"inbox": ("Welcome", inbox)}
+_WELCOME = {"inbox": ("Welcome", welcome)}
 _OWN_HOST_ONLY = "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; form-action 'self'"
 
 
@@ -70,20 +77,19 @@ def _run(site: Site) -> None:
         visit.destination = None
         st.switch_page(pages[destination], query_params=st.query_params.to_dict())
     if page.title != visit.page:
-        visit.page = page.title
+        visit.page, visit.asking = page.title, None
         visit.unpin()
     theme.apply(page.title)
     shell = st.container(key="frame")
     surface.guarded(page.run, "failure")
     with shell:
-        surface.show_shell(visit, _person(visit), _notice(visit), _dialog(visit))
+        surface.show_shell(visit, _person(visit), _notice(visit), _dialog(visit), h.div(".working")["Working…"])
 
 
 def _person(visit: Visit) -> Node:
     name = visit.person
     return h.div(".person")[
         name and button("change_person", "quiet", {"title": "Change your name"})[h.i[name[0].upper()], h.bdi[name]],
-        visit.page != "Review" and button("undo", "", {"data-hotkey": "u", "hidden": True}),
     ]
 
 
@@ -91,9 +97,9 @@ def _notice(visit: Visit) -> Node:
     notice = visit.notice
     return h.div(role="status")[
         notice
-        and h.div(class_=["notice", notice.tone], data_key=str(id(notice)))[
+        and h.div(class_=["notice", notice.tone], data_key=visit.handled)[
             h.p[notice.text],
-            notice.event_id and button("undo", "link", event=notice.event_id)["Undo"],
+            notice.event and button("undo", "link", event=notice.event.id)[way_back(notice.event)],
             button("close", "close", {"aria-label": "Close"})["×"],
         ]
     ]

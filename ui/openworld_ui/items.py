@@ -10,7 +10,8 @@ from typing import Any, Literal, Self
 import htpy as h
 from htpy import Element, Node
 
-from openworld import World
+from openworld import OpenWorldError, World
+from openworld.encoders import codec_for
 from openworld.records import Item, Kind
 from openworld_ui import pictures
 from openworld_ui.widgets import class_chip
@@ -45,13 +46,24 @@ class Look:
 
     def content(self, content: Any, size: Size) -> Node:
         if isinstance(content, str):
-            return h.span(".text", dir="auto")[shorten(content, TEXT_LENGTH[size])]
+            return h.span(".text", dir="auto")[shorten(content.strip(), TEXT_LENGTH[size])]
         if self.kind == "table":
             columns = self._columns([content], LINE_COLUMNS)
             return h.span(".pairs")[(h.span[h.small[name], " ", _cell(content, name)] for name in columns)]
         if self.kind == "image":
             return pictures.thumbnail(content, IMAGE_SIDE[size])
         return pictures.signal(content, SIGNAL_POINTS[size]) if self.kind == "signal" else pictures.vector(content)
+
+    def line(self, item: Item) -> Node:
+        return self.content(item.content, "line"), self._caption(item)
+
+    def as_stored(self, item: Any) -> Any:
+        """What a reader made of a file, in the form that a stored item has."""
+        codec = codec_for(self.kind)
+        packed = codec.pack([item])
+        if packed.errors:
+            raise OpenWorldError(f"That cannot be read: {packed.errors[0].rstrip('.')}.")
+        return codec.unpack(packed.contents[0])
 
     def grid(self, items: Sequence[Item], *, ticks: bool = False, labels: bool = False) -> Element:
         if self.kind == "table":
@@ -70,15 +82,19 @@ class Look:
         return h.div(".scroller")[h.table(".compare")[head, h.tbody[body]]]
 
     def _tile(self, item: Item, ticks: bool, labels: bool) -> Element:
-        caption = metadata(item) or (item.id if self.kind == "vector" else "")
         return (h.label if ticks else h.div)(".tile", title=f"{item.id}\n{metadata(item)}".strip())[
-            ticks and _tick(item),
+            ticks and tick(item),
             h.span(".body")[
                 self.content(item.content, "tile"),
-                caption and h.small(".caption")[caption],
+                self._caption(item),
                 labels and item.label and class_chip(item.label),
             ],
         ]
+
+    def _caption(self, item: Item) -> Node:
+        """A vector tells a person little, so without metadata it goes by its id."""
+        text = metadata(item) or (item.id if self.kind == "vector" else None)
+        return text and h.small(".caption")[text]
 
     def _table(self, items: Sequence[Item], ticks: bool, labels: bool) -> Element:
         columns = self._columns([item.content for item in items], GRID_COLUMNS)
@@ -90,7 +106,7 @@ class Look:
         ]
         body = (
             h.tr(title=f"{item.id}\n{metadata(item)}".strip())[
-                ticks and h.td(".tick")[h.label[_tick(item)]],
+                ticks and h.td(".tick")[h.label[tick(item)]],
                 labels and h.td[item.label and class_chip(item.label)],
                 (cell[_cell(item.content, name)] for name, cell in cells.items()),
             ]
@@ -137,6 +153,6 @@ def _cell(row: Mapping[str, Any], column: str) -> str:
     return "–" if value is None else shorten(str(value), CELL_LENGTH)
 
 
-def _tick(item: Item) -> Element:
+def tick(item: Item) -> Element:
     """Its value is the id and the label as shown, which is what `actions.apply_label` takes."""
     return h.input(type="checkbox", checked=True, value=json.dumps([item.id, item.label]), aria_label=item.id)

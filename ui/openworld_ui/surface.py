@@ -8,7 +8,6 @@ other half.
 
 import logging
 from collections.abc import Callable
-from typing import Any
 
 import streamlit as st
 from htpy import Node, fragment
@@ -20,12 +19,19 @@ from openworld_ui.widgets import empty
 
 REFRESH_SECONDS = 2
 _SHELL = "shell"
+_MAX_DIGITS = 19  # of a 64-bit id
 
 _component = st.components.v2.component("surface", js=(STATIC / "surface.js").read_text("utf-8"), isolate_styles=False)
 
 
-def show(key: str, *content: Node, **data: Any) -> None:
-    _component(key=key, data={"html": str(fragment[content]), **data})
+def show(key: str, *content: Node, hold: str | None = None) -> None:
+    """While the pointer is over it, content with a `hold` changes only when that value does."""
+    _component(key=key, data={"html": str(fragment[content]), "hold": hold})
+
+
+def number_in_address(name: str) -> int | None:
+    text = st.query_params.get(name, "")
+    return int(text) if text.isdecimal() and len(text) < _MAX_DIGITS else None
 
 
 def keep_fresh(draw: Callable[[], None]) -> None:

@@ -27,7 +27,7 @@ class Ask(Exception):
 class Notice:
     text: str
     tone: Literal["good", "bad"] = "good"
-    event_id: int | None = None  # what its Undo button takes back
+    event: Event | None = None  # what its Undo button takes back
 
 
 @dataclass
@@ -35,11 +35,12 @@ class Visit:
     site: Site
     person: str | None
     id: str = field(default_factory=lambda: uuid4().hex)
-    handled: str | None = None  # the token of the last action, which the browser repeats until its next one
+    handled: str = "none"  # the token of the last action, which the browser repeats until its next one
     saved_draft: list[str] | None = None  # the draft that this action used up, for the browser to drop
     notice: Notice | None = None
     asking: tuple[Form, Ask] | None = None
     answered: list[tuple[int | None, str]] = field(default_factory=list)  # event (None: skipped) and item, for undo
+    ask_again: str | None = None  # the item whose answer was just undone
     page: str = ""
     destination: str | None = None  # the page that an action leads to
     _pins: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
@@ -63,5 +64,5 @@ class Visit:
         """Says what an event changed, and offers to undo it."""
         event = self.world.event(event_id)
         said = text(event) if text else f"{event.summary}."
-        self.notice = Notice(said, event_id=None if event.kind == "undo" else event.id)
+        self.notice = Notice(said, event=event)
         self.unpin()

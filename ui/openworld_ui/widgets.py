@@ -8,7 +8,7 @@ from typing import Any
 import htpy as h
 from htpy import Attribute, Element, Node
 
-from openworld.records import Verdict
+from openworld.records import Event, Verdict
 from openworld.wording import counted
 
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
@@ -53,9 +53,9 @@ def verdict_chip(verdict: Verdict) -> Element:
     return badge("Unknown", "unknown") if verdict.label is None else class_chip(verdict.label)
 
 
-def name_field(classes: Iterable[str], prompt: str, *, hotkey: str | None = "n", autofocus: bool = False) -> Node:
+def name_field(classes: Iterable[str], prompt: str, *, in_dialog: bool = False, value: str | None = None) -> Node:
     """Takes a new name, and completes those of `classes`."""
-    options = "classes-in-dialog" if autofocus else "classes"
+    options = "classes-in-dialog" if in_dialog else "classes"
     field = h.input(
         name="name",
         required=True,
@@ -63,10 +63,16 @@ def name_field(classes: Iterable[str], prompt: str, *, hotkey: str | None = "n",
         aria_label=prompt,
         list=options,
         autocomplete="off",
-        autofocus=autofocus,
-        data_hotkey=hotkey,
+        value=value,
+        autofocus=in_dialog,
+        data_hotkey="n",
     )
     return field, h.datalist(id=options)[(h.option(value=name) for name in sorted(classes))]
+
+
+def search_box(prompt: str, text: str) -> Element:
+    field = h.input(type="search", name="search", value=text, placeholder=prompt, aria_label=prompt, autocomplete="off")
+    return h.form(".search", data_draft=prompt + text)[field, link("plain", submit=True, before=None)["Search"]]
 
 
 def segments(parameter: str, options: Iterable[tuple[str, str]], chosen: str, **also: None) -> Element:
@@ -84,7 +90,18 @@ def figure(title: str, value: str, note: Node, tone: str = "") -> Element:
 
 
 def meter(share: float, tone: str = "") -> Element:
-    return h.span(class_=["meter", tone])[h.i(style=f"width:{share:.1%}")]
+    return h.span(class_=["meter", tone])[h.i(style=f"width:{min(share, 1):.1%}")]
+
+
+def score_bars(rows: Iterable[tuple[str, float, str]]) -> Element:
+    """Each row is a class, the length of its bar, and a figure."""
+    return h.div(".scores")[
+        ((h.bdi(title=name)[name], meter(share), h.span(".number.muted")[text]) for name, share, text in rows)
+    ]
+
+
+def way_back(event: Event) -> str:
+    return "Redo" if event.kind == "undo" else "Undo"
 
 
 def trend(counts: Sequence[int]) -> Element:
@@ -102,4 +119,4 @@ def ago(moment: datetime) -> Element:
 
 
 def percent(share: float) -> str:
-    return f"{share:.1%}".replace(".0%", "%")
+    return f"{share * 100:.2g}%" if share < 0.1 else f"{share:.0%}"

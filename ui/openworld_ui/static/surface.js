@@ -17,7 +17,7 @@ let lastTicked = null;
 export default function ({ data, parentElement, setStateValue }) {
   const root = parentElement.querySelector(".ow") ?? parentElement.appendChild(document.createElement("div"));
   root.className = "ow";
-  const held = data.hold !== undefined && data.hold === root.hold && root.matches(":hover");
+  const held = data.hold && data.hold === root.hold && root.matches(":hover");
   root.hold = data.hold;
   if (root.html !== data.html && !held) {
     const fresh = document.createElement("template");

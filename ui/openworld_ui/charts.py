@@ -1,0 +1,134 @@
+"""Vega-Lite charts. They are plain specifications, as checking one through Altair takes longer than drawing it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from openworld.records import Alert, MapPoint, Traffic
+from openworld_ui.items import shorten
+from openworld_ui.theme import BAD_MARK, CLASS_MARKS, GUIDE_MARK, KNOWN_MARK, UNKNOWN_MARK
+
+Spec = dict[str, Any]
+
+NAMED_CLASSES = 30  # more names on the map would hide each other
+NAME_LENGTH = 24
+NAME_ROOM = 0.22, 0.035  # the shares of the map's width and height that a name needs
+_CLOCK = {"seconds": "%H:%M:%S", "minutes": "%H:%M", "hours": "%H:%M"}
+_TIME_AXIS = {"type": "temporal", "title": None, "axis": {"tickCount": 4, "grid": False, "format": _CLOCK}}
+_STREAM_CHART = {"height": 160, "background": "transparent", "padding": {"top": 6}}
+
+
+def volume(traffic: Sequence[Traffic]) -> Spec:
+    rows = []
+    for part in traffic:
+        below = 0
+        for outcome, items in (("Recognised", sum(part.known.values())), ("Unknown", part.unknown), ("Bad", part.bad)):
+            rows.append({**_span(part), "Verdict": outcome, "Items": items, "low": below, "high": below + items})
+            below += items
+    colours = {"domain": ["Recognised", "Unknown", "Bad"], "range": [KNOWN_MARK, UNKNOWN_MARK, BAD_MARK]}
+    return _STREAM_CHART | {
+        "data": {"values": rows},
+        "mark": {"type": "rect", "x2Offset": -0.5},
+        "encoding": {
+            "x": {"field": "start", **_TIME_AXIS},
+            "x2": {"field": "end"},
+            "y": {"field": "low", "type": "quantitative", "title": None, "axis": {"tickCount": 3, "format": "~s"}},
+            "y2": {"field": "high"},
+            "color": {"field": "Verdict", "scale": colours, "legend": None},
+            "tooltip": [{"field": "Verdict"}, {"field": "Items", "format": ","}],
+        },
+    }
+
+
+def unknown_share(traffic: Sequence[Traffic], promised: float, alerts: Sequence[Alert]) -> Spec:
+    shares = [
+        {"time": sum(_span(part).values()) / 2, "share": part.unknown / judged}
+        for part in traffic
+        if (judged := part.unknown + sum(part.known.values()))
+    ]
+    marked = [
+        {"time": alert.evidence.last_seen.timestamp() * 1000, "Alert": alert.message}
+        for alert in alerts
+        if traffic[0].start <= alert.evidence.last_seen <= traffic[-1].end
+    ]
+    x = {"field": "time", **_TIME_AXIS}
+    y = {"field": "share", "type": "quantitative", "title": None, "axis": {"tickCount": 3, "format": "%"}}
+    return _STREAM_CHART | {
+        "data": {"values": [{"promised": promised, "share": None, "Alert": None} | row for row in shares + marked]},
+        "layer": [
+            {
+                "transform": [{"filter": "isValid(datum.share)"}],
+                "mark": {"type": "line", "color": UNKNOWN_MARK, "point": len(shares) == 1},
+                "encoding": {"x": x, "y": y},
+            },
+            {
+                "mark": {"type": "rule", "color": GUIDE_MARK, "strokeDash": [4, 4]},
+                "encoding": {"y": y | {"field": "promised", "aggregate": "max"}},
+            },
+            {
+                "transform": [{"filter": "isValid(datum.Alert)"}],
+                "mark": {"type": "point", "shape": "triangle-down", "filled": True, "size": 110, "color": BAD_MARK},
+                "encoding": {"x": x, "y": {"value": 0}, "tooltip": [{"field": "Alert"}]},
+            },
+        ],
+    }
+
+
+def _span(part: Traffic) -> dict[str, float]:
+    return {"start": part.start.timestamp() * 1000, "end": part.end.timestamp() * 1000}
+
+
+def world_map(points: Sequence[MapPoint], region: Sequence[float] | None, ink: str) -> Spec:
+    """`region` is the selection to start with: left, right, bottom and top."""
+    classes = [name for name, _ in Counter(point.label for point in points if point.label).most_common()]
+    colours = {name: CLASS_MARKS[rank % len(CLASS_MARKS)] for rank, name in enumerate(classes)}
+    rows = [
+        {"x": p.x, "y": p.y, "colour": colours.get(p.label or "", UNKNOWN_MARK), "known": bool(p.label), "is": _is(p)}
+        for p in points
+    ]
+    place = {
+        axis: {
+            "field": axis,
+            "type": "quantitative",
+            "axis": None,
+            "scale": {"zero": False, "nice": False, "padding": 30},
+        }
+        for axis in "xy"
+    }
+    brush: Spec = {"name": "region", "select": {"type": "interval", "mark": {"stroke": KNOWN_MARK, "fill": KNOWN_MARK}}}
+    if region:
+        brush["value"] = {"x": list(region[:2]), "y": list(region[2:])}
+    dots = {
+        "params": [brush],
+        "mark": {"type": "point", "filled": True, "opacity": 0.8, "cursor": "crosshair", "aria": False},
+        "encoding": place
+        | {
+            "color": {"field": "colour", "type": "nominal", "scale": None},
+            "shape": {"condition": {"test": "datum.known", "value": "circle"}, "value": "diamond"},
+            "size": {"condition": {"test": "datum.known", "value": 26}, "value": 60},
+            "tooltip": {"field": "is"},
+        },
+    }
+    titles = {
+        "data": {"values": _names(points, classes)},
+        "mark": {"type": "text", "fontSize": 12, "fontWeight": 600, "color": ink, "dy": -14},
+        "encoding": place | {"text": {"field": "name"}},
+    }
+    return {"height": 545, "background": "transparent", "data": {"values": rows}, "layer": [dots, titles]}
+
+
+def _names(points: Sequence[MapPoint], classes: Sequence[str]) -> list[Spec]:
+    """The largest classes' names, less those that would cover one before them."""
+    places = np.array([(point.x, point.y) for point in points]).reshape(-1, 2)
+    labels, placed = [point.label for point in points], dict[str, np.ndarray]()
+    for name in classes[:NAMED_CLASSES]:
+        centre = np.median(places[[label == name for label in labels]], axis=0)
+        if not any((np.abs(centre - other) < np.ptp(places, axis=0) * NAME_ROOM).all() for other in placed.values()):
+            placed[name] = centre
+    return [{"x": float(x), "y": float(y), "name": shorten(name, NAME_LENGTH)} for name, (x, y) in placed.items()]
+
+
+def _is(point: MapPoint) -> str:
+    return f"Example of {point.label}" if point.label else "Unknown, in a group" if point.group_id else "Unknown"

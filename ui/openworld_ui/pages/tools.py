@@ -1,0 +1,111 @@
+"""Try and import: files in and out, and the false alarm rate."""
+
+import io
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import htpy as h
+import streamlit as st
+
+from openworld import OpenWorldError, World
+from openworld.export import Format, Row, export_labels, export_verdicts, write_rows
+from openworld.readers import Layout, Source, column_names, ingest_file, teach_file
+from openworld.readers.layout import column_key
+from openworld.wording import counted
+from openworld_ui import surface
+from openworld_ui.actions import action, author
+from openworld_ui.pages import trial
+from openworld_ui.uploads import FORMATS, pick_column, upload_box, uploaded
+from openworld_ui.visit import Form, Notice, Visit
+from openworld_ui.widgets import button, heading, percent
+
+RATES = (0.001, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)
+_UPLOAD = "import_file"
+_DOWNLOAD_FORMATS: dict[Format, str] = {"csv": "CSV", "jsonl": "JSON Lines"}
+
+
+def draw(visit: Visit) -> None:
+    surface.show("heading", heading("Try and import", "Test one item, bring files in and take results out."))
+    left, right = st.columns([1.15, 1])
+    with left, st.container(key="card_trial"):
+        trial.draw(visit)
+    for part in (_import, _rate, _downloads):
+        with right, st.container(key=f"card{part.__name__}"):
+            surface.guarded(partial(part, visit.world), f"failure{part.__name__}")
+
+
+def _title(title: str, advice: str) -> None:
+    surface.show(title, h.div[h.h2[title], h.p(".muted")[advice]])
+
+
+def _import(world: World) -> None:
+    _title("Import a file", FORMATS)
+    if source := upload_box(_UPLOAD, "A file to import"):
+        columns, usual = column_names(source), column_key(Layout.of(world).label or "label")
+        found = next((column for column in columns if column_key(column) == usual), None)
+        label = pick_column("Column with the classes", columns, found, none="None") if columns else None
+        teach = button("teach_upload", "primary" if label else "", label=label)["Teach as examples"]
+        ingest = button("ingest_upload", "" if label else "primary")["Add to the stream"]
+        surface.show("import", h.div(".row")[ingest, label != "" and teach])
+
+
+def _rate(world: World) -> None:
+    _title("False alarm rate", "The share of known items to call unknown. A higher one catches more that is new.")
+    current = world.false_alarm_rate
+    rate = st.select_slider("Rate", sorted({*RATES, current}), current, percent, label_visibility="collapsed")
+    now, then = world.unknown_share_at(current), world.unknown_share_at(rate)
+    if now is None or then is None:
+        effect = "Once items arrive, you can preview its effect here."
+    elif rate == current:
+        effect = f"{percent(now)} of recent items are unknown at this rate."
+    else:
+        effect = f"{percent(then)} of recent items would be unknown, against {percent(now)} now."
+    change = rate != current and button("set_rate", "primary", rate=rate)[f"Set to {percent(rate)}"]
+    surface.show("effect", h.div(".row.between.unbroken")[h.p[effect], change])
+
+
+def _downloads(world: World) -> None:
+    _title("Download", "The examples with their labels, or every item with the verdict that it got.")
+    with st.container(horizontal=True, gap="xsmall"):
+        for name, rows in (("labels", export_labels), ("verdicts", export_verdicts)):
+            for format, text in _DOWNLOAD_FORMATS.items():
+                file = partial(_file, rows, world, format)
+                st.download_button(f"{name.title()}, {text}", file, f"{name}.{format}", on_click="ignore")
+
+
+def _file(rows: Callable[[World], Iterator[Row]], world: World, format: Format) -> io.BytesIO:
+    write_rows(rows(world), file := io.BytesIO(), format)
+    return file
+
+
+def _upload() -> Source:
+    if source := uploaded(_UPLOAD):
+        return source
+    raise OpenWorldError("Choose a file first.")
+
+
+@action
+def teach_upload(visit: Visit, form: Form) -> None:
+    world = visit.world
+    taught = teach_file(world, _upload(), Layout.of(world).override(label=form["label"]), by=author(visit, form))
+    visit.notice = Notice(f"Learned from {counted(taught.total(), 'example')} of {counted(len(taught), 'class')}.")
+    visit.unpin()
+
+
+@action
+def ingest_upload(visit: Visit, form: Form) -> None:
+    counts = Counter[str]()
+    for receipt in ingest_file(visit.world, _upload()):
+        for place, label in enumerate(receipt.labels):
+            verdict = "bad" if place in receipt.errors else "unknown" if label is None else "recognised"
+            counts["there already" if place in receipt.repeats else verdict] += 1
+    parts = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.most_common())
+    visit.notice = Notice(f"Read {counted(counts.total(), 'item')}: {parts}. Any new groups are in the inbox.")
+
+
+@action
+def set_rate(visit: Visit, form: Form) -> None:
+    visit.world.false_alarm_rate = form["rate"]
+    visit.notice = Notice(f"The false alarm rate is now {percent(form['rate'])}.")
+    visit.unpin()

@@ -1,0 +1,75 @@
+"""The half of "Try and import" that explains one item's verdict, and stores nothing."""
+
+import re
+from typing import Any
+
+import htpy as h
+from htpy import Node
+
+from openworld import World
+from openworld.readers import Layout, Source, parse_line, read_records
+from openworld_ui import reasons, surface
+from openworld_ui.actions import action
+from openworld_ui.items import COMPARED_COLUMNS, Look
+from openworld_ui.uploads import upload_box
+from openworld_ui.visit import Form, Visit
+from openworld_ui.widgets import button, score_bars
+
+_PROMPTS = {"text": "Type or paste a text", "signal": "Paste one window's samples", "vector": "Paste its numbers"}
+
+
+def draw(visit: Visit) -> None:
+    world = visit.world
+    title = h.div[h.h2["Try an item"], h.p(".muted")["See its verdict and the reason. Nothing is stored."]]
+    surface.show("typed", title, visit.pin("typed", None, lambda: _form(world)), visit.pin("tried", None, lambda: None))
+    if source := upload_box("trial_file", "A file whose first item to try"):
+        surface.guarded(lambda: surface.show("tried", _result(world, _first_item(world, source))), "unreadable")
+
+
+def _form(world: World) -> Node:
+    if world.kind == "image":
+        return None
+    if world.kind == "table":
+        latest = world.items(status="example", limit=1) or world.items(status="unknown", limit=1)
+        if not latest or len(latest[0].content) > COMPARED_COLUMNS:
+            return None
+        cells = latest[0].content.items()
+        fields: Node = h.div(".fields")[
+            (
+                h.label[h.small[name], h.input(name=name, value="" if cell is None else str(cell))]
+                for name, cell in cells
+            )
+        ]
+    else:
+        prompt = _PROMPTS[world.kind]
+        fields = h.textarea(name="item", rows=3, required=True, placeholder=prompt, aria_label=prompt)
+    check = h.div(".row")[button("try_item", "primary", submit=True)["Try it"], h.span(".muted")["or upload one below"]]
+    return h.form(".stack", data_draft="trial")[fields, check]
+
+
+def _first_item(world: World, source: Source) -> Any:
+    return next(read_records(source, Layout.of(world))).item
+
+
+def _result(world: World, item: Any) -> Node:
+    content = Look.of(world).as_stored(item)
+    explanation = world.explain(content)
+    look = Look(world.kind, explanation.unusual_columns)
+    return h.div(".stack.tried")[
+        h.h2[reasons.verdict_line(explanation)],
+        world.kind != "text" and reasons.subject(look, content, explanation),
+        h.h3["Resemblance"] if explanation.scores else None,
+        score_bars((name, score, "") for name, score in explanation.scores.items()),
+        reasons.nearest(look, explanation),
+    ]
+
+
+@action
+def try_item(visit: Visit, form: Form) -> None:
+    world, fields = visit.world, form["fields"]
+    item = fields if world.kind == "table" else fields["item"]
+    if world.kind in ("signal", "vector"):  # a JSON list, or bare numbers as a spreadsheet copies them
+        listed = item if "[" in item else "[" + ",".join(re.findall(r"[^\s,;]+", item)) + "]"
+        item = parse_line(listed, Layout.of(world)).item
+    visit.unpin()
+    visit.pin("tried", None, lambda: _result(world, item))

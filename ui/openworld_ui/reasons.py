@@ -1,0 +1,70 @@
+"""Why an item got its verdict, in the same form wherever it is asked."""
+
+from typing import Any
+
+import htpy as h
+from htpy import Element, Node
+
+from openworld.records import Explanation, Item
+from openworld_ui.actions import action, apply_label
+from openworld_ui.items import Look
+from openworld_ui.visit import Ask, Form, Visit
+from openworld_ui.widgets import button, class_chip, meter, name_field, verdict_chip
+
+NEAREST_SHOWN = {"text": 5, "table": 3, "image": 5, "signal": 4, "vector": 4}
+
+
+def verdict_line(explanation: Explanation) -> Element:
+    verdict = explanation.verdict
+    if verdict.label is not None:
+        return h.span["Recognised as ", verdict_chip(verdict)]
+    return h.span[verdict_chip(verdict), verdict.closest and [" closest to ", class_chip(verdict.closest)]]
+
+
+def subject(look: Look, content: Any, explanation: Explanation) -> Element:
+    """The item itself. A table row stands beside its nearest examples, as it says little alone."""
+    if look.kind != "table":
+        return h.div(".large")[look.content(content, "large")]
+    others = [(class_chip(item.label or ""), item.content) for item in explanation.nearest[: NEAREST_SHOWN["table"]]]
+    return h.div(".large")[look.compare([("This item", content), *others])]
+
+
+def nearest(look: Look, explanation: Explanation) -> Node:
+    if look.kind == "table" or not explanation.nearest:
+        return None
+    examples = explanation.nearest[: NEAREST_SHOWN[look.kind]]
+    return h.section(".stack.nearest")[h.h3["Nearest examples"], look.grid(examples, labels=True)]
+
+
+def choices(explanation: Explanation, do: str, *, hotkeys: bool = False) -> Element:
+    """A button for each likely class."""
+    return h.div(".choices")[
+        (
+            button(do, "plain", {"data-hotkey": hotkeys and str(number), "title": name}, name=name)[
+                hotkeys and h.kbd[number], h.bdi[name], meter(score)
+            ]
+            for number, (name, score) in enumerate(explanation.scores.items(), 1)
+        )
+    ]
+
+
+def correct_button(item: Item, text: str = "Correct") -> Element:
+    return button("correct", "link", item=item.id, shown_label=item.label)[text]
+
+
+@action
+def correct(visit: Visit, form: Form) -> None:
+    if "name" in form:
+        apply_label(visit, form, {form["item"]: form["shown_label"]})
+        return
+    world = visit.world
+    item, explanation = world.item(form["item"]), world.explain_stored(form["item"])
+    body = (
+        subject(Look(world.kind, explanation.unusual_columns), item.content, explanation),
+        h.div(".row")[
+            name_field(world.classes(), "Name a new class, or pick one", in_dialog=True),
+            button("answer", "primary", submit=True)["Label"],
+        ],
+        choices(explanation, "answer"),
+    )
+    raise Ask("What is this item?", body)
