@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from openworld.errors import OpenWorldError
 from openworld_services.cli import options as opt
-from openworld_services.cli.feeding import _treatments
 from openworld_services.cli.results import open_output
 from openworld_services.cli.terminal import json_lines, note, progress, say, table
 
@@ -67,7 +66,7 @@ def evaluate(
             progress=progress,
             encoder=encoder,
             model=model,
-            columns=_treatments(column, only),
+            columns=opt.treatments(column, only),
             false_alarm_rate=false_alarm_rate,
             max_items=max_items,
             seed=seed,

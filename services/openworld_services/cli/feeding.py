@@ -26,7 +26,7 @@ _SHOWN_FEATURES = 8
 def init(
     folder: opt.Folder,
     file: Annotated[Path | None, Option("--from", metavar="FILE", help="A labelled file or folder to teach.")] = None,
-    kind: Annotated[str | None, Option("--kind", metavar="KIND", help="text, table, image, signal or vector.")] = None,
+    kind: opt.Kind = None,
     label: opt.Label = None,
     labels: opt.Labels = None,
     class_name: opt.ClassName = None,
@@ -35,16 +35,13 @@ def init(
     id: opt.Id = None,
     time: opt.Time = None,
     time_format: opt.TimeFormat = None,
-    column: Annotated[
-        list[str] | None,
-        Option(metavar="COL=HOW", help="Treat a table's column as number, category or text, or ignore it. Repeatable."),
-    ] = None,
-    only: Annotated[list[str] | None, Option(metavar="COL", help="Use no other columns. Repeatable.")] = None,
-    window: Annotated[int | None, Option(metavar="N", help="Samples in a recording's window. [default: 1024]")] = None,
+    column: opt.Column = None,
+    only: opt.Only = None,
+    window: opt.Window = None,
     hop: opt.Hop = None,
-    encoder: Annotated[str | None, Option(metavar="NAME", help="deep-svdd, a Hugging Face name or a folder.")] = None,
-    model: Annotated[str, Option(metavar="NAME", help="cap, nno, deep-svdd, goad or ocodm.")] = "cap",
-    false_alarm_rate: Annotated[float, Option(metavar="RATE", help="The share of known items called unknown.")] = 0.05,
+    encoder: opt.Encoder = None,
+    model: opt.Model = "cap",
+    false_alarm_rate: opt.Rate = 0.05,
     database: Annotated[str | None, Option(metavar="URL", help="Keep the world in PostgreSQL.")] = None,
     format: opt.Format = None,
     encoding: opt.Encoding = None,
@@ -72,7 +69,7 @@ def init(
             choices,
             labels=Source.from_path(labels) if labels else None,
             by=opt.user(),
-            columns=_treatments(column, only),
+            columns=opt.treatments(column, only),
             encoder=encoder,
             model=model,
             false_alarm_rate=false_alarm_rate,
@@ -80,15 +77,6 @@ def init(
         )
     with world:
         _describe(world, Layout.of(world))
-
-
-def _treatments(column: list[str] | None, only: list[str] | None) -> dict[str, str] | None:
-    if column and only:
-        raise OpenWorldError("--column and --only do not combine. Leave a column out with --column COL=ignore.")
-    for choice in column or ():
-        if "=" not in choice:
-            raise OpenWorldError(f"--column takes COL=HOW, as in --column {choice}=category.")
-    return {name: how for name, _, how in (choice.rpartition("=") for choice in column)} if column else None
 
 
 def _listed(names: "list[str] | tuple[str, ...]") -> str:

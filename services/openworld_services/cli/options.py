@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from openworld.errors import OpenWorldError
+
 if TYPE_CHECKING:
     from openworld import World
     from openworld.readers import Source
@@ -25,6 +27,17 @@ Id = Annotated[str | None, Option("--id", metavar="COL", help="The column of ite
 Time = Annotated[str | None, Option("--time", metavar="COL", help="The column that says when each item happened.")]
 TimeFormat = Annotated[str | None, Option(metavar="CODES", help="Such as '%d/%m/%Y %H:%M'. [default: ISO 8601]")]
 Hop = Annotated[int | None, Option(metavar="N", help="Samples from one window of a recording to the next.")]
+
+Kind = Annotated[str | None, Option("--kind", metavar="KIND", help="text, table, image, signal or vector.")]
+Column = Annotated[
+    list[str] | None,
+    Option(metavar="COL=HOW", help="Treat a table's column as number, category or text, or ignore it. Repeatable."),
+]
+Only = Annotated[list[str] | None, Option(metavar="COL", help="Use no other columns. Repeatable.")]
+Window = Annotated[int | None, Option(metavar="N", help="Samples in a recording's window. [default: 1024]")]
+Encoder = Annotated[str | None, Option(metavar="NAME", help="deep-svdd, a Hugging Face name or a folder.")]
+Model = Annotated[str, Option(metavar="NAME", help="cap, nno, deep-svdd, goad or ocodm.")]
+Rate = Annotated[float, Option(metavar="RATE", help="The share of known items called unknown.")]
 
 Format = Annotated[str | None, Option(metavar="NAME", help="csv, jsonl, json, lines, parquet, xlsx, npy or wav.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Such as cp1252 or utf-16. [default: utf-8]")]
@@ -48,6 +61,15 @@ def open_source(
         return Source.from_path(name, options)
     # A reader of its own: Python aborts at exit if another thread is still waiting on sys.stdin.
     return Source.from_stream(os.fdopen(sys.stdin.fileno(), "rb", closefd=False), options)
+
+
+def treatments(column: list[str] | None, only: list[str] | None) -> dict[str, str] | None:
+    if column and only:
+        raise OpenWorldError("--column and --only do not combine. Leave a column out with --column COL=ignore.")
+    for choice in column or ():
+        if "=" not in choice:
+            raise OpenWorldError(f"--column takes COL=HOW, as in --column {choice}=category.")
+    return {name: how for name, _, how in (choice.rpartition("=") for choice in column)} if column else None
 
 
 def user() -> str | None:
