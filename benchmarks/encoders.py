@@ -36,7 +36,7 @@ def main() -> None:
     print("\n| One class taught | Taught / tested | Measure | Result |\n| --- | --- | --- | --- |")
     thyroid(arguments.folder)
     mnist(arguments.folder, *((6_000, 10_000) if arguments.full else (1_000, 2_000)))
-    cifar10(arguments.folder, *((1_000, 3_000) if arguments.full else (50, 300)))
+    cifar10(arguments.folder, *((1_000, 3_000) if arguments.full else (100, 500)))
 
 
 def text_speed(folder: Path) -> None:

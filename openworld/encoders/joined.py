@@ -46,7 +46,7 @@ class Network:
 
         embedded = embed(self.weights, _scaled(vectors, self.mean, self.spread, shape)).astype(float) * self.gain
         largest = np.finfo(np.float32).max
-        return np.clip(embedded, -largest, largest).astype(np.float32)
+        return np.asarray(np.clip(embedded, -largest, largest), np.float32)
 
 
 @dataclass(frozen=True, eq=False)

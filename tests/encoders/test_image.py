@@ -104,7 +104,7 @@ def test_our_graph_agrees_with_transformers(fit):
     from transformers import AutoModel
 
     pixels = np.ascontiguousarray(FLOWER[100:324:4, 200:424:4])
-    scaled = np.asarray(Image.fromarray(pixels).resize((224, 224), Image.Resampling.BICUBIC)) / 255
+    scaled = np.asarray(Image.fromarray(pixels).resize((168, 168), Image.Resampling.BICUBIC)) / 255
     inputs = torch.tensor((scaled - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float().permute(2, 0, 1)
     folder = snapshot_download("facebook/dinov2-small", allow_patterns=["*.json", "model.safetensors"])
     with torch.inference_mode():

@@ -141,7 +141,7 @@ def test_gaps_unseen_categories_and_changed_constants_show(table, change):
 
 def test_unseen_categories_differ_from_each_other(table):
     assert table.distance(ROW | {"site": "east"}, ROW | {"site": "west"}) > 1
-    assert table.distance(ROW | {"site": "east"}, ROW | {"site": " East"}) == 0
+    assert table.distance(ROW | {"site": "köln"}, ROW | {"site": " Ko\u0308ln"}) == 0
 
 
 def test_a_heavy_tail_neither_hides_small_values_nor_overflows(fit, table):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 MAX_PIXELS = 120_000_000  # above any phone camera's; checked before a file is decoded
 EXACT_PIXELS = 96 * 96  # an image up to this size is stored pixel for pixel, as each may matter
-STORED_SIDE = 512  # a larger photo is shrunk to this: twice what models read, and enough for a person to judge
+STORED_SIDE = 512  # a larger photo is shrunk to this: more than models read, and enough for a person to judge
 JPEG_QUALITY = 90
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF")  # not EPS, which Pillow hands to Ghostscript
 
@@ -86,9 +86,9 @@ def _checked_array(item: np.ndarray | list[Any]) -> np.ndarray:
         raise OpenWorldError(f"an image must be (height, width) or (height, width, 1 to 4), not shape {array.shape}")
     _check_size(*array.shape[:2])
     if array.dtype == np.uint16:
-        return (array >> 8).astype(np.uint8)
+        return np.asarray(array >> 8, np.uint8)
     if array.dtype == bool:
-        return array * np.uint8(255)
+        return np.asarray(array * np.uint8(255))
     if array.dtype == np.uint8 or (array.dtype.kind in "iu" and array.min() >= 0 and array.max() <= 255):
         return array.astype(np.uint8, copy=False)
     raise OpenWorldError(
@@ -114,7 +114,7 @@ def _check_size(height: int, width: int) -> None:
 
 def _upright(item: Any) -> "Image":
     """A new image in mode L or RGB."""
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     if not isinstance(item, np.ndarray | Image.Image | bytes | str | Path):
         raise OpenWorldError(f"an image must be an array, a PIL image, a path or a file's bytes, not {a_type(item)}")
@@ -130,7 +130,7 @@ def _upright(item: Any) -> "Image":
         raise
     except Image.DecompressionBombError:
         raise OpenWorldError(f"{what} is over the limit of {MAX_PIXELS:,} pixels") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise OpenWorldError(f"{what} is damaged, or is not one of {', '.join(FORMATS)}") from None
     except Exception as error:  # Pillow's decoders raise many types on a damaged file
         raise OpenWorldError(f"cannot read {what}: {getattr(error, 'strerror', None) or first_line(error)}") from None

@@ -14,7 +14,8 @@ from openworld.encoders.image.codec import pixels_of, resized
 from openworld.encoders.running import run_all, unit_length
 
 PREPROCESSOR = "preprocessor_config.json"
-SIDE = 224  # what DINOv2 and most other models were trained on
+SIDE = 168  # for DINOv2, which reads any size: half the work of 224, while below it accuracy falls steeply
+USUAL_SIDE = 224  # for a model that does not say
 GPU_BATCH = 32
 CUBIC = -0.75  # the coefficient of torch's bicubic interpolation
 
@@ -23,7 +24,7 @@ class VisionModel:
     def __init__(self, folder: Path) -> None:
         config, colours = settings(folder, "config.json"), settings(folder, PREPROCESSOR)
         self._mean, self._std = (np.array(colours[key], np.float32) for key in ("image_mean", "image_std"))
-        self._side = SIDE if config["model_type"] == "dinov2" else config.get("image_size", SIDE)
+        self._side = SIDE if config["model_type"] == "dinov2" else config.get("image_size", USUAL_SIDE)
         self._run = Dinov2(folder, config) if Dinov2.can_run(config) and not has_gpu() else TorchModel(folder)
         self._batch = GPU_BATCH if has_gpu() else 1
         self._width = self._run(np.zeros((1, 3, self._side, self._side), np.float32)).shape[1]

@@ -41,7 +41,7 @@ def word_in(cell: Any) -> str:
     """The cell as a category's name; empty for a gap."""
     if cell is None or cell is ABSENT:
         return ""
-    word = (cell if isinstance(cell, str) else orjson.dumps(cell).decode()).strip().casefold()
+    word = key_of(cell if isinstance(cell, str) else orjson.dumps(cell).decode())
     if word in GAP_WORDS:
         return ""
     if word.isdecimal():  # not through a float, which would merge long codes

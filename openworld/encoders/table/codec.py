@@ -1,6 +1,7 @@
 """Stores a row as JSON with sorted keys, and reads stored rows back as flat cells."""
 
 import math
+import unicodedata
 from collections.abc import Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -31,7 +32,7 @@ class TableCodec:
                 raise OpenWorldError(f"the table has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}")
             _check_names(tuple(names))
             cells = items.to_numpy(dtype=object)
-            rows = np.where(items.isna().to_numpy(dtype=bool), None, cells)  # type: ignore[call-overload]
+            rows = np.where(items.isna().to_numpy(dtype=bool), None, cells)
             items = (dict(zip(names, row.tolist(), strict=True)) for row in rows)
         return pack_each(items, self._pack_one, _EXPECTED)
 
@@ -53,8 +54,8 @@ class TableCodec:
 
 
 def key_of(name: str) -> str:
-    """Column names match whatever their case and outer spaces."""
-    return name.strip().casefold()
+    """Names match whatever their case, their outer spaces and the way their accents are encoded."""
+    return unicodedata.normalize("NFC", name).strip().casefold()
 
 
 def cells_of(content: bytes) -> dict[str, Any]:

@@ -124,7 +124,9 @@ def _is_numeric(cells: Sequence[Any], numbers: np.ndarray, previous: Column | No
     if not odd.any():
         return True
     if previous is None:
-        return holds_numbers(numbers[np.isfinite(numbers)], [word_in(cells[row]) for row in np.flatnonzero(odd)])
+        return holds_numbers(
+            numbers[np.isfinite(numbers)], [word_in(cells[row]) for row in np.flatnonzero(odd).tolist()]
+        )
     # A refit must neither refuse examples that were accepted, nor take a typo as a reason to give up on numbers.
     return previous.treatment == "number" and bool(odd.sum() <= np.isfinite(numbers).sum())
 
