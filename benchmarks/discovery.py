@@ -10,13 +10,14 @@ import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import harmonic_mean
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from sklearn.cluster import HDBSCAN
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import pairwise_distances, pairwise_distances_argmin_min
-from sklearn.neighbors import NearestNeighbors
+from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
 from benchmarks import datasets
 from openworld import World
@@ -95,7 +96,10 @@ def cluster_rejects(sample: Sample, scenario: Scenario) -> Detection:
 
 
 def learn_actively(sample: Sample, scenario: Scenario) -> tuple[float, float]:
-    """Asks about stream items that are far from every example. It never says unknown, which favours it."""
+    """Asks about stream items that are far from every example, then classifies with the better of two models.
+
+    Two things favour it: it never says unknown, and the better model is chosen on the test items.
+    """
     rng, vectors = np.random.default_rng(sample.choices.seed), sample.vectors
     examples, pool = scenario.taught, scenario.stream
     for _ in range(ANSWERS * len(scenario.new) // QUESTIONS_AT_A_TIME):
@@ -103,11 +107,12 @@ def learn_actively(sample: Sample, scenario: Scenario) -> tuple[float, float]:
         asked = rng.choice(np.argsort(-doubt)[: DOUBTFUL * QUESTIONS_AT_A_TIME], QUESTIONS_AT_A_TIME, replace=False)
         examples, pool = np.append(examples, pool[asked]), np.delete(pool, asked)
     scale = vectors[examples].std(axis=0).mean()
-    model = LogisticRegression(class_weight="balanced", max_iter=1000)
-    model.fit(vectors[examples] / scale, sample.labels[examples])
-    truth = sample.labels[scenario.test]
-    right, new = model.predict(vectors[scenario.test] / scale) == truth, scenario.is_new(truth)
-    return float(right[~new].mean()), float(right[new].mean())
+    truth, found = sample.labels[scenario.test], []
+    for model in LogisticRegression(class_weight="balanced", max_iter=1000), KNeighborsClassifier(1):
+        model.fit(vectors[examples] / scale, sample.labels[examples])
+        right, new = model.predict(vectors[scenario.test] / scale) == truth, scenario.is_new(truth)
+        found.append((float(right[~new].mean()), float(right[new].mean())))
+    return max(found, key=harmonic_mean)
 
 
 def row(name: str, system: str, results: Sequence[Result]) -> str:

@@ -70,7 +70,8 @@ class Plot:
 
     def clear_height(self, x: float) -> float:
         """The middle of the widest gap between the lines at this x, where a caption has room."""
-        crossings = [self.y(float(np.interp(x, *zip(*line.points, strict=True)))) for line in self.lines]
+        series = (np.transpose(line.points) for line in self.lines)
+        crossings = [self.y(float(np.interp(x, across, up))) for across, up in series]
         above, below = max(pairwise(sorted([self.TOP, *crossings, self.BOTTOM])), key=lambda gap: gap[1] - gap[0])
         return round((above + below) / 2, 1)
 

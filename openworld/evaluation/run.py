@@ -141,12 +141,12 @@ def _notes(sample: Sample, scenarios: Sequence[Scenario]) -> list[str]:
     tested = {row for scenario in scenarios for row in scenario.test.tolist()}
     if not new:
         notes.append(
-            "With one class there is none to hold back, so only false alarms were measured. "
+            f"No second class has {PARTS} items to hold back, so only false alarms were measured. "
             "Add some items of another class, such as faults, to see whether they would be caught."
         )
     elif (smallest := min(sizes[name] for name in new)) < AMPLE_ITEMS:
         notes.append(
-            f"The classes held back have as few as {smallest} items, which may be too few for an alert "
+            f"A class that was held back has only {smallest} items, which may be too few for an alert "
             "even where a longer stream would raise one."
         )
     if (margin := len(tested) ** -0.5) > ROUGH_MARGIN:  # 2 √(p(1 − p)/n), at its widest

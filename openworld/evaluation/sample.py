@@ -86,7 +86,7 @@ def draw_sample(records: Iterable[Record], choices: Choices, progress: Progress 
         drawn = faults.without(drawn, errors)
 
     if faults.count:
-        notes.append(f"Left out: {counted(faults.count, 'item')} that `teach` would refuse. The first: {faults.first}")
+        notes.append(f"Left out: {counted(faults.count, 'bad or unlabelled item')}. The first is {faults.first}")
     if (copies := 1 - len(set(contents)) / len(contents)) >= MANY_COPIES:
         notes.append(
             f"{copies:.0%} of the items are exact copies of others. "
@@ -101,7 +101,7 @@ class _Faults:
     """Counts the records that are left out, and remembers why the first was."""
 
     def __init__(self) -> None:
-        self.count, self.first = 0, "There are none."
+        self.count, self.first = 0, ""
 
     def passes(self, record: Record) -> bool:
         if isinstance(record.item, BadItem) or record.label is None:
@@ -113,7 +113,7 @@ class _Faults:
         for row in sorted(errors):
             self._add(records[row], errors[row])
         if len(errors) == len(records):
-            raise OpenWorldError(f"No item can be evaluated. {self.first}")
+            raise OpenWorldError(f"There is no usable item to evaluate. {self.first}".strip())
         return [record for row, record in enumerate(records) if row not in errors]
 
     def _add(self, record: Record, reason: str) -> None:

@@ -10,6 +10,7 @@ from openworld.wording import counted
 # Rules of thumb: at four in five a person checks the exceptions, and under three in five they check everything.
 GOOD = 0.8
 FAIR = 0.6
+FEW_ITEMS = 400  # leaves under 100 to test, and then chance can move a share by a whole grade
 
 Grade = Literal["good", "fair", "weak"]
 
@@ -53,17 +54,17 @@ def summarize(evaluation: Evaluation) -> Summary:
         answer = "This data cannot show whether it would notice something new."
         reason = (
             f"It accepted {percent(1 - open_set.f_new)} of the items that it had not seen, and raised "
-            f"{counted(alerts.false, 'false alert')} in a stream of {alerts.stream_items:,}."
+            f"{_false_alerts(alerts)} in a stream of {alerts.stream_items:,}."
         )
     else:
         abilities += [_flagging(open_set.m_new), _announcing(alerts), _learning(evaluation.learning)]
-        answer, reason = _answer(abilities)
+        answer, reason = _answer(abilities, evaluation.setup.items_used < FEW_ITEMS)
     return Summary(answer, reason, abilities, _method(evaluation), _ranking(evaluation.models))
 
 
 def _recognising(open_set: OpenSet) -> Ability:
-    rest = f"{percent(open_set.f_new)} were called unknown, and {percent(open_set.wrong_class)} got a wrong class"
-    text = f"of known items got the right class. {rest}."
+    wrong = f", and {percent(open_set.wrong_class)} got a wrong class" if open_set.wrong_class else ""
+    text = f"of known items got the right class. {percent(open_set.f_new)} were called unknown{wrong}."
     return Ability("Sorting known items", open_set.accuracy, percent(open_set.accuracy), text)
 
 
@@ -74,14 +75,19 @@ def _flagging(m_new: float) -> Ability:
 
 def _announcing(alerts: Alerts) -> Ability:
     """Each false alert weighs as much as a class that was missed."""
-    delay = f", typically after {alerts.items_before_alert:.0f} of their items" if alerts.announced else ""
-    false_alerts = counted(alerts.false, "false alert") if alerts.false else "No false alerts"
+    wording = ", typically after {:.0f} of their items" if alerts.announced > 1 else ", after {:.0f} of its items"
+    delay = wording.format(alerts.items_before_alert) if alerts.announced else ""
+    false_alerts = _false_alerts(alerts).capitalize()
     return Ability(
         "Announcing new classes",
         alerts.announced / (alerts.new_classes + alerts.false),
         f"{alerts.announced} of {alerts.new_classes}",
         f"new classes raised an alert{delay}. {false_alerts} in {counted(alerts.stream_items, 'item')}.",
     )
+
+
+def _false_alerts(alerts: Alerts) -> str:
+    return counted(alerts.false, "false alert") if alerts.false else "no false alerts"
 
 
 def _learning(steps: list[Step]) -> Ability:
@@ -94,14 +100,15 @@ def _learning(steps: list[Step]) -> Ability:
     return Ability("Learning new classes", last.new_accuracy, percent(last.new_accuracy), text)
 
 
-def _answer(abilities: list[Ability]) -> tuple[str, str]:
+def _answer(abilities: list[Ability], unsure: bool) -> tuple[str, str]:
     fair, weak = ([one.name.lower() for one in abilities if one.grade == grade] for grade in ("fair", "weak"))
+    start = "From so few items, it seems to work" if unsure else "It would work"
     if weak:
         how = "poorly" if len(weak) > len(abilities) / 2 else "only in part"
-        return f"It would work {how} on this data.", f"It is weak at {_listed(weak)}."
+        return f"{start} {how} on this data.", f"It is weak at {_listed(weak)}."
     if fair:
-        return "It would work fairly well on this data.", f"It has room to improve at {_listed(fair)}."
-    return "It would work well on this data.", ""
+        return f"{start} fairly well on this data.", f"It has room to improve at {_listed(fair)}."
+    return f"{start} well on this data.", ""
 
 
 def _ranking(models: list[ModelRank]) -> str:

@@ -68,7 +68,7 @@ def test_text_is_embedded_once_for_all_rounds_and_models(capsys, monkeypatch):
     pd.read_csv(TICKETS).query("label in ('login', 'delivery')").to_csv("two.csv", index=False)
     assert main(["evaluate", "two.csv", "--compare"]) == 0
     printed = capsys.readouterr().out
-    assert printed.startswith("It would work")
+    assert printed.startswith("From so few items, it seems to work")
     assert "70 items in 2 classes (text), with 2 classes held back" in printed and "lowest open-world error" in printed
     assert len(encoded) == 70
 

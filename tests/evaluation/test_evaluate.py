@@ -68,7 +68,7 @@ def test_bad_items_and_copies_are_noted(blobs):
     items = [*vectors, *vectors, [np.nan] * 8, [1.0, 2.0], vectors[0]]
     found = evaluate(items, [*labels, *labels, "a", "a", None], kind="vector")
     assert found.setup.items_used == 80
-    assert "3 items" in found.notes[0] and "Row 82: no label" in found.notes[0]
+    assert "3 bad or unlabelled items" in found.notes[0] and "Row 82: no label" in found.notes[0]
     assert "copies" in found.notes[1]
 
 
@@ -81,7 +81,7 @@ def test_bad_items_and_copies_are_noted(blobs):
         ({"a": 40}, {"false_alarm_rate": 5}, "rate"),
         ({"a": 40}, {"max_items": 0}, "at least 20"),
         ({"a": 40}, {"seed": -1}, "seed"),
-        ({"a": 0}, {}, "No item"),
+        ({"a": 0}, {}, "no usable item"),
     ],
 )
 def test_what_cannot_be_evaluated_is_refused(blobs, sizes, options, message):

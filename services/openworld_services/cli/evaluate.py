@@ -25,7 +25,7 @@ def evaluate(
         int | None, Option(metavar="N", help="Use at most this many, at random. [default: 12000; images: 3000]")
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="Another number holds other classes back.")] = 0,
-    kind: Annotated[str | None, Option("--kind", metavar="KIND", help="As for init.")] = None,
+    kind: opt.Kind = None,
     label: opt.Label = None,
     labels: opt.Labels = None,
     class_name: opt.ClassName = None,
@@ -33,12 +33,12 @@ def evaluate(
     id: opt.Id = None,
     time: opt.Time = None,
     time_format: opt.TimeFormat = None,
-    column: Annotated[list[str] | None, Option(metavar="COL=HOW", help="As for init.")] = None,
-    only: Annotated[list[str] | None, Option(metavar="COL", help="As for init.")] = None,
-    window: Annotated[int | None, Option(metavar="N", help="As for init.")] = None,
-    encoder: Annotated[str | None, Option(metavar="NAME", help="As for init.")] = None,
-    model: Annotated[str, Option(metavar="NAME", help="As for init.")] = "cap",
-    false_alarm_rate: Annotated[float, Option(metavar="RATE", help="As for init.")] = 0.05,
+    column: opt.Column = None,
+    only: opt.Only = None,
+    window: opt.Window = None,
+    encoder: opt.Encoder = None,
+    model: opt.Model = "cap",
+    false_alarm_rate: opt.Rate = 0.05,
     format: opt.Format = None,
     encoding: opt.Encoding = None,
     sheet: opt.Sheet = None,
@@ -51,7 +51,7 @@ def evaluate(
     choices = choices.override(text=text, id=id, time=time, time_format=time_format, window=window)
     choices = choices.override(features=tuple(only) if only else None)
     source = opt.open_source(file, format, encoding, sheet, decimal)
-    output = output or Path(f"{file.resolve().name.lstrip('.').partition('.')[0]}-evaluation.html")
+    output = output or Path(f"{file.resolve().stem}-evaluation.html")
     if output.suffix.lower() not in (".html", ".htm"):
         raise OpenWorldError(f"The report is a web page, so name it .html rather than {output.name!r}.")
 
