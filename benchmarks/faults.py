@@ -28,7 +28,7 @@ from openworld import World
 WIDTH = 16
 TAUGHT = 3
 ITEMS_PER_NEW_CLASS = 400  # then the stream brings another, so that alerts keep coming
-LIFE_SECONDS = (0.05, 0.7)  # from listening to the kill
+LIFE_SECONDS = (0.05, 0.7)
 MAX_BALLAST = 2**28  # --small-disk is filled to the last byte, so it had better be small
 
 
@@ -147,10 +147,10 @@ class Trial:
             for thread in threads:
                 thread.join()
 
-    def progress(self, items=100):
-        """Waits until that many more items, and a label, have been acknowledged."""
-        before, labels = len(self.verdicts), len(self.labels)
-        wait_until(lambda: len(self.verdicts) >= before + items and len(self.labels) > labels, "progress")
+    def progress(self, items=100, labels=1):
+        """Waits until that many more items and labels have been acknowledged."""
+        items, labels = items + len(self.verdicts), labels + len(self.labels)
+        wait_until(lambda: len(self.verdicts) >= items and len(self.labels) >= labels, "progress")
 
     def notified(self):
         spans = [re.search(r"alerts? (\d+)(?: to (\d+))?", message["title"]) for message in self.webhook.messages]
@@ -201,8 +201,10 @@ def kills(scratch, count, seed=0, encoder=None):
         trial, during = Trial(scratch, seed, brokers=[redis], encoder=encoder), Counter()
         with trial.serve() as server, trial.clients(server):
             trial.progress(ITEMS_PER_NEW_CLASS // 2)  # so that even a slow machine has something to lose
-        for _ in range(count):
+        for life in range(count):
             with trial.serve() as server, trial.clients(server):
+                if life % 4:  # every fourth may die while it is still recovering from the last
+                    trial.progress(1, labels=0)
                 time.sleep(trial.random.uniform(*LIFE_SECONDS))
                 during.update(trial.busy - {"feeding"})
                 server.kill()

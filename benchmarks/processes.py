@@ -1,6 +1,7 @@
 """Real servers on free loopback ports, for the benchmarks and the tests: ours, the brokers, and a webhook."""
 
 import json
+import logging
 import multiprocessing
 import os
 import shutil
@@ -14,6 +15,8 @@ from pathlib import Path
 import httpx
 
 PATIENCE = 60  # seconds; only a failure waits this long
+
+logging.getLogger("paho").addHandler(logging.NullHandler())  # its publish helper complains of its own disconnection
 
 # Each server is forked from a process that has done the imports, so starting one takes milliseconds.
 _forks = multiprocessing.get_context("forkserver")

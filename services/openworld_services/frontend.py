@@ -1,5 +1,7 @@
 """Puts the Streamlit UI on the API's port."""
 
+import logging
+
 from fastapi import FastAPI
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -28,9 +30,22 @@ def with_ui(api: FastAPI, served: Served) -> ASGIApp:
     for name, value in _STREAMLIT_OPTIONS.items():
         streamlit.config.set_option(name, value)
     api.router.lifespan_context = ui.lifespan()
+    _take_back_loggers()
 
     async def site(scope: Scope, receive: Receive, send: Send) -> None:
         to_api = scope["type"] == "lifespan" or scope["path"].startswith(API_PATHS)
         await (api if to_api else ui)(scope, receive, send)
 
     return site
+
+
+def _take_back_loggers() -> None:
+    """Streamlit gives its own loggers, and uvicorn's, a handler that writes no JSON and hides no secret."""
+    import streamlit.logger
+
+    streamlit.logger.set_log_level("warning")
+    for name in list(logging.root.manager.loggerDict):
+        if name.startswith(("streamlit", "uvicorn", "websockets")):
+            logger = logging.getLogger(name)
+            logger.handlers.clear()
+            logger.propagate = True

@@ -88,11 +88,13 @@ def test_redis_fields_are_columns_and_each_world_gets_every_entry(redis, tmp_pat
 def test_verdicts_wait_for_a_broker_that_is_down_even_across_a_restart(redis, start, folder, vectors):
     redis.stop()
     server = start(folder, publish=[redis.url("verdicts")])
-    server.post("/items", items=vectors.of("cat", 2), ids=["a", "b"])
+    server.post("/items", items=vectors.of("cat", 2), ids=["a", "b"], metadata=[{"huge": "x" * 900_000}, {"n": 1}])
     server.kill()
     start(folder, publish=[redis.url("verdicts")])
     redis.start()
-    assert [json.loads(row)["id"] for row in wait_until(redis.listen("verdicts"))] == ["a", "b"]
+    published = redis.listen("verdicts")
+    wait_until(lambda: len(published()) == 2)
+    assert [(row["id"], row.get("metadata")) for row in map(json.loads, published())] == [("a", None), ("b", {"n": 1})]
 
 
 def test_a_wrong_password_is_reported_and_never_shown(redis, start, folder, world):

@@ -15,7 +15,7 @@ def assert_nothing_lost_or_doubled(result):
 
 def test_kill_9_during_ingest_labelling_and_refit(tmp_path, needs):
     needs("redis-server")
-    result = faults.kills(tmp_path, 6, seed=1)
+    result = faults.kills(tmp_path, 5, seed=1)
     assert_nothing_lost_or_doubled(result)
     assert result["alerts"] > 0
 

@@ -1,3 +1,5 @@
+import json
+
 import httpx
 import pytest
 from websockets.exceptions import InvalidStatus
@@ -79,3 +81,7 @@ def test_streamlit_sends_no_usage_statistics(locked):
         messages = (ForwardMsg.FromString(data) for data in socket)
         session = next(message.new_session for message in messages if message.HasField("new_session"))
     assert not session.config.gather_usage_stats
+
+
+def test_the_log_stays_json_beside_streamlit(locked):
+    assert json.loads(locked.log.read_text().splitlines()[0])["event"] == "serving"

@@ -67,9 +67,12 @@ class _Connection:
             raise OpenWorldError(f"MQTT: {error_string(status)}")
 
     def await_answers(self, count: int) -> None:
-        deadline = time.monotonic() + TIMEOUT_SECONDS
+        """Gives up on silence, not on slowness: answers may queue behind a backlog."""
+        heard, deadline = None, 0.0
         while self._answers < count:
-            if time.monotonic() > deadline:
+            if heard != (heard := self._answers + len(self.messages)):
+                deadline = time.monotonic() + TIMEOUT_SECONDS
+            elif time.monotonic() > deadline:
                 raise OpenWorldError("MQTT: the broker does not answer.")
             self.turn(POLL_SECONDS)
         self._answers = 0

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from openworld import OpenWorldError, World
 from openworld.export import to_json
+from openworld.records import Item
 from openworld_services.feed import verdict_of
 from openworld_services.metrics import PUBLISHED
 from openworld_services.sources.base import Sink
 from openworld_services.sources.brokers import Address, broker_for, is_broker
 
 PAGE = 2_000  # verdicts per confirmation and bookmark
+MAX_MESSAGE_BYTES = 500_000  # Kafka refuses a megabyte, and one refused verdict would hold back all after it
 REST_SECONDS = 0.1  # once caught up; a verdict is published this late at most
 
 
@@ -32,7 +35,7 @@ class Publisher:
         items = world.verdicts(after=self._published, limit=PAGE)
         try:
             self._sink = self._sink or self._broker.Writer(self._address)
-            self._sink.send([to_json(verdict_of(item)) for item in items])
+            self._sink.send([_message(item) for item in items])
         except Exception:
             self.close()
             raise
@@ -47,3 +50,8 @@ class Publisher:
         if sink is not None:
             with suppress(OpenWorldError, OSError):  # the connection may be what failed
                 sink.close()
+
+
+def _message(item: Item) -> bytes:
+    message = to_json(verdict_of(item))
+    return message if len(message) <= MAX_MESSAGE_BYTES else to_json(verdict_of(replace(item, metadata=None)))
