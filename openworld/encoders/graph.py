@@ -11,17 +11,16 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
 
+from openworld.encoders import onnx_format
+from openworld.encoders.onnx_format import CONTRIB
 from openworld.encoders.running import open_session
 
 ROTATION = 32  # channels mixed at a time; more cost time and gain little accuracy
 
-_CONTRIB = "com.microsoft"  # ONNX Runtime's fused operators
-_OPSET, _IR_VERSION = 17, 8
 _LEVELS, _ZERO = 127, np.uint8(128)
 _TINY = np.float32(1e-20)  # keeps the scale of an all-zero row from being zero
-_INPUT = "tokens"
+_INPUT, _BATCH = "tokens", ("items", "length")
 
 
 class Graph:
@@ -29,9 +28,9 @@ class Graph:
 
     def __init__(self, weights: Mapping[str, np.ndarray], config: Mapping[str, Any], input_width: int) -> None:
         self._weights, self._config, self._width = weights, config, config["hidden_size"]
-        self._nodes: list[Any] = []
-        self._constants: list[Any] = []
-        self._source = helper.make_tensor_value_info(_INPUT, TensorProto.FLOAT, ["items", "length", input_width])
+        self._nodes: list[bytes] = []
+        self._constants: list[bytes] = []
+        self._source = onnx_format.port(_INPUT, "float32", [*_BATCH, input_width])
         self.tokens = self._rows(_INPUT, input_width)
         self._shape = self.op("Concat", self.op("Shape", _INPUT, end=2), np.array([self._width], np.int64), axis=0)
         self._zeros = self.op("Expand", _ZERO, self.op("Shape", self.tokens, end=1))
@@ -39,7 +38,7 @@ class Graph:
     def op(self, kind: str, *inputs: str | np.ndarray | np.generic, **attributes: Any) -> str:
         output = f"value{len(self._nodes)}"
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        self._nodes.append(helper.make_node(kind, names, [output], **attributes))
+        self._nodes.append(onnx_format.node(kind, names, output, **attributes))
         return output
 
     def norm(self, x: str, name: str) -> str:
@@ -54,20 +53,19 @@ class Graph:
 
     def gelu_layer(self, x: str, name: str) -> str:
         weight, bias = self._parameters(name)
-        return self.op("BiasGelu", self._product(self._quantised(x, self._width), weight), bias, domain=_CONTRIB)
+        return self.op("BiasGelu", self._product(self._quantised(x, self._width), weight), bias, domain=CONTRIB)
 
     def attention(self, x: str, name: str) -> str:
         weights, biases = zip(*(self._parameters(f"{name}.{part}") for part in ("query", "key", "value")), strict=True)
         quantised = self._quantised(x, self._width)
         parts = [self.op("Reshape", self._product(quantised, weight), self._shape) for weight in weights]
         heads = self._config["num_attention_heads"]
-        mixed = self.op("MultiHeadAttention", *parts, np.concatenate(biases), domain=_CONTRIB, num_heads=heads)
+        mixed = self.op("MultiHeadAttention", *parts, np.concatenate(biases), domain=CONTRIB, num_heads=heads)
         return self._rows(mixed, self._width)
 
     def compile(self, output: str) -> "CompiledGraph":
-        result = helper.make_tensor_value_info(self.op("Reshape", output, self._shape), TensorProto.FLOAT, None)
-        graph = helper.make_graph(self._nodes, "encoder", [self._source], [result], self._constants)
-        return CompiledGraph(_serialised(graph))
+        result = onnx_format.port(self.op("Reshape", output, self._shape), "float32", [*_BATCH, self._width])
+        return CompiledGraph(onnx_format.model(self._nodes, self._constants, self._source, result))
 
     def _quantised(self, x: str, width: int) -> tuple[str, str]:
         """The rotated rows in 8 bits, and a column of their scales."""
@@ -83,7 +81,7 @@ class Graph:
         rotated = (weight.reshape(-1, len(rotation)) @ rotation).reshape(weight.shape)
         scales = np.maximum(np.abs(rotated).max(axis=1), _TINY) / _LEVELS
         levels = np.rint(rotated / scales[:, None]).astype(np.int8).T
-        product = self.op("MatMulIntegerToFloat", rows, levels, np.float32(1), scales, _ZERO, domain=_CONTRIB)
+        product = self.op("MatMulIntegerToFloat", rows, levels, np.float32(1), scales, _ZERO, domain=CONTRIB)
         return self.op("Mul", product, row_scales)
 
     def _parameters(self, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -95,7 +93,7 @@ class Graph:
 
     def _constant(self, value: np.ndarray | np.generic) -> str:
         name = f"constant{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
+        self._constants.append(onnx_format.constant(name, np.asarray(value)))
         return name
 
 
@@ -113,17 +111,14 @@ class CompiledGraph:
 def _signed_products_saturate() -> bool:
     """Whether this CPU's fastest 8-bit product overflows, as on x86 without VNNI. Asked by trying one."""
     rows, weights = np.full((4, 64), 255, np.uint8), np.full((64, 16), _LEVELS, np.int8)
-    source = helper.make_tensor_value_info("rows", TensorProto.UINT8, rows.shape)
-    result = helper.make_tensor_value_info("product", TensorProto.INT32, None)
-    node = helper.make_node("MatMulInteger", ["rows", "weights"], ["product"])
-    graph = helper.make_graph([node], "probe", [source], [result], [numpy_helper.from_array(weights, "weights")])
-    product = open_session(_serialised(graph), unsigned_weights=False).run(None, {"rows": rows})[0]
+    model = onnx_format.model(
+        [onnx_format.node("MatMulInteger", ["rows", "weights"], "product")],
+        [onnx_format.constant("weights", weights)],
+        onnx_format.port("rows", "uint8", rows.shape),
+        onnx_format.port("product", "int32", [len(rows), weights.shape[1]]),
+    )
+    product = open_session(model, unsigned_weights=False).run(None, {"rows": rows})[0]
     return not np.array_equal(product, rows.astype(int) @ weights)
-
-
-def _serialised(graph: Any) -> bytes:
-    opsets = [helper.make_opsetid("", _OPSET), helper.make_opsetid(_CONTRIB, 1)]
-    return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION).SerializeToString())
 
 
 def _hadamard(width: int) -> np.ndarray:

@@ -15,7 +15,6 @@ from openworld.errors import OpenWorldError
 SAFETENSORS, ONNX = "model.safetensors", "onnx/model.onnx"
 WEIGHT_FILES = (SAFETENSORS, ONNX, "model.onnx")  # in order of preference; pickled weights are never read
 
-_SETTINGS = ("config.json", "sentence_bert_config.json", "1_Pooling/config.json")
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
@@ -29,15 +28,20 @@ def resolve_model(name: str) -> str:
     raise OpenWorldError(f"encoder {name!r} is neither a folder nor a Hugging Face name such as 'owner/model'")
 
 
-def model_folder(name: str, companion: str) -> Path:
-    """Where the model is, with the `companion` file that its kind needs. A cached one never touches the network."""
+def model_folder(name: str, companion: str, *optional: str) -> Path:
+    """Where the model is, with the `companion` that it must have and the `optional` files that it does have.
+
+    A cached model never touches the network.
+    """
     if Path(name).is_absolute():
         return _checked(Path(name), companion)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    wanted = ["config.json", companion, *optional]
+    with suppress(OSError, OpenWorldError):
+        return _checked(_cached_snapshot(name), companion, *optional)
     from huggingface_hub import snapshot_download
 
-    wanted = [*_SETTINGS, companion]
-    with suppress(OSError, ValueError, OpenWorldError):  # not cached, or only in part
+    with suppress(OSError, ValueError, OpenWorldError):  # the client knows which optional files never existed
         return _checked(Path(snapshot_download(name, allow_patterns=wanted, local_files_only=True)), companion)
     try:
         folder = Path(snapshot_download(name, allow_patterns=wanted))
@@ -91,6 +95,14 @@ def load_transformer(folder: Path) -> Any:
     logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     model = AutoModel.from_pretrained(folder, use_safetensors=True, trust_remote_code=False, local_files_only=True)
     return model.float().to("cuda" if has_gpu() else "cpu").eval()
+
+
+def _cached_snapshot(name: str) -> Path:
+    """By the cache's documented layout, as importing the client takes as long as loading the model."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    repository = Path(HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
+    return repository / "snapshots" / (repository / "refs" / "main").read_text()
 
 
 def _checked(folder: Path, *companions: str) -> Path:

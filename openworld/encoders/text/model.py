@@ -12,7 +12,7 @@ from openworld.encoders.hub import loading, model_folder, settings
 from openworld.encoders.running import run_all, unit_length
 from openworld.encoders.text.backends import backend_for
 
-TOKENIZER = "tokenizer.json"
+TOKENIZER, LENGTHS, POOLING = "tokenizer.json", "sentence_bert_config.json", "1_Pooling/config.json"
 MAX_PASSAGE = 256  # tokens, for a model that does not say what length it was trained on
 CHUNK_TEXTS = 4_096  # tokenised at a time, which bounds the memory that a batch needs
 
@@ -25,7 +25,7 @@ class SentenceModel:
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
         positions = settings(folder, "config.json").get("max_position_embeddings", MAX_PASSAGE)
-        trained_on = settings(folder, "sentence_bert_config.json").get("max_seq_length") or MAX_PASSAGE
+        trained_on = settings(folder, LENGTHS).get("max_seq_length") or MAX_PASSAGE
         marked = self._tokenizer.encode("a")
         first, last = marked.special_tokens_mask.index(0), marked.special_tokens_mask[::-1].index(0)
         self._opening, self._closing = marked.ids[:first], marked.ids[len(marked.ids) - last :]
@@ -68,12 +68,12 @@ class SentenceModel:
 @lru_cache(maxsize=4)
 def sentence_model(name: str) -> SentenceModel:
     with loading(name, "text"):
-        return SentenceModel(model_folder(name, TOKENIZER))
+        return SentenceModel(model_folder(name, TOKENIZER, LENGTHS, POOLING))
 
 
 def _pooling(folder: Path) -> Callable[[np.ndarray], np.ndarray]:
     """As the model's sentence-transformers settings ask; the mean over tokens without them."""
-    config = settings(folder, "1_Pooling/config.json")
+    config = settings(folder, POOLING)
     if config.get("pooling_mode_cls_token") or config.get("pooling_mode") == "cls":
         return lambda tokens: tokens[:, 0]
     if config.get("pooling_mode_lasttoken") or config.get("pooling_mode") == "lasttoken":
