@@ -4,10 +4,12 @@
 
 Vectors are synthetic. With a data folder, NSL-KDD and BANKING77 follow. Each step runs in a process of its own.
 The library's time is that of the calls alone, on items already in memory. The CLI's is the whole command's:
-starting Python, opening the world, reading the file and printing the verdicts.
+starting Python, opening the world, reading the file and printing the verdicts. The last column takes out
+what a command costs before its first item, which is timed as `history`.
 """
 
 import argparse
+import json
 import os
 import subprocess
 import sys
@@ -19,7 +21,7 @@ from pathlib import Path
 import numpy as np
 
 STEPS = ("teach", "recognize", "ingest", "label")
-USUAL = {"vector": (500, 10_000), "table": (500, 10_000), "text": (150, 500)}  # examples, streamed items
+USUAL = {"vector": (500, 10_000), "table": (300, 5000), "text": (150, 500)}  # examples, streamed items
 SETS = {"table": "nsl_kdd", "text": "banking77"}
 CLASSES, WIDTH = 20, 384
 BATCH = 2000
@@ -87,8 +89,6 @@ def cli_arguments(folder: Path, kind: str, step: str) -> list:
         labels = ["--labels", folder / "labels.npy"] if kind == "vector" else []
         return ["init", world, "--from", folder / f"teach.{suffix}", *labels]
     if step == "label":
-        import json
-
         with (folder / "ingest.out").open() as verdicts:
             return ["label", world, "new", *(json.loads(next(verdicts))["id"] for _ in range(LABELLED))]
     return [step, world, folder / f"stream.{suffix}"]
@@ -120,9 +120,12 @@ def measure(options: argparse.Namespace, kind: str, scale: int) -> None:
             cli = run(
                 ["openworld_services.cli", *cli_arguments(folder, kind, step)], folder / f"{step}.out", options.cpu
             )
+            if step == "teach":
+                start_up = run(["openworld_services.cli", "history", folder / "cli"], folder / "start.out", options.cpu)
+            streaming = f"{seconds / (cli.seconds - start_up.seconds):.0%}" if items == streamed else ""
             print(
                 f"| {kind} | {step} | {items:,} | {seconds:.2f} | {library.megabytes:.0f} "
-                f"| {cli.seconds:.2f} | {cli.megabytes:.0f} | {seconds / cli.seconds:.0%} |",
+                f"| {cli.seconds:.2f} | {cli.megabytes:.0f} | {seconds / cli.seconds:.0%} | {streaming} |",
                 flush=True,
             )
 
@@ -143,8 +146,10 @@ def main() -> None:
         return
     if options.kind in SETS and not options.data:
         parser.error(f"--kind {options.kind} needs a data folder that holds {SETS[options.kind]}")
-    print("| Kind | Step | Items | Library, s | Library, MB | CLI, s | CLI, MB | CLI's share of the rate |")
-    print("| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: |")
+    print(
+        "| Kind | Step | Items | Library, s | Library, MB | CLI, s | CLI, MB | CLI's share of the rate | Less start-up |"
+    )
+    print("| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
     for kind in [options.kind] if options.kind else USUAL if options.data else ["vector"]:
         for scale in (1, 10):
             measure(options, kind, scale)

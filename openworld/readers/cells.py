@@ -50,6 +50,8 @@ def plain_numbers(cells: list[Any], mark: str | None) -> list[Any]:
 
 
 def _plain_number(cell: str, mark: str | None) -> str:
+    if not cell[-1:].isdigit() or cell.isdigit():  # most cells, at a tenth of the cost
+        return cell
     if _EITHER_WAY.fullmatch(cell):
         if mark is None and "," in cell:
             raise OpenWorldError(f"the comma in {cell} may mark decimals or thousands; pass --decimal , or --decimal .")

@@ -33,7 +33,7 @@ def read_rows(source: Source, layout: Layout, *, in_folder: bool = False) -> Ite
         try:
             if source.format == "image":
                 yield Row(1, _image(source, file))
-            elif source.format == "auto" and in_folder and ".txt" in source.name.lower():
+            elif in_folder and is_document(source):
                 yield Row(1, document(source, file))
             elif source.format in (*LINE_FORMATS, "json"):
                 yield from _unwrapped(text_rows(source, file, layout), source)
@@ -41,6 +41,11 @@ def read_rows(source: Source, layout: Layout, *, in_folder: bool = False) -> Ite
                 yield from _binary_rows(source, file, layout)
         except OpenWorldError as error:
             raise OpenWorldError(f"{source.name}: {str(error).rstrip('.')}.") from error
+
+
+def is_document(source: Source) -> bool:
+    """Whether the file, when met in a folder, is one text rather than one per line."""
+    return source.format == "auto" and source.name.lower().endswith((".txt", ".txt.gz"))
 
 
 def _unwrapped(rows: Iterator[Row], source: Source) -> Iterator[Row]:

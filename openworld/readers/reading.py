@@ -12,7 +12,7 @@ import numpy as np
 
 from openworld.errors import BadItem, OpenWorldError
 from openworld.readers.cells import decimal_mark
-from openworld.readers.formats import Samples, read_rows
+from openworld.readers.formats import Samples, is_document, read_rows
 from openworld.readers.identity import row_id
 from openworld.readers.infer import columns_of, complete
 from openworld.readers.layout import MAX_CHANNELS, Layout
@@ -110,7 +110,7 @@ def _file_records(source: Source, layout: Layout, key_of: KeyOf | None, in_folde
     layout, head = _start(source, layout, rows)
     if not head:
         return
-    is_one_item = source.format == "image" or (in_folder and len(head) == 1)
+    is_one_item = source.format == "image" or (in_folder and is_document(source))
     key = None if key_of is None or source.is_stream else source.name if is_one_item else key_of(source)
     decimal = source.options.decimal or _decimal_mark(head, layout)
     unit = "line" if source.format in LINE_FORMATS else "row"

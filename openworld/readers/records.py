@@ -3,8 +3,10 @@
 import base64
 import binascii
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -134,18 +136,22 @@ def _take_item(row: dict[str, Any], layout: Layout, decimal: str | None) -> Any:
     """Leaves in `row` what is no part of the item."""
     spelled = isinstance(row, Cells)
     if layout.kind == "table":
-        cells = plain_numbers(list(row.values()), decimal) if spelled else row.values()
-        item = dict(zip(row, cells, strict=True))
+        item, cells = dict(row), list(row.values())
+        if spelled and (plain := plain_numbers(cells, decimal)) is not cells:
+            item = dict(zip(row, plain, strict=True))
         row.clear()
         return item
     names = (layout.text or "text",) if layout.kind == "text" else layout.features or ("item",)
-    cells = [row.pop(name) if name in row else _take(row, name) for name in names]
+    cells = list(map(row.pop, names, repeat(None))) if spelled else [_take(row, name) for name in names]
     if len(cells) == 1:
         if cells[0] is None:
             raise OpenWorldError(f"{names[0]!r} is missing")
         is_whole = not isinstance(cells[0], str | int | float) or str(cells[0]).startswith("[")
         if is_whole or layout.kind in ("text", "image"):
             return parse_item(cells[0], layout)
+    if decimal != ",":
+        with suppress(OpenWorldError):  # as good as every row, so nothing is respelled until it fails
+            return _numbers(cells, names)
     return _numbers(plain_numbers(cells, decimal) if spelled else cells, names)
 
 

@@ -1,6 +1,7 @@
 """Grids of cells, from CSV or xlsx, to rows with named columns."""
 
 import csv
+import re
 import warnings
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +17,10 @@ from openworld.readers.source import Row
 from openworld.wording import counted
 
 MAX_LINE = 16 * 2**20  # characters: room for a book, or a photo in base64
+UNDECODED = re.compile("[\ud800-\udfff]")  # what bytes that are not of the encoding decode to
+NOT_UTF8 = (
+    "this is not UTF-8 text; save the file as UTF-8, or pass --encoding (Excel on Windows writes cp1252 or utf-16)"
+)
 HEAD_ROWS = 30  # enough to get past a title and see the shape of the table
 _DELIMITERS = "\t;|,"  # on a tie the first wins, since commas also occur inside numbers and sentences
 
@@ -120,6 +125,8 @@ def named_rows(grid: Iterator[Row], layout: Layout, head_rows: int, *, ragged: b
     header = _find_header(readable, layout)
     headless = _is_data(header.value)
     names = [str(cell) for cell in (range(1, len(header.value) + 1) if headless else header.value)]
+    if UNDECODED.search("".join(names)):
+        raise OpenWorldError(NOT_UTF8)
     while not names[-1]:
         names.pop()
     if twice := [name for name, count in Counter(map(column_key, names)).items() if name and count > 1]:

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import reprlib
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
@@ -13,14 +14,12 @@ import orjson
 from openworld.errors import BadItem, OpenWorldError
 from openworld.readers.cells import is_number
 from openworld.readers.layout import Layout, column_key
-from openworld.readers.sheets import HEAD_ROWS, MAX_LINE, csv_rows
+from openworld.readers.sheets import HEAD_ROWS, MAX_LINE, NOT_UTF8, UNDECODED, csv_rows
 from openworld.readers.source import Row, Source
 
-TOO_LONG = f"longer than the limit of {MAX_LINE:,} characters"
-_ENCODING_FIX = "save the file as UTF-8, or pass --encoding (Excel on Windows writes cp1252 or utf-16)"
-_UNDECODED = re.compile("[\ud800-\udfff]")
 _JSON_DOCUMENT = re.compile(r"\[\s*(\{|\[|\"|$)|\{$")  # a first line that is no record by itself
 _CHUNK = 2**16
+_MAX_DEPTH = 250  # orjson reads deeper than it writes
 
 
 def text_rows(source: Source, file: IO[bytes], layout: Layout) -> Iterator[Row]:
@@ -33,7 +32,7 @@ def text_rows(source: Source, file: IO[bytes], layout: Layout) -> Iterator[Row]:
             break
     first = head[-1].strip() if head else ""
     if first.count("\0") > len(first) // 4:
-        raise OpenWorldError(f"this is not UTF-8 text; {_ENCODING_FIX}")
+        raise OpenWorldError(NOT_UTF8)
     found = _format_of(source, first, layout)
     if found == "json":
         return _json_rows(chain(head, pieces))
@@ -85,27 +84,38 @@ def _whole_lines(pieces: Iterator[str]) -> Iterator[str]:
 
 def unreadable(text: str) -> BadItem | None:
     if len(text) >= MAX_LINE - 2:
-        return BadItem(text[:_CHUNK].encode(errors="replace").decode(), TOO_LONG)
-    if not text.isascii() and _UNDECODED.search(text):
-        return BadItem(_UNDECODED.sub("\ufffd", text), f"this is not UTF-8 text; {_ENCODING_FIX}")
+        return BadItem(
+            text[:_CHUNK].encode(errors="replace").decode(), f"longer than the limit of {MAX_LINE:,} characters"
+        )
+    if not text.isascii() and UNDECODED.search(text):
+        return BadItem(UNDECODED.sub("\ufffd", text), NOT_UTF8)
     return None
 
 
 def _checked_cells(row: Row) -> Row:
     if isinstance(row.value, BadItem):
         return Row(row.number, unreadable(row.value.raw) or row.value)
-    bad = unreadable(",".join(row.value.values())) or unreadable(",".join(row.value))
+    bad = unreadable(",".join(row.value.values()))
     return Row(row.number, bad) if bad else row
 
 
 def json_value(line: str) -> Any:
     try:
-        return orjson.loads(line)
+        value = orjson.loads(line)
+        return value if line.count("[") + line.count("{") < _MAX_DEPTH else _storable(value)
     except orjson.JSONDecodeError as error:
         try:  # Python writes a gap as NaN, which strict JSON lacks
             return orjson.loads(orjson.dumps(json.loads(line)))
         except (ValueError, TypeError, RecursionError):
             return BadItem(line, f"not valid JSON: {error.msg}, at character {error.pos + 1}")
+
+
+def _storable(value: Any) -> Any:
+    try:
+        orjson.dumps(value)
+    except orjson.JSONEncodeError as error:
+        return BadItem(reprlib.repr(value), f"this JSON is nested too deeply, or cannot be stored ({error})")
+    return value
 
 
 def text_or_json(line: str) -> Any:
@@ -124,9 +134,9 @@ def _json_rows(pieces: Iterator[str]) -> Iterator[Row]:
     prefix = "item" if first.lstrip().startswith("[") else ""
     try:
         for number, value in enumerate(ijson.items(chunks, prefix, multiple_values=True, use_float=True), 1):
-            yield Row(number, value)
+            yield Row(number, _storable(value))
     except UnicodeError:
-        raise OpenWorldError(f"this is not UTF-8 text; {_ENCODING_FIX}") from None
+        raise OpenWorldError(NOT_UTF8) from None
     except ijson.JSONError as error:
         if first:
             cause = " ".join(str(error).split("\n")[:2]).split()

@@ -1,7 +1,5 @@
 from pathlib import Path
 
-import pytest
-
 FILES = {
     "empty.csv": "",
     "nan.csv": "x,y,u,v,label\n1,2,3,4,a\n1,nan,3,4,a\n",
@@ -59,13 +57,14 @@ def everything(cli):
     return files, cli("status", "w").rows, cli("history", "w").rows
 
 
-@pytest.mark.parametrize("command", MISTAKES)
-def test_a_mistake_is_one_line_and_changes_nothing(cli, world, command):
+def test_a_mistake_is_one_line_and_changes_nothing(cli, world, subtests):
     for name, text in FILES.items():
         Path(name).write_text(text)
     before = everything(cli)
-    outcome = cli(*command.split())
-    assert outcome.status != 0
-    assert outcome.out == ""
-    assert outcome.err.count("\n") == 1 and MISTAKES[command] in outcome.err
-    assert everything(cli) == before
+    for command, cause in MISTAKES.items():
+        with subtests.test(command):
+            outcome = cli(*command.split())
+            assert outcome.status != 0
+            assert outcome.out == ""
+            assert outcome.err.count("\n") == 1 and cause in outcome.err
+            assert everything(cli) == before

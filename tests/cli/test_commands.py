@@ -153,3 +153,11 @@ def test_help_loads_no_heavy_library():
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "ingest" in done.stdout and "typer" in loaded
     assert not loaded & {"numpy", "sqlalchemy", "pandas", "rich", "torch", "fastapi"}
+
+
+def test_ids_that_clash_with_another_file_s_can_be_set_aside(cli, world):
+    cli("ingest", world, "stream.csv")
+    Path("other.csv").write_text("id,x,y,u,v\ns0,20,0,0,0\n")
+    assert "--id ''" in cli("ingest", world, "other.csv").err
+    (row,) = cli("ingest", world, "other.csv", "--id", "").rows
+    assert (row["label"], row["metadata"]) == ("right", {"id": "s0"})

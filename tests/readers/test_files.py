@@ -125,3 +125,19 @@ def test_an_array_takes_its_labels_from_another_file(tmp_path):
         create_world(tmp_path, array, labels=upload("a\nb\n", "y.txt"))
     with create_world(tmp_path, array, labels=upload(as_npy(pd.Series([7, 7, 8])), "y.npy")) as world:
         assert world.classes() == {"7": 2, "8": 1}
+
+
+@pytest.mark.parametrize("depth", [600, 5000])
+@pytest.mark.parametrize(("name", "form"), [("a.jsonl", "{}\n{}\n"), ("a.json", "[{}, {}]")])
+def test_endless_nesting_is_one_bad_item(points, name, form, depth):
+    deep = '{"x": 1, "y": 1, "z": ' + "[" * depth + "]" * depth + "}"
+    (receipt,) = ingest_file(points, upload(form.format('{"x": 1, "y": 1}', deep), name))
+    assert list(receipt.errors) == [1]
+
+
+def test_a_folder_ingested_again_adds_only_what_is_new(points, tmp_path):
+    (tmp_path / "drop").mkdir()
+    for name, text, total in (("a.csv", "x,y\n1,0\n", 1), ("a.csv", "x,y\n1,0\n2,0\n", 2), ("b.csv", "x,y\n1,0\n", 3)):
+        (tmp_path / "drop" / name).write_text(text)
+        list(ingest_file(points, Source.from_path(tmp_path / "drop")))
+        assert points.status().items == total

@@ -43,7 +43,12 @@ COMMANDS: Sequence[Callable[..., None]] = (
 EXIT_FAILED = 1
 EXIT_INTERRUPTED = 130  # as shells report Ctrl-C
 
-app = typer.Typer(rich_markup_mode=None, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+app = typer.Typer(
+    rich_markup_mode=None,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 for command in COMMANDS:
     app.command()(command)
 

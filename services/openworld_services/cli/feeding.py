@@ -99,7 +99,8 @@ def _describe(world: "World", layout: "Layout") -> None:
         rows += [(names[0].capitalize(), treatment) for treatment, names in by_treatment.items()]
     if layout.window:
         rows.append(("Recordings", f"cut into windows of {layout.window} samples, every {layout.hop or layout.window}"))
-    table(None, rows)
+    if rows:
+        table(None, rows)
     override = {"table": "--kind or --column COL=HOW", "text": "--kind or --text COL", "signal": "--window or --only"}
     say(f"To choose otherwise, run init in a new folder with {override.get(status.kind, '--kind or --encoder')}.")
     if status.examples:
@@ -207,6 +208,8 @@ def ingest(
         note(f"Ingested {report.summary()}{repeats}")
         if report.bad:
             note(f"The first bad one is {report.first_bad}.")
+        if "is taken by" in report.first_bad:
+            note("If this file's ids are not unique across the world, ingest it again with --id ''.")
         if earlier is not None:
             _announce(world, len(earlier))
 
