@@ -1,33 +1,57 @@
-"""One step of discovery."""
+"""One step of discovery: take in the latest items, and say what deserves an alert."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from openworld.discovery import drift, scan
 from openworld.discovery.columns import Pool, Recent
-from openworld.discovery.neighbours import nearest
-from openworld.discovery.watch import Finding, GroupRecord, Watch
+from openworld.discovery.grouping import Grouping
+from openworld.discovery.retention import trim
+from openworld.discovery.watch import MIN_GROUP, Finding, GroupRecord, Watch
 
-RECENT = 16_384
+RECENT = 8192  # items whose verdicts are remembered
+TENTATIVE = 0.5  # share of an alert's evidence from which a group is shown, without an alert
 
 
 def advance(watch: Watch, arrivals: Recent, odd: Pool) -> tuple[Watch, list[Finding]]:
-    pool = watch.pool.join(odd).take(slice(-4096, None))
+    """`odd` holds the odd ones among the arrivals."""
+    first_row = len(watch.pool)
+    odd = replace(odd, arrivals=watch.seen + np.searchsorted(arrivals.positions, odd.positions))
     recent = watch.recent.join(arrivals).take(slice(-RECENT, None))
-    watch = replace(watch, pool=pool, recent=recent, seen=watch.seen + len(arrivals))
-    if not len(odd):
-        return watch, []
-    groups, records, last, findings = pool.groups.copy(), dict(watch.records), watch.last_group, []
-    points = np.concatenate([pool.vectors, watch.examples.vectors]) if len(watch.examples) else pool.vectors
-    strange = np.concatenate([watch.strange, np.zeros(len(watch.examples), bool)])
-    fresh = np.flatnonzero(strange[: len(pool)] & (np.arange(len(pool)) >= len(pool) - len(odd)))
-    for row, near in zip(fresh, nearest(pool.vectors[fresh], points, 16)[1], strict=True):
-        near = near[strange[near]]
-        joined = groups[near][groups[near] > 0]
-        if len(joined) >= 3:
-            groups[row] = np.bincount(joined).argmax()
-        elif len(near) >= 14 and not groups[row]:
-            last += 1
-            groups[near], records[last] = last, GroupRecord(float(pool.times[near].min()), True)
-            findings.append(Finding(near, last))
-    return replace(watch, pool=replace(pool, groups=groups), records=records, last_group=last), findings
+    watch = replace(watch, pool=watch.pool.join(odd), recent=recent, seen=watch.seen + len(arrivals))
+    watch, findings = _regroup(watch, first_row, len(arrivals)) if len(odd) else (watch, [])
+    watch = replace(watch, drifting=watch.drifting | {finding.moved for finding in findings if finding.moved})
+    drifting, drifts = drift.drift(watch)
+    return trim(replace(watch, drifting=drifting)), findings + drifts
+
+
+def _regroup(watch: Watch, first_row: int, step: int) -> tuple[Watch, list[Finding]]:
+    pool, grouping, bar = watch.pool, Grouping(watch), scan.threshold(watch.seen, step)
+    grouping.welcome(first_row)
+    unexplained = (pool.p_values <= scan.CENTRE_P) & ~pool.labelled & ~np.isin(grouping.pool_groups(), watch.quiet)
+    balls = scan.scan(watch, first_row + np.flatnonzero(unexplained[first_row:]), TENTATIVE * bar)
+    for ball in balls:
+        grouping.seed(ball)
+    grouping.review()
+    news = grouping.proven([ball for ball in balls if ball.evidence >= bar])
+
+    groups, records = grouping.pool_groups(), dict(watch.records)
+    for group in set(groups.tolist()) - {0} - records.keys():
+        records[group] = GroupRecord(float(pool.times[groups == group].min()))
+    for gone, into in grouping.merged.items():
+        if gone in records and into in records:
+            first_seen = min(records[gone].first_seen, records[into].first_seen)
+            departed = records[gone].departed + records[into].departed
+            records[into] = replace(records[into], first_seen=first_seen, departed=departed)
+    watch = replace(watch, pool=replace(pool, groups=groups), records=records, last_group=grouping.last_group)
+
+    findings = []
+    for group in news:
+        members = np.flatnonzero(watch.members == group)
+        if len(members) >= MIN_GROUP:
+            records[group] = replace(records[group], announced=True)
+            moved = drift.moved_class(watch, members)
+            if moved not in watch.drifting:
+                findings.append(Finding(watch.pool.take(members), group, moved))
+    return replace(watch, records=records), findings

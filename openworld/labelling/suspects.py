@@ -5,7 +5,6 @@ from collections import Counter
 import numpy as np
 
 from openworld.discovery.columns import Examples
-from openworld.discovery.neighbours import nearest
 from openworld.records import LookAlikes
 
 NEIGHBOURS = 10
@@ -16,9 +15,9 @@ MIN_EXAMPLES = 5  # a smaller class is outvoted by its neighbours whether or not
 
 def neighbour_labels(examples: Examples) -> np.ndarray:
     """For each example, the labels of its nearest others."""
-    rows = nearest(examples.vectors, examples.vectors, NEIGHBOURS + 1)[1]
-    itself_last = np.argsort(rows == np.arange(len(rows))[:, None], axis=1, kind="stable")
-    labels: np.ndarray = examples.labels[np.take_along_axis(rows, itself_last, axis=1)[:, :-1]]
+    labels: np.ndarray = examples.labels[
+        examples.space.others(examples.vectors, np.arange(len(examples)), NEIGHBOURS)[1]
+    ]
     return labels
 
 

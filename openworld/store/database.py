@@ -6,9 +6,9 @@ import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 from sqlalchemy import URL, Connection, create_engine, event, exc, func, select
 
 from openworld.errors import OpenWorldError, StorageError
@@ -32,10 +32,12 @@ class Database:
     def __init__(self, url: URL) -> None:
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
         self._closed = False
-        self._thread_locks = {name: threading.Lock() for name in ("learner", "watcher", "writer")}
+        self._thread_locks = {name: threading.Lock() for name in get_args(Lock)}
         if self.file:
             self._engine = create_engine(url, max_overflow=-1, hide_parameters=True)
             event.listen(self._engine, "connect", _configure_sqlite)
+            folder = self.file.parent
+            self._file_locks = {name: FileLock(folder / f".{name}.lock", thread_local=False) for name in get_args(Lock)}
         else:
             self._engine = create_engine(
                 url, max_overflow=-1, hide_parameters=True, paramstyle="format", pool_pre_ping=True
@@ -83,7 +85,7 @@ class Database:
             return
         try:
             shared: AbstractContextManager[bool]
-            shared = _file_lock(self.file, name, wait) if self.file else self._advisory_lock(name, wait)
+            shared = _held(self._file_locks[name], wait) if self.file else self._advisory_lock(name, wait)
             with shared as taken:
                 yield taken
         finally:
@@ -107,15 +109,14 @@ class Database:
 
 
 @contextmanager
-def _file_lock(database: Path, name: Lock, wait: bool) -> Iterator[bool]:
-    lock = FileLock(database.with_name(f".{name}.lock"))
+def _held(lock: BaseFileLock, wait: bool) -> Iterator[bool]:
     try:
         lock.acquire(blocking=wait, poll_interval=0.002)
     except Timeout:
         yield False
         return
     except OSError as error:
-        raise StorageError(f"Cannot write in {database.parent}: {error.strerror}. Nothing was changed.") from error
+        raise StorageError(f"Cannot write {lock.lock_file}: {error.strerror}. Nothing was changed.") from error
     try:
         yield True
     finally:

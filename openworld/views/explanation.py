@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from openworld.discovery.neighbours import nearest
 from openworld.errors import OpenWorldError
 from openworld.intake.arrivals import Arrivals
 from openworld.loop import Loop
@@ -38,7 +37,7 @@ def _explain(loop: Loop, row: ItemRow) -> Explanation:
     if cause := row.error or (encoded and encoded.errors.get(0)):
         raise OpenWorldError(f"A bad item has no verdict to explain: {cause}")
     query = encoded.vectors if encoded else np.zeros((1, 1), np.float32)
-    near = examples.positions[nearest(query, examples.vectors, NEAREST_EXAMPLES + 1)[1][0]]
+    near = examples.positions[examples.space.nearest(query, NEAREST_EXAMPLES + 1)[1][0]]
     with loop.database.read() as db:
         neighbours = items.at(db, near[near != row.position][:NEAREST_EXAMPLES].tolist())
         described = Catalogue(db, loop.codec, snapshot).describe(neighbours)

@@ -3,7 +3,7 @@
 import numpy as np
 from sqlalchemy import Connection
 
-from openworld.discovery.neighbours import nearest
+from openworld.discovery.neighbours import Space
 from openworld.records import MapPoint
 from openworld.store import items
 from openworld.watching.outlook import Outlook
@@ -50,7 +50,7 @@ def lay_out(vectors: np.ndarray) -> np.ndarray:
         axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
     start = centred @ axes
     points = (start[:, 0] + 1j * start[:, -1]) / (start.std() or 1) * 3 + 0.01 * rng.standard_normal(count)
-    near = nearest(centred, centred, NEIGHBOURS + 1)[1]
+    near = Space(vectors).nearest(vectors, NEIGHBOURS + 1)[1]
     for step in np.linspace(FIRST_STEP, 0, ROUNDS, endpoint=False):
         towards = points[near] - points[:, None]
         pull = towards / (1 + np.abs(towards) ** 2)

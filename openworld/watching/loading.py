@@ -24,9 +24,10 @@ NO_EXAMPLES = Examples(np.empty(0, np.int64), np.empty((0, 0), np.float32), np.e
 
 def to_part(watch: Watch) -> Part:
     """Only what cannot be derived: scores and labels are looked up afresh."""
-    records = [(group, record) for group, record in watch.records.items()]
+    records = list(watch.records.items())
     meta = {"seen": watch.seen, "last_group": watch.last_group, "records": records, "drifting": sorted(watch.drifting)}
-    return Part({"positions": watch.pool.positions, "groups": watch.pool.groups}, meta)
+    arrays = {name: getattr(watch.pool, name) for name in ("positions", "groups", "arrivals")}
+    return Part(arrays, meta | {"horizons": watch.horizons})
 
 
 def load_watch(db: Connection, now: Head, snapshot: Snapshot, examples: Examples) -> Watch:
@@ -34,12 +35,15 @@ def load_watch(db: Connection, now: Head, snapshot: Snapshot, examples: Examples
     blank = Watch(load_pool(db, [], snapshot), recent, examples, now.false_alarm_rate)
     state = findings.load_watch(db)
     if state is None:  # a new world, or a damaged state: groups form again from the items to come
-        return replace(blank, last_group=findings.last_group_named(db))
+        lost = (len(recent),) * len(blank.horizons)
+        return replace(blank, seen=len(recent), horizons=lost, last_group=findings.last_group_named(db))
     positions = state.arrays["positions"]
     pool = load_pool(db, items.at(db, positions.tolist()), snapshot)
+    kept = np.searchsorted(positions, pool.positions)
     return replace(
         blank,
-        pool=replace(pool, groups=state.arrays["groups"][np.searchsorted(positions, pool.positions)]),
+        pool=replace(pool, groups=state.arrays["groups"][kept], arrivals=state.arrays["arrivals"][kept]),
+        horizons=tuple(state.meta["horizons"]),
         seen=state.meta["seen"],
         records={group: GroupRecord(**record) for group, record in state.meta["records"]},
         last_group=state.meta["last_group"],
@@ -68,6 +72,7 @@ def load_pool(db: Connection, rows: Sequence[ItemRow], snapshot: Snapshot) -> Po
         closest=np.array([row.closest or "" for row in rows], object),
         labelled=labelled(db, positions),
         groups=np.zeros(len(rows), np.int64),
+        arrivals=np.zeros(len(rows), np.int64),
     )
     return pool if all(row.model_version == snapshot.version for row in rows) else rescored(pool, snapshot)
 

@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from openworld.discovery.columns import Pool
-from openworld.discovery.step import advance
+from openworld.discovery.step import RECENT, advance
 from openworld.discovery.watch import ODD
 from openworld.encoders.base import Codec
 from openworld.errors import StorageError
@@ -16,12 +16,14 @@ from openworld.snapshots.snapshot import Snapshot
 from openworld.store import findings, head, items, log, traffic
 from openworld.store.database import Database
 from openworld.store.head import Head
+from openworld.store.items import Outcome
 from openworld.store.log import Change
 from openworld.watching import loading
 from openworld.watching.outlook import Outlook
 from openworld.watching.reporter import Reporter
 
-STEP = 1000  # items; `ingest` leaves fewer than this for the next read to catch up on
+MAX_LAG = 1000  # items; `ingest` leaves fewer than this for the next read to catch up on
+MAX_ODD_PER_STEP = 2000  # a step's time grows with the square of these
 
 
 class Watcher:
@@ -43,7 +45,7 @@ class Watcher:
 
     def keep_up(self, now: Head) -> None:
         """Works off a backlog, unless someone else is at it."""
-        if now.last_position - now.watched_position < STEP:
+        if now.last_position - now.watched_position < MAX_LAG:
             return
         try:
             with self.database.lock("watcher", wait=False) as taken:
@@ -75,15 +77,9 @@ class Watcher:
                 outlook = self._outlook = self._in_step(db, now, snapshot)
                 if now.watched_position >= goal:
                     return outlook
-                cursor = min(
-                    goal, max(now.watched_position, items.first_streamed(db, now.watched_position, goal)) + STEP
-                )
-                outcomes = items.outcomes(db, now.watched_position, cursor)
-                arrivals = loading.as_recent(outcomes)
-                odd = arrivals.positions[arrivals.p_values <= max(ODD, now.false_alarm_rate)]
-                watch, found = advance(
-                    outlook.watch, arrivals, loading.load_pool(db, items.at(db, odd.tolist()), snapshot)
-                )
+                outcomes, cursor = _next_step(db, now, goal)
+                odd = items.at(db, [outcome.position for outcome in outcomes if _is_odd(outcome, now)])
+                watch, found = advance(outlook.watch, loading.as_recent(outcomes), loading.load_pool(db, odd, snapshot))
                 alerts = [self.reporter.alert(db, watch, finding) for finding in found]
             with self.database.write() as db:
                 traffic.add(db, outcomes)
@@ -123,3 +119,17 @@ class Watcher:
         if foreseen and foreseen[0] is pool and foreseen[1] is snapshot.recognizer:
             return foreseen[2]
         return loading.rescored(pool, snapshot)
+
+
+def _next_step(db: Connection, now: Head, goal: int) -> tuple[list[Outcome], int]:
+    """The next items to look at, and the cursor after them. A backlog is seen in large steps, which tell more."""
+    cursor = min(goal, items.first_streamed(db, now.watched_position, goal) + RECENT)
+    outcomes = items.outcomes(db, now.watched_position, cursor)
+    odd = [place for place, outcome in enumerate(outcomes) if _is_odd(outcome, now)]
+    if len(odd) <= MAX_ODD_PER_STEP:
+        return outcomes, cursor
+    return outcomes[: odd[MAX_ODD_PER_STEP]], outcomes[odd[MAX_ODD_PER_STEP]].position - 1
+
+
+def _is_odd(outcome: Outcome, now: Head) -> bool:
+    return outcome.p_value is not None and (outcome.p_value <= ODD or outcome.p_value <= now.false_alarm_rate)

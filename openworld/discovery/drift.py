@@ -1,0 +1,104 @@
+"""Change that is no new class: a known class that moves, or an unknown rate that leaves its promise."""
+
+from collections import Counter
+from math import log
+
+import numpy as np
+
+from openworld.discovery.scan import threshold
+from openworld.discovery.watch import LEVELS, ODD, Finding, Watch
+
+RATE = ""  # stands for the unknown rate among the names of drifting classes; no class has an empty name
+RATE_ITEMS = 300  # the latest items, whose unknown share must be out of bounds
+CLASS_ITEMS = 40  # a class's latest items, whose fit must be poor
+POOR_FIT = 0.2  # mean p-value; 0.5 is expected
+GOOD_FIT = 0.35  # what it must have been before, and return to before it can drift again
+HISTORY = 2000  # items that ADWIN looks back over
+SHOWN = 50  # items named in an alert
+MIN_MISSING = 8  # well-fitting items that must have stayed away before a class is said to have moved
+
+
+def drift(watch: Watch) -> tuple[frozenset[str], list[Finding]]:
+    """What is drifting now, and a finding for each that was not before."""
+    if not len(watch.examples):
+        return frozenset(), []
+    p_values, closest, pool_rows = _unexplained(watch)
+    rate, drifting, findings = watch.false_alarm_rate, set(watch.drifting), []
+
+    def odd_items(among: np.ndarray, level: float) -> np.ndarray:
+        return pool_rows[among & (pool_rows >= 0) & (p_values <= level)][-SHOWN:]
+
+    for name in drifting - {RATE} | set(closest[-RATE_ITEMS:][p_values[-RATE_ITEMS:] <= LEVELS[1]].tolist()):
+        fits = p_values[closest == name][-HISTORY:]
+        if len(fits) < CLASS_ITEMS:
+            continue
+        if fits[-CLASS_ITEMS:].mean() >= GOOD_FIT:
+            drifting.discard(name)
+        elif name not in drifting and fits[-CLASS_ITEMS:].mean() <= POOR_FIT:
+            since = _latest_regime(fits)
+            if since and fits[:since].mean() >= GOOD_FIT and len(rows := odd_items(closest == name, ODD)):
+                drifting.add(name)
+                findings.append(Finding(watch.pool.take(rows), moved=name))
+
+    unknown, bound = p_values[-HISTORY:] <= rate, _rate_bound(watch)
+    if len(unknown) >= RATE_ITEMS and unknown[-3 * RATE_ITEMS :].mean() <= (rate + bound) / 2:
+        drifting.discard(RATE)
+    elif len(unknown) >= RATE_ITEMS and not drifting and unknown[-RATE_ITEMS:].mean() > bound:
+        regime = unknown[_latest_regime(unknown) :]
+        share = float(regime.mean())
+        if len(regime) * _divergence(share, bound) >= threshold(watch.seen) and len(
+            rows := odd_items(p_values >= 0, rate)
+        ):
+            drifting.add(RATE)
+            findings.append(Finding(watch.pool.take(rows), unknown_share=share))
+    return frozenset(drifting), findings
+
+
+def moved_class(watch: Watch, members: np.ndarray) -> str | None:
+    """The known class that this group has replaced: it lies within that class's reach, and since it began the
+    class's usual items have stopped coming while other classes' have not.
+    """
+    pool, recent = watch.pool, watch.recent
+    name, count = Counter(pool.closest[members].tolist()).most_common(1)[0]
+    if not name or count < 0.8 * len(members) or np.median(pool.p_values[members]) == 0:
+        return None
+    began = np.searchsorted(recent.positions, pool.positions[members[len(members) // 5]])  # past any stragglers
+    usual, its = recent.p_values > ODD, recent.closest == name
+    share_before = (usual & its)[:began].sum() / max((usual & ~its)[:began].sum(), 1)
+    expected, observed = share_before * (usual & ~its)[began:].sum(), (usual & its)[began:].sum()
+    return str(name) if expected >= MIN_MISSING / 2 and observed <= expected / MIN_MISSING else None
+
+
+def _unexplained(watch: Watch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Recent items, less those that a group or a label accounts for: p-values, classes and pool rows (or -1)."""
+    recent, (in_recent, in_pool) = watch.recent, watch.recent_in_pool
+    pool_rows, closest = np.full(len(recent), -1), recent.closest.copy()
+    pool_rows[in_recent], closest[in_recent] = in_pool, watch.pool.closest[in_pool]
+    kept = recent.p_values > max(ODD, watch.false_alarm_rate)  # an odd item that the pool has dropped was in a group
+    kept[in_recent] = ~(np.isin(watch.members, watch.quiet) | watch.pool.labelled)[in_pool]
+    kept[: max(0, len(recent) - (watch.seen - max(watch.horizons)))] = False
+    return watch.current_p_values()[kept], closest[kept], pool_rows[kept]
+
+
+def _rate_bound(watch: Watch) -> float:
+    """Twice the promise, and more where few examples could not have made it exact."""
+    rate = watch.false_alarm_rate
+    return float(min(2 * rate + 3 * np.sqrt(rate / len(watch.examples)), (1 + rate) / 2))
+
+
+def _latest_regime(values: np.ndarray) -> int:
+    """Where the stretch begins over which ADWIN finds the mean unchanged."""
+    from river.drift import ADWIN  # slow to import, and needed only once something looks wrong
+
+    adwin, start = ADWIN(clock=8), 0
+    for place, value in enumerate(values.astype(float).tolist(), 1):
+        adwin.update(value)
+        if adwin.drift_detected:
+            start = place - int(adwin.width)
+    return start
+
+
+def _divergence(share: float, expected: float) -> float:
+    if share <= expected:
+        return 0.0
+    return share * log(share / expected) + (1 - share) * log((1 - share) / (1 - expected) + 1e-12)

@@ -1,0 +1,53 @@
+"""What the pool keeps, so that its size is flat however long the stream runs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from openworld.discovery.watch import LEVELS, MIN_GROUP, Watch
+
+# The latest items kept outside groups, for each level of oddness. A flood at one level leaves the others alone,
+# and in a calm stream the strange ones reach back 32,000 items.
+LOOSE = (1024, 1536, 1280)
+RESOLVED = 1024  # items that have since been labelled or become known
+GROUPED = 2048  # in all groups together; the largest give way first
+MAX_GROUP = 1000
+
+
+def trim(watch: Watch) -> Watch:
+    pool, keep = watch.pool, np.zeros(len(watch.pool), bool)
+    grouped = _kept_groups(watch)
+    quota = _fair_share(np.array([len(rows) for rows in grouped.values()]))
+    records, loose = dict(watch.records), np.ones(len(pool), bool)
+    for group, rows in grouped.items():
+        keep[rows[-quota:]], loose[rows] = True, False
+        records[group] = replace(records[group], departed=records[group].departed + len(rows[:-quota]))
+
+    levels = np.where(pool.labelled, len(LEVELS), np.searchsorted(LEVELS, pool.p_values))
+    levels[watch.strange & (levels == len(LEVELS))] -= 1  # unknown at a very high false alarm rate
+    horizons = list(watch.horizons)
+    for level, room in enumerate((*LOOSE, RESOLVED)):
+        rows = np.flatnonzero(loose & (levels == level))
+        keep[rows[-room:]] = True
+        if len(rows) > room and level < len(LEVELS):
+            horizons[level] = max(horizons[level], int(pool.arrivals[rows[-room]]))
+
+    # Only a whole settled group can tell that it is settled, so one that loses an item ends for good.
+    ended = set(pool.groups[~keep].tolist()) - set(watch.members.tolist())
+    groups = np.where(np.isin(pool.groups, [*ended]), 0, pool.groups)
+    pool = replace(pool, groups=groups) if keep.all() else replace(pool, groups=groups).take(keep)
+    records = {group: records[group] for group in np.unique(pool.groups).tolist() if group}
+    return replace(watch, pool=pool, records=records, horizons=tuple(horizons))
+
+
+def _kept_groups(watch: Watch) -> dict[int, np.ndarray]:
+    """Groups that a person has heard of stay while there is room; the others' items age like any loose item."""
+    rows = {group: np.flatnonzero(watch.members == group) for group in watch.quiet}
+    liveliest = sorted((group for group in rows if len(rows[group])), key=lambda group: -rows[group][-1])
+    return {group: rows[group] for group in liveliest[: GROUPED // (2 * MIN_GROUP)]}
+
+
+def _fair_share(sizes: np.ndarray) -> int:
+    """The largest quota per group under which all fit."""
+    quotas = np.arange(1, MAX_GROUP + 1)
+    return int(quotas[np.minimum(sizes[:, None], quotas).sum(axis=0) <= GROUPED][-1])
