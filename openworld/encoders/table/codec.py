@@ -21,6 +21,7 @@ MAX_ROW_BYTES = 1_000_000
 MAX_NESTING = 16  # levels of objects and lists in a cell
 
 _EXACT_INTEGERS = 2**53  # beyond this a float is no longer the integer that it looks like
+_ALREADY_PLAIN = frozenset({str, int, bool, type(None)})  # most cells, which then cost no call
 _EXPECTED = "a DataFrame or a list of dicts"
 
 
@@ -85,7 +86,8 @@ def _plain_row(row: Mapping[Any, Any], depth: int) -> dict[str, Any]:
         raise OpenWorldError(f"the row has {len(row):,} columns, and the limit is {MAX_COLUMNS:,}")
     names = tuple(map(str, row))
     _check_names(names)
-    return dict(zip(names, [_plain(value, depth) for value in row.values()], strict=True))
+    cells = [value if type(value) in _ALREADY_PLAIN else _plain(value, depth) for value in row.values()]
+    return dict(zip(names, cells, strict=True))
 
 
 def _plain(value: Any, depth: int) -> Any:
