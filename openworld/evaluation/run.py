@@ -13,7 +13,7 @@ from openworld.evaluation.figures import Evaluation, ModelRank, OpenSet, Setup
 from openworld.evaluation.metrics import Outcomes
 from openworld.evaluation.replay import examine_untaught, play, taught_world
 from openworld.evaluation.sample import Choices, Progress, Sample, draw_sample, no_progress
-from openworld.evaluation.scenario import AMPLE_ITEMS, MIN_ITEMS, PARTS, Scenario, plan_rounds
+from openworld.evaluation.scenario import AMPLE_ITEMS, PARTS, Scenario, plan_rounds
 from openworld.intake import fields
 from openworld.readers import Layout, Record, Source, infer_layout, is_labelled, read_examples, read_records
 from openworld.recognition import MODELS, Recognizer
@@ -21,6 +21,7 @@ from openworld.recognition.names import class_name
 from openworld.wording import counted
 
 RATES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3)  # beyond these, false alarms swamp a person
+MIN_ITEMS = 20  # in the largest class; with fewer than five test items, a share says nothing
 ROUGH_MARGIN = 0.05  # a 95% margin of error wider than this deserves a warning
 
 
@@ -70,6 +71,7 @@ def evaluate_file(
 def _evaluate(name: str, records: Iterable[Record], choices: Choices, compare: bool, progress: Progress) -> Evaluation:
     choices = _checked(choices)
     sample = draw_sample(records, choices, progress)
+    _require_enough(sample)
     scenarios = plan_rounds(sample.labels, choices.seed)
     if compare and not scenarios[0].new:
         raise OpenWorldError(
@@ -103,6 +105,17 @@ def _checked(choices: Choices) -> Choices:
     if choices.max_items is not None and fields.whole_number(choices.max_items, "The most items") < MIN_ITEMS:
         raise OpenWorldError(f"An evaluation needs at least {MIN_ITEMS} items, not {choices.max_items}.")
     return replace(choices, false_alarm_rate=rate, seed=fields.whole_number(choices.seed, "The seed"))
+
+
+def _require_enough(sample: Sample) -> None:
+    sizes = Counter(sample.labels)
+    if (largest := max(sizes.values())) < MIN_ITEMS:
+        remedy = "Raise --max-items" if sample.is_partial else "Label more"
+        raise OpenWorldError(
+            f"Too little to evaluate: the largest of {counted(len(sizes), 'class')} has {counted(largest, 'item')}"
+            f"{' in the sample' if sample.is_partial else ''}, and one must have {MIN_ITEMS}. "
+            f"{remedy}, or check that the labels are classes rather than ids."
+        )
 
 
 def _setup(name: str, sample: Sample, scenarios: Sequence[Scenario]) -> Setup:

@@ -51,6 +51,7 @@ class Sample:
     items: list[Any] | None  # None where the encoder learns nothing, so that the vectors can stand for them
     places: list[str]
     labelled: int  # records that had a label, drawn or not
+    is_partial: bool  # whether the limit left some of them out
     notes: list[str]
 
     def take(self, rows: np.ndarray) -> Any:
@@ -65,7 +66,7 @@ def draw_sample(records: Iterable[Record], choices: Choices, progress: Progress 
     with progress("Reading"):
         drawn, labelled = _draw(filter(faults.passes, records), limit, np.random.default_rng(choices.seed))
     notes = []
-    if len(drawn) < labelled:
+    if is_partial := len(drawn) < labelled:
         notes.append(
             f"A random {len(drawn):,} of the {labelled:,} items were used, with extra weight on rare classes. "
             "Raise --max-items to use more."
@@ -94,7 +95,8 @@ def draw_sample(records: Iterable[Record], choices: Choices, progress: Progress 
         )
     labels = np.array([record.label for record in drawn], object)
     items = [record.item for record in drawn] if encoder.learns else None
-    return Sample(choices, labels, np.concatenate(chunks), items, [record.place for record in drawn], labelled, notes)
+    places = [record.place for record in drawn]
+    return Sample(choices, labels, np.concatenate(chunks), items, places, labelled, is_partial, notes)
 
 
 class _Faults:

@@ -5,11 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from openworld.errors import OpenWorldError
-from openworld.wording import counted
-
 PARTS = 4  # of a class: one to test, one to stream and two to teach. A smaller class is only taught.
-MIN_ITEMS = 20  # in the largest class; with fewer than five test items, a share says nothing
 AMPLE_ITEMS = 30  # leaves over 20 to stream, which an alert may need; smaller classes are held back as a last resort
 BACKGROUND = 1.25  # a class this many times the size of the next, such as "normal", is one that a world starts with
 HELD_SHARE = 4  # one class in this many is held back at a time
@@ -41,17 +37,12 @@ def plan_rounds(labels: np.ndarray, seed: int) -> list[Scenario]:
     for row in rng.permutation(len(labels)).tolist():
         rows_of.setdefault(labels[row], []).append(row)
     sizes = Counter({name: len(rows) for name, rows in sorted(rows_of.items())})
-    if (largest := max(sizes.values())) < MIN_ITEMS:
-        raise OpenWorldError(
-            f"Too little to evaluate: the largest of {counted(len(sizes), 'class')} has {counted(largest, 'item')}, "
-            f"and one must have {MIN_ITEMS}. Label more, or check that the labels are classes rather than ids."
-        )
     return [_split(rows_of, new, rng) for new in _held_back(sizes, rng)]
 
 
 def _held_back(sizes: Counter[str], rng: np.random.Generator) -> list[list[str]]:
     ranked = [name for name, size in sizes.most_common() if size >= PARTS]
-    if len(ranked) == 1:
+    if len(ranked) < 2:
         return [[]]
     candidates = ranked[1:] if sizes[ranked[0]] >= BACKGROUND * sizes[ranked[1]] else ranked
     candidates = [name for name in candidates if sizes[name] >= AMPLE_ITEMS] or candidates
