@@ -146,9 +146,7 @@ def main() -> None:
         return
     if options.kind in SETS and not options.data:
         parser.error(f"--kind {options.kind} needs a data folder that holds {SETS[options.kind]}")
-    print(
-        "| Kind | Step | Items | Library, s | Library, MB | CLI, s | CLI, MB | CLI's share of the rate | Less start-up |"
-    )
+    print("| Kind | Step | Items | Library, s | Library, MB | CLI, s | CLI, MB | CLI's share | Less start-up |")
     print("| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
     for kind in [options.kind] if options.kind else USUAL if options.data else ["vector"]:
         for scale in (1, 10):

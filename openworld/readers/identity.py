@@ -87,4 +87,6 @@ def _as_bytes(value: Any) -> bytes:
         return value.tobytes()
     if isinstance(value, Path):
         return value.read_bytes()
+    if type(value) is dict and np.ndarray in map(type, value.values()):  # spares spelling each number out
+        return b"\0".join(map(_as_bytes, value.values()))
     return value if isinstance(value, bytes) else to_json(value)

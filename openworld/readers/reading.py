@@ -23,6 +23,7 @@ from openworld.readers.source import LINE_FORMATS, Row, Source
 from openworld.readers.windows import cut_windows
 
 _SAMPLE_ROWS = 100  # from which the kind, the columns and the decimal mark are inferred
+_SAMPLE_CELLS = 5000  # of those rows, when they are wide
 # Items per batch: large enough to share one commit, and small enough to be encoded in a second or two.
 _BATCH_ITEMS = {"text": 256, "image": 32}
 _DEFAULT_BATCH_ITEMS = 2000
@@ -130,7 +131,8 @@ def _file_records(source: Source, layout: Layout, key_of: KeyOf | None, in_folde
 def _decimal_mark(head: list[Row], layout: Layout) -> str | None:
     others = (layout.label, layout.id, layout.time)
     rows = [row.value for row in head if isinstance(row.value, Cells) and layout.kind != "text"]
-    return decimal_mark(cell for row in rows for name, cell in row.items() if name not in others)
+    cells = (cell for row in rows for name, cell in row.items() if name not in others)
+    return decimal_mark(islice(cells, _SAMPLE_CELLS))
 
 
 def _channels(head: list[Row], layout: Layout) -> int:

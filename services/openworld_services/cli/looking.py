@@ -169,7 +169,9 @@ def explain(
     table(None, rows)
     if why.nearest:
         say("")
-        table(["Class", "Nearest examples"], [(example.label, _content(example)) for example in why.nearest])
+        table(
+            ["Class", "Nearest examples"], [(verdict_cell(example.label), _content(example)) for example in why.nearest]
+        )
 
 
 def classes(folder: opt.Folder) -> None:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 # Control characters, and the marks that reorder text or end a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _BRIEF_CHARACTERS = 200
+_CLASS_CHARACTERS = 32  # beside an id, this leaves room for the item in 80 columns
 
 
 def safe(text: object) -> str:
@@ -82,7 +83,9 @@ def verdict_cell(label: str | None, error: str | None = None) -> Any:
     """In brackets and colour, since a class may itself be called "unknown"."""
     from rich.text import Text
 
-    return Text("(bad)", "red") if error else Text("(unknown)", "yellow") if label is None else Text(safe(label))
+    if error or label is None:
+        return Text("(bad)", "red") if error else Text("(unknown)", "yellow")
+    return Text(safe(brief(label, _CLASS_CHARACTERS)))
 
 
 def _cell(value: Any) -> str:
