@@ -16,6 +16,7 @@ T = TypeVar("T")
 
 MAX_ID_LENGTH = 600  # characters; at four bytes each this still fits a PostgreSQL index entry
 MAX_METADATA_BYTES = 1_000_000
+MAX_METADATA_DEPTH = 32
 LAST_TIME = 32_503_680_000  # the year 3000; a larger number is milliseconds given as seconds
 
 
@@ -98,7 +99,17 @@ def pack_metadata(value: Any) -> bytes:
         raise OpenWorldError(f"Metadata must fit in JSON: {error}.") from error
     if len(data) > MAX_METADATA_BYTES:
         raise OpenWorldError(f"Metadata takes {len(data):,} bytes; the limit is {MAX_METADATA_BYTES:,}.")
+    if data.count(b"{") + data.count(b"[") > MAX_METADATA_DEPTH and _too_deep(value):
+        raise OpenWorldError(f"Metadata is nested more than {MAX_METADATA_DEPTH} levels deep; flatten it.")
     return data
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_METADATA_DEPTH):
+        inner = (each.values() if isinstance(each, Mapping) else each for each in level)
+        level = [each for values in inner for each in values if isinstance(each, Mapping | list | tuple)]
+    return bool(level)
 
 
 def unpack_metadata(data: bytes | None) -> dict[str, Any] | None:

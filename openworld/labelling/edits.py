@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from sqlalchemy import Connection
 
 from openworld.errors import ConflictError, NotFoundError, OpenWorldError
 from openworld.intake.fields import as_list
-from openworld.labelling.inference import infer
+from openworld.labelling.inference import FULL_CLASS, look_alikes
 from openworld.labelling.learner import Desk, Plan
 from openworld.recognition.names import class_name
 from openworld.store import log
+from openworld.store.items import ItemRow
 from openworld.store.log import Change, Label
 from openworld.views.items import rows_by_id
 from openworld.wording import counted
@@ -28,8 +30,22 @@ def label(desk: Desk, item_ids: Iterable[Any], name: Any, only_unlabelled: bool)
             person = log.labellers(desk.db, [taken.event_id])[taken.event_id] or "Someone"
             raise ConflictError(f"{person} has already labelled item {row.id!r} as {taken.name!r}.")
     changes = relabel(desk.db, current, {row.position: Label(name, "answered", desk.event_id) for row in rows})
-    changes = infer(desk, name, rows, changes)
+    changes = _with_guesses(desk, name, rows, changes) if changes else changes
     return Plan("label", f"Labelled {counted(len(rows), 'item')} as {name!r}", changes)
+
+
+def _with_guesses(desk: Desk, name: str, rows: Sequence[ItemRow], changes: list[Change]) -> list[Change]:
+    """Chooses afresh what is inferred for this class. It is recorded with the event, so undo takes it away."""
+    if len(rows) >= FULL_CLASS:
+        return changes
+    planned = {change.position: change for change in changes}
+    guessed = {at: old for at, old in log.labels_of(desk.db, source="inferred").items() if at not in planned}
+    answered = desk.outlook.snapshot.encoding.encodable([row for row in rows if row.position in planned])[1]
+    taken = np.array([*planned, *(at for at, old in guessed.items() if old.name != name)])
+    chosen = set(look_alikes(desk.outlook.watch, name, answered, taken).tolist()) if len(answered) else set()
+    dropped = [Change(at, old, None) for at, old in guessed.items() if old.name == name and at not in chosen]
+    added = [Change(at, None, Label(name, "inferred", desk.event_id)) for at in sorted(chosen - guessed.keys())]
+    return [*changes, *dropped, *added]
 
 
 def relabel(db: Connection, current: Mapping[int, Label], wanted: Mapping[int, Label]) -> list[Change]:

@@ -1,9 +1,32 @@
-from collections.abc import Sequence
+"""Fills out a small class with odd items that plainly belong to it, so that a few answers go a long way."""
 
-from openworld.labelling.learner import Desk
-from openworld.store.items import ItemRow
-from openworld.store.log import Change
+import numpy as np
+
+from openworld.discovery.neighbours import Space
+from openworld.discovery.watch import Watch
+
+FULL_CLASS = 20  # examples and guesses together, beyond which a class needs no help
+PER_EXAMPLE = 4  # guesses that one example can vouch for
+MARGIN = 0.8  # squared distance to the class, as a share of that to any other, below which an item belongs
+LOOK = 24
 
 
-def infer(desk: Desk, name: str, rows: Sequence[ItemRow], changes: list[Change]) -> list[Change]:
-    return changes
+def look_alikes(watch: Watch, name: str, answered: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """Positions of the pool's items to count as this class, surest first.
+
+    `answered` holds the vectors just labelled with it, and `taken` the positions that must not be guessed.
+    """
+    pool, examples = watch.pool, watch.examples
+    own = np.concatenate([examples.vectors[examples.labels == name].reshape(-1, answered.shape[1]), answered])
+    room = min(FULL_CLASS - len(own), PER_EXAMPLE * len(own))
+    free = ~pool.labelled & ~np.isin(pool.positions, taken) & ~np.isin(watch.members, [*watch.dismissed])
+    rows = np.flatnonzero(free)
+    if room <= 0 or not len(rows) or (examples.labels == name).all():  # with no other class, nothing bounds a guess
+        return np.empty(0, np.int64)
+    rows = rows[np.unique(Space(pool.vectors[rows]).nearest(own, LOOK)[1])]
+    to_own = Space(own).nearest(pool.vectors[rows], 1)[0][:, 0]
+    distances, nearest = examples.space.nearest(pool.vectors[rows], len(own) + 1)
+    to_others = np.where(examples.labels[nearest] == name, np.inf, distances).min(axis=1)
+    ratios = to_own / to_others.clip(np.finfo(float).tiny)
+    surest = np.argsort(ratios, kind="stable")[:room]
+    return np.asarray(pool.positions[rows[surest[ratios[surest] < MARGIN]]])

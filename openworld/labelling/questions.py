@@ -1,8 +1,41 @@
+"""Which items are most worth an answer: those that would become the nearest example of the most odd items.
+
+The strangest item is often a one-off. An item amid other odd ones, be they a new class or a neglected corner of a
+known one, teaches the model about them all.
+"""
+
 import numpy as np
 
-from openworld.discovery.watch import Watch
+from openworld.discovery.neighbours import Space
+from openworld.discovery.watch import ODD, Watch
+
+CANDIDATES = 1200  # bounds the time of a call
+NEIGHBOURS = 16
+POWER = 1.0
+FLOOR = 0.02
+RELATIVE = 1.0
 
 
 def choose(watch: Watch, skipped: np.ndarray, count: int) -> list[int]:
-    rows = np.flatnonzero(~watch.pool.labelled & ~skipped)
-    return rows[np.argsort(watch.pool.p_values[rows])[:count]].tolist()
+    """Rows of the pool, best first. Each choice discounts its neighbourhood, so that the next asks something else."""
+    pool = watch.pool
+    askable = (pool.p_values <= max(ODD, watch.false_alarm_rate)) & ~pool.labelled & ~skipped
+    rows = np.flatnonzero(askable & ~np.isin(watch.members, [*watch.dismissed]))[::-1]  # the latest win ties
+    rows = rows[np.argsort(pool.p_values[rows].clip(FLOOR), kind="stable")[:CANDIDATES]]
+    if not len(rows):
+        return []
+    vectors = pool.vectors[rows]
+    distances, neighbours = Space(vectors).nearest(vectors, NEIGHBOURS)
+    gaps = watch.examples.space.nearest(vectors, 1)[0].min(axis=1, initial=np.inf)
+    scales = np.where(np.isfinite(gaps), gaps, distances[:, -1]).clip(np.finfo(float).tiny)
+    gaps = scales.copy()
+    oddness = (-np.log(pool.p_values[rows].clip(FLOOR, 0.99))) ** POWER
+
+    chosen: list[int] = []
+    for _ in range(min(count, len(rows))):
+        relief = ((gaps[:, None] - distances).clip(0) / scales[:, None]) ** RELATIVE * oddness[:, None]
+        worth = np.bincount(neighbours.ravel(), relief.ravel(), len(rows))
+        worth[chosen] = -1
+        chosen.append(int(worth.argmax()))
+        gaps = np.minimum(gaps, np.where(neighbours == chosen[-1], distances, np.inf).min(axis=1))
+    return [int(rows[place]) for place in chosen]

@@ -21,7 +21,8 @@ TABLES = {
     "head": "settings:bytes false_alarm_rate:float model_version:int watch_version:int watched_position:int"
     " last_position:int last_event:int ingested:int unknown:int bad:int",
     "items": "position:int* id:text time:float streamed:bool readable:bool error:text? label:text? closest:text?"
-    " novelty:float? p_value:float? model_version:int? encoder_version:int? metadata:bytes? vector:bytes? content:bytes",
+    " novelty:float? p_value:float? model_version:int? encoder_version:int? metadata:bytes? vector:bytes?"
+    " content:bytes",
     "events": "id:int* kind:text time:float by:text? summary:text item_count:int recognised:int target:int? undone:bool"
     " model_before:int model_after:int",
     "changes": "event_id:int* position:int* old_label:text? old_source:text? old_event:int?"
