@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -118,7 +118,7 @@ def teach_file(
 def _teach(world: "World", examples: Batch, by: str | None) -> Counter[str]:
     names = [label for label in examples.labels if label]
     try:
-        world.teach(examples.items, names, examples.ids, by=by)
+        world.teach(examples.items, names, cast("list[str]", examples.ids), by=by)  # a stream's None gets a new id
     except BadRowError as error:  # a person looks for a line or a file, not a position
         raise OpenWorldError(f"{examples.places[error.position]}: {error.reason.rstrip('.')}.") from error
     return Counter(names)

@@ -26,6 +26,8 @@ def parse_line(line: bytes | str, layout: Layout, *, header: bytes | str | None 
 
 def lone_record(value: Any, layout: Layout, place: str = "") -> Record:
     """For a value that comes without others from which to infer the layout."""
+    if not isinstance(value, dict):
+        return read_record(value, layout, place)
     try:
         layout = complete(layout, [value])
     except OpenWorldError as error:

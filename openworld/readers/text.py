@@ -4,7 +4,7 @@ import io
 import json
 import re
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 from typing import IO, Any
@@ -41,7 +41,7 @@ def text_rows(source: Source, file: IO[bytes], layout: Layout) -> Iterator[Row]:
     whole = _whole_lines(chain(head, iter(partial(text.readline, MAX_LINE), "")))
     if found == "csv":  # a stream's rows cannot wait for later ones
         return map(_checked_cells, csv_rows(whole, layout, 1 if source.is_stream else HEAD_ROWS))
-    read = {"jsonl": json_value, "either": text_or_json}.get(found, lambda line: line)
+    read: Callable[[str], Any] = json_value if found == "jsonl" else text_or_json if found == "either" else str
     stripped = enumerate(map(str.strip, whole), 1)
     return (Row(number, unreadable(line) or read(line)) for number, line in stripped if line)
 

@@ -195,6 +195,8 @@ def ingest(
     if "://" in file:
         from openworld_services.sources import pump_url
 
+        if any(option is not None for option in (text, id, time, time_format, hop, format, encoding, sheet, decimal)):
+            raise OpenWorldError("A broker's messages are read as `init` chose, so only --output applies to them.")
         with opt.open_world(folder) as world, reporting(output, None, live=True) as report:
             pump_url(world, file, report.add)
         return
