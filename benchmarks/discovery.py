@@ -136,7 +136,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, metavar="DATA_FOLDER")
     parser.add_argument("--sets", nargs="+", default=SETS, metavar="NAME")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0], metavar="N")
-    parser.add_argument("--max-items", type=int, default=10_000, metavar="N", help="of each set")
+    parser.add_argument("--max-items", type=int, default=8_000, metavar="N", help="of each set")
     arguments = parser.parse_args()
     if missing := [name for name in arguments.sets if not (arguments.folder / name).is_dir()]:
         parser.error(f"{arguments.folder} lacks {', '.join(missing)}; see data/README.md, or choose --sets")
