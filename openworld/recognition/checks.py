@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from openworld.errors import OpenWorldError
+from openworld.errors import BadRowError, OpenWorldError
 from openworld.recognition.examples import Role
 from openworld.recognition.names import class_name
 
@@ -18,18 +18,18 @@ def as_vectors(vectors: Any, width: int | None) -> np.ndarray:
     try:
         array = np.asarray(vectors)
     except (TypeError, ValueError):
-        raise OpenWorldError(_first_bad_row(vectors, width)) from None
+        raise _first_bad_row(vectors, width) from None
     if array.ndim and not len(array):
         return np.empty((0, width or 0), np.float32)
     if array.ndim != 2 or not array.shape[1]:
         raise OpenWorldError(f"vectors have shape {array.shape}; give one row of numbers per item, as in [vector]")
     if width is not None and array.shape[1] != width:
-        raise OpenWorldError(_wrong_width(0, array.shape[1], width))
+        raise _wrong_width(0, array.shape[1], width)
     if array.dtype != np.float32:
         array = _as_float32(array, vectors)
     if not np.isfinite(array).all():
-        row = np.isfinite(array).all(axis=1).argmin()
-        raise OpenWorldError(f"row {row} holds NaN, infinity or a number beyond ±{_LARGEST:.1e}; fix or drop it")
+        row = int(np.isfinite(array).all(axis=1).argmin())
+        raise BadRowError(row, f"the vector holds NaN, infinity or a number beyond ±{_LARGEST:.1e}; fix or drop it")
     return array
 
 
@@ -41,7 +41,7 @@ def as_names(labels: Iterable[object], count: int) -> list[str]:
         try:
             names.append(class_name(label))
         except OpenWorldError as error:
-            raise OpenWorldError(f"row {row}: {error}") from None
+            raise BadRowError(row, str(error)) from None
     if len(names) != count:
         raise OpenWorldError(f"{count} vectors came with {len(names)} labels; give one label per vector")
     return names
@@ -69,19 +69,19 @@ def _as_float32(array: np.ndarray, given: Any) -> np.ndarray:
                 return array.astype(np.float32)
         except (TypeError, ValueError, OverflowError):
             pass
-    raise OpenWorldError(_first_bad_row(given if isinstance(given, list) else array, array.shape[1]))
+    raise _first_bad_row(given if isinstance(given, list) else array, array.shape[1])
 
 
-def _first_bad_row(rows: Iterable[Any], width: int | None) -> str:
+def _first_bad_row(rows: Iterable[Any], width: int | None) -> OpenWorldError:
     for row, values in enumerate(rows):
         if not isinstance(values, Iterable) or not all(isinstance(value, Real) for value in values):
-            return f"row {row} is not a flat list of real numbers; fix or drop it"
+            return BadRowError(row, "the vector is not a flat list of real numbers; fix or drop it")
         length = len(list(values))
         width = length if width is None else width
         if length != width:
             return _wrong_width(row, length, width)
-    return "vectors must be rows of real numbers that fit float32"
+    return OpenWorldError("vectors must be rows of real numbers that fit float32")
 
 
-def _wrong_width(row: int, found: int, width: int) -> str:
-    return f"row {row} has {found} numbers where {width} are expected; all vectors must come from one encoder"
+def _wrong_width(row: int, found: int, width: int) -> BadRowError:
+    return BadRowError(row, f"the vector has {found} numbers where {width} are expected; use one encoder for all")

@@ -22,7 +22,9 @@ class Role(IntEnum):
 
 
 # A solve is cubic in these. Each role has its own quota, so that a flood of one cannot push out a person's corrections.
-QUOTAS = {Role.TYPICAL: 2048, Role.PICKED: 512, Role.FITTED: 1536, Role.INFERRED: 128}
+QUOTAS = {Role.TYPICAL: 2000, Role.PICKED: 500, Role.INFERRED: 100}
+TYPICAL_AND_FITTED = 2500  # fitted examples fill what typical ones, which can also calibrate, leave of this
+FEW = 25  # a class with fewer examples cannot hold its own against its neighbours unaided
 PART_BYTES = 64_000  # one more example rewrites about this much, however large its class
 
 
@@ -64,13 +66,41 @@ class Examples:
     def mean(self) -> np.ndarray:
         return np.asarray(self.vectors.mean(axis=0, dtype=np.float64))
 
+    @cached_property
+    def spread(self) -> float:
+        """The mean squared distance to the mean."""
+        return float(self.vectors.var(axis=0, dtype=np.float64).sum())
+
+    def training_rows(self) -> np.ndarray:
+        """Half of the rows, to train something that the other half calibrates; those that cannot calibrate go first."""
+        return np.argsort(self.roles == Role.TYPICAL, kind="stable")[: len(self) // 2]
+
+    def stands_for(self, unseen: np.ndarray) -> np.ndarray:
+        """How many of the class's examples each row represents in calibration, when only `unseen` rows may."""
+        typical = self.roles == Role.TYPICAL
+        count = float(typical.sum())
+        if count == QUOTAS[Role.TYPICAL]:  # keys are uniform, so the highest one kept tells what share was kept
+            count /= float(self.keys[typical][-1]) / 2**64
+        weights = np.where(typical, count / max(1, (typical & unseen).sum()), self.roles == Role.PICKED)
+        return np.asarray(weights * unseen * (len(self) > 1))  # left out, a lone example is an unknown
+
+
+def stack(classes: Sequence[Examples]) -> np.ndarray:
+    return np.concatenate([one.vectors for one in classes])
+
+
+def owners_of(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
+    """The class number of each row, for classes of these sizes laid end to end."""
+    return np.repeat(np.arange(len(sizes)), sizes)
+
 
 def _within_quotas(keys: np.ndarray, roles: np.ndarray) -> np.ndarray:
     """Copies count once: a twin left in would flatter a left-out example, and raise the false alarm rate."""
     order = np.lexsort((-roles.astype(int), keys))  # of two roles for one vector, the one that calibrates less
     distinct = order[np.unique(keys[order], return_index=True)[1]]
     kept = np.ones(len(distinct), bool)
-    for role, quota in QUOTAS.items():
+    typical = min(int((roles[distinct] == Role.TYPICAL).sum()), QUOTAS[Role.TYPICAL])
+    for role, quota in (QUOTAS | {Role.FITTED: TYPICAL_AND_FITTED - typical}).items():
         kept[np.flatnonzero(roles[distinct] == role)[quota:]] = False
     return np.asarray(distinct[kept])
 

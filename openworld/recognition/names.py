@@ -1,11 +1,15 @@
 """What counts as a class name."""
 
+import re
 import reprlib
 from numbers import Integral, Real
 
 import numpy as np
 
 from openworld.errors import OpenWorldError
+
+LONGEST_NAME = 500  # anything longer is an item in the wrong column
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # PostgreSQL refuses NUL, and UTF-8 has no lone surrogates
 
 
 def class_name(label: object) -> str:
@@ -18,7 +22,11 @@ def class_name(label: object) -> str:
         return str(int(number)) if number.is_integer() else str(label)
     if not isinstance(label, str) or not label.strip():
         raise OpenWorldError(f"{reprlib.repr(label)} is no class name; give a whole number or text that is not empty")
-    try:
-        return label.strip().encode().decode()
-    except UnicodeEncodeError:
-        raise OpenWorldError(f"{reprlib.repr(label)} is no class name; it is not valid Unicode") from None
+    name = str(label).strip()
+    if len(name) > LONGEST_NAME:
+        raise OpenWorldError(
+            f"{reprlib.repr(name)} is too long for a class name; the limit is {LONGEST_NAME} characters"
+        )
+    if _UNSTORABLE.search(name):
+        raise OpenWorldError(f"{reprlib.repr(name)} is no class name; remove the NUL or the lone surrogate")
+    return name

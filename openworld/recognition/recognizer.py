@@ -1,87 +1,83 @@
-"""F: the best class for an item, or unknown."""
+"""F and I: the best class for an item or unknown, and learning more classes at any time."""
 
-import copy
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
-import faiss
 import numpy as np
 
 from openworld.errors import NotFoundError, OpenWorldError
 from openworld.parts import Part
 from openworld.recognition import checks
-from openworld.recognition.block import Block
-from openworld.recognition.examples import Examples, Role
-from openworld.recognition.layout import plan
+from openworld.recognition.calibration import Calibration
+from openworld.recognition.cap import CapScorer
+from openworld.recognition.examples import Examples
+from openworld.recognition.experts import DETECTORS
 from openworld.recognition.names import class_name
+from openworld.recognition.nno import NnoScorer
+from openworld.recognition.scorer import Scorer, numbered
 
-MODELS = ("cap",)
+MODELS = ("cap", "nno", *DETECTORS)
+_ROWS_AT_ONCE = 16_384  # bounds the memory of a call, and still gives every block a batch worth multiplying
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    labels: list[str | None]
-    closest: list[str | None]
-    novelty: np.ndarray
-    p_values: np.ndarray
-    approximate: bool
+    """One entry per item in each field."""
+
+    labels: list[str | None]  # None for unknown
+    closest: list[str | None]  # the best class even when unknown; None only before any class exists
+    novelty: np.ndarray  # in [0, 1], higher is stranger; the one statistic that decides
+    p_values: np.ndarray  # falls as novelty rises, and is 0 where every f_i is; unknown when at most the rate
+    approximate: bool  # there are too few typical examples to certify the rate
 
     def __len__(self) -> int:
         return len(self.labels)
 
 
-@dataclass(frozen=True)
-class _State:
+@dataclass(frozen=True, eq=False)
+class _Model:
+    """Never changes, so a reader that holds one is safe from a learner."""
+
     classes: dict[str, Examples]
-    blocks: list[Block]
+    scorer: Scorer
 
     @cached_property
-    def index(self) -> Any:
-        means = np.stack([one.mean for block in self.blocks for one in block.members])
-        index = faiss.IndexFlatL2(means.shape[1])
-        index.add(means)
-        return index
-
-    def left_out(self, *roles: Role) -> np.ndarray:
-        found = [
-            block.part.arrays["left_out"][np.isin(np.concatenate([one.roles for one in block.members]), roles)]
-            for block in self.blocks
-        ]
-        scores = np.sort(np.concatenate([[], *found]))
-        return scores[np.isfinite(scores)]
+    def width(self) -> int:
+        return int(next(iter(self.classes.values())).vectors.shape[1])
 
     @cached_property
-    def typical(self) -> np.ndarray:
-        return self.left_out(Role.TYPICAL)
-
-    def p_values(self, surprise: np.ndarray) -> np.ndarray:
-        scores = self.typical if len(self.typical) >= 19 else self.left_out(Role.TYPICAL, Role.PICKED)
-        beyond = np.exp(-np.maximum(surprise - scores.max(initial=0), 0))
-        return np.asarray((len(scores) - scores.searchsorted(surprise) + beyond) / (len(scores) + 1))
-
-    def scores(self, vectors: np.ndarray) -> list[dict[str, float]]:
-        found: list[dict[str, float]] = [{} for _ in vectors]
-        if self.blocks and len(vectors):
-            homes = np.repeat(np.arange(len(self.blocks)), [len(block.members) for block in self.blocks])
-            routes = homes[self.index.search(vectors, 1)[1][:, 0]]
-            for number in np.unique(routes):
-                block, rows = self.blocks[number], np.flatnonzero(routes == number)
-                for row, scores in zip(rows, block.surprise(vectors[rows]), strict=True):
-                    order = np.argsort(scores)
-                    if np.isinf(scores).all():
-                        order = np.argsort([((one.mean - vectors[row]) ** 2).sum() for one in block.classes])
-                    found[row] = {block.classes[i].name: float(scores[i]) for i in order}
-        return found
+    def calibration(self) -> Calibration:
+        return Calibration(len(self.classes), self.scorer.left_out())
 
 
 class Recognizer:
+    """Names the vectors that it knows, says unknown for the rest, and learns or forgets a class at any time.
+
+    Args:
+        false_alarm_rate: The share of items like the taught ones to call unknown. Lower lets more unknowns through.
+        model: "cap" is the kernel model. "deep-svdd", "goad" and "ocodm" give each large class that one-class method
+            instead, and "nno" is Bendale and Boult's Nearest Non-Outlier; these train at the first `learn` and in
+            `refit`.
+
+    >>> rng, recognizer = np.random.default_rng(0), Recognizer()
+    >>> recognizer.learn(rng.normal([0, 0], 1, (50, 2)), ["quiet"] * 50)
+    >>> recognizer.recognize([[0, 0], [9, 9]]).labels
+    ['quiet', None]
+    >>> recognizer.learn([[9, 8]], ["loud"])
+    >>> recognizer.recognize([[0, 0], [9, 9]]).labels
+    ['quiet', 'loud']
+    """
+
     def __init__(self, *, false_alarm_rate: float = 0.05, model: str = "cap") -> None:
         if model not in MODELS:
             raise OpenWorldError(f"there is no model {model!r}; choose one of {', '.join(MODELS)}")
         self.false_alarm_rate = false_alarm_rate
-        self._state = _State({}, [])
+        self._kind = model
+        self._model: _Model | None = None
+        self._learning = threading.RLock()
 
     @property
     def false_alarm_rate(self) -> float:
@@ -93,86 +89,126 @@ class Recognizer:
 
     @property
     def classes(self) -> dict[str, int]:
-        return {name: one.count for name, one in self._state.classes.items()}
+        """How many examples each class was taught."""
+        model = self._model
+        return {name: one.count for name, one in model.classes.items()} if model else {}
 
     @property
     def approximate(self) -> bool:
-        return (len(self._state.typical) + 1) * self._rate < 1
-
-    @property
-    def _width(self) -> int | None:
-        return next((one.vectors.shape[1] for one in self._state.classes.values()), None)
+        model = self._model
+        return not model or model.calibration.approximate(self._rate)
 
     def learn(
         self, vectors: Any, labels: Iterable[object], *, roles: Any = None, replacing: Iterable[str] = ()
     ) -> None:
-        vectors = checks.as_vectors(vectors, self._width)
-        names, roles = checks.as_names(labels, len(vectors)), checks.as_roles(roles, len(vectors))
-        dropped = set(replacing)
-        classes = {name: one for name, one in self._state.classes.items() if name not in dropped}
-        rows_of: dict[str, list[int]] = {}
-        for row, name in enumerate(names):
-            rows_of.setdefault(name, []).append(row)
-        for name, rows in rows_of.items():
-            classes[name] = Examples.gather(name, vectors[rows], roles[rows], classes.get(name))
-        classes = dict(sorted(classes.items()))
-        known = {(block.members, block.classes): block for block in self._state.blocks}
-        blocks = [
-            known.get((tuple(members), (*members, *near))) or Block.fit(members, near)
-            for members, near in (plan(list(classes.values())) if classes else [])
-        ]
-        self._state = _State(classes, blocks)
+        """Adds examples to new or existing classes, after dropping those of the classes named in `replacing`.
+
+        `roles` holds a `Role` for each vector; the default is `Role.TYPICAL`.
+        """
+        with self._learning:
+            before, replaced = self._model, {replacing} if isinstance(replacing, str) else set(replacing)
+            classes = {name: one for name, one in (before.classes if before else {}).items() if name not in replaced}
+            vectors = checks.as_vectors(vectors, before.width if before and classes else None)
+            names, roles = checks.as_names(labels, len(vectors)), checks.as_roles(roles, len(vectors))
+            rows_of: dict[str, list[int]] = {}
+            for row, name in enumerate(names):
+                rows_of.setdefault(name, []).append(row)
+            for name, rows in rows_of.items():
+                classes[name] = Examples.gather(name, vectors[rows], roles[rows], classes.get(name))
+            classes = {name: classes[name] for name in sorted(classes)}
+            if not classes:
+                self._model = None
+            elif not before or (len(vectors) and vectors.shape[1] != before.width):
+                self._model = self._trained(classes)
+            else:
+                self._model = _Model(classes, before.scorer.updated(classes, replaced))
 
     def forget(self, label: object) -> None:
-        if (name := class_name(label)) not in self._state.classes:
-            raise NotFoundError(f"there is no class {name!r}")
-        self.learn([], [], replacing=[name])
+        name = class_name(label)
+        with self._learning:
+            if name not in self.classes:
+                raise NotFoundError(f"there is no class {name!r} to forget; see `classes`")
+            self.learn([], [], replacing=[name])
 
     def refit(self) -> None:
-        """Train what is too slow for `learn`. The default model has nothing of the kind."""
+        """Trains what is too slow for `learn`: the one-class detectors, or NNO's metric. "cap" has neither."""
+        with self._learning:
+            if self._model and self._kind != "cap":
+                self._model = self._trained(self._model.classes)
 
+    @np.errstate(over="ignore", invalid="ignore")  # an item far enough to overflow is beyond τ, and is scored so
     def recognize(self, vectors: Any) -> Verdicts:
-        state = self._state
-        found = state.scores(checks.as_vectors(vectors, self._width))
-        closest = [next(iter(scores), None) for scores in found]
-        surprise = np.array([min(scores.values(), default=np.inf) for scores in found])
-        p_values = state.p_values(surprise)
-        labels = [name if p > self._rate else None for name, p in zip(closest, p_values, strict=True)]
-        return Verdicts(labels, closest, 1 - 1 / (1 + surprise), p_values, self.approximate)
+        model, rate = self._model, self._rate
+        vectors = checks.as_vectors(vectors, model.width if model else None)
+        count = len(vectors)
+        if not model or not count:
+            return Verdicts([None] * count, [None] * count, np.ones(count), np.zeros(count), self.approximate)
+        names, calibration = model.scorer.names, model.calibration
+        found = [model.scorer.best(batch) for batch in _batches(vectors)]
+        closest: list[str | None] = [names[number] for best in found for number in best.classes.tolist()]
+        novelty = np.concatenate([calibration.novelty(best) for best in found])
+        p_values = calibration.p_values(novelty, rate)
+        labels = [name if p > rate else None for name, p in zip(closest, p_values.tolist(), strict=True)]
+        return Verdicts(labels, closest, novelty, p_values, calibration.approximate(rate))
 
+    @np.errstate(over="ignore", invalid="ignore")
     def top_classes(self, vectors: Any, count: int) -> list[dict[str, float]]:
-        found = self._state.scores(checks.as_vectors(vectors, self._width))
-        return [{name: float(np.exp(-s)) for name, s in list(scores.items())[:count]} for scores in found]
+        """f_i of each item's best classes, best first. Where too few are above 0, the nearest means follow."""
+        model = self._model
+        vectors = checks.as_vectors(vectors, model.width if model else None)
+        if not model or count < 1:
+            return [{} for _ in vectors]
+        return [scores for batch in _batches(vectors) for scores in model.scorer.top(batch, count)]
 
     def false_alarm_rates(self) -> dict[str, float | None]:
-        rates: dict[str, float | None] = {}
-        for block in self._state.blocks:
-            alarms = self._state.p_values(block.part.arrays["left_out"]) <= self._rate
-            for i, one in enumerate(block.members):
-                own = alarms[block.part.arrays["owners"][: len(alarms)] == i][one.roles == Role.TYPICAL]
-                rates[one.name] = float(own.mean()) if len(own) else None
-        return rates
+        """For each class, the share of its typical examples that would be unknown if left out."""
+        model = self._model
+        if not model:
+            return {}
+        return dict(sorted(zip(model.scorer.names, model.calibration.class_rates(self._rate), strict=True)))
 
     def copy(self) -> Self:
-        return copy.copy(self)
+        """Costs nothing: the two share the model until one of them learns."""
+        twin = type(self)(false_alarm_rate=self._rate, model=self._kind)
+        twin._model = self._model
+        return twin
 
     def to_parts(self) -> dict[str, Part]:
-        parts = {f"block/{i}": block.part for i, block in enumerate(self._state.blocks)}
-        for i, one in enumerate(self._state.classes.values()):
-            parts |= {f"class/{i}/{j}": part for j, part in enumerate(one.parts)}
-        return parts
+        """The pieces that a `learn` leaves alone stay the same objects, so a store need not write them again."""
+        model, parts = self._model, {"recognizer": _KINDS[self._kind]}
+        if not model:
+            return parts
+        for number, one in enumerate(model.classes.values()):
+            parts |= {f"class/{number}/{piece}": part for piece, part in enumerate(one.parts)}
+        return parts | model.scorer.to_parts()
 
     @classmethod
     def from_parts(cls, parts: Mapping[str, Part], *, false_alarm_rate: float) -> Self:
-        def numbered(prefix: str) -> list[Part]:
-            found: list[Part] = []
-            while part := parts.get(f"{prefix}/{len(found)}"):
-                found.append(part)
-            return found
-
+        recognizer = cls(false_alarm_rate=false_alarm_rate, model=parts["recognizer"].meta["model"])
         classes: dict[str, Examples] = {}
-        while pieces := numbered(f"class/{len(classes)}"):
+        while pieces := numbered(parts, f"class/{len(classes)}"):
             classes[pieces[0].meta["name"]] = Examples.from_parts(pieces)
-        recognizer = cls(false_alarm_rate=false_alarm_rate)
-        recognizer._state = _State(classes, [Block.from_part(part, classes) for part in numbered("block")])
+        if classes and recognizer._kind == "nno":
+            recognizer._model = _Model(classes, NnoScorer(list(classes.values()), parts["metric"]))
+        elif classes:
+            recognizer._model = _Model(classes, CapScorer.from_parts(parts, classes))
         return recognizer
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For scikit-learn and river, which copy their estimators. A lock and a FAISS index cannot be copied."""
+        return {"rate": self._rate, "parts": self.to_parts()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = self.from_parts(state["parts"], false_alarm_rate=state["rate"]).__dict__
+
+    def _trained(self, classes: dict[str, Examples]) -> _Model:
+        return _Model(
+            classes, NnoScorer.train(classes) if self._kind == "nno" else CapScorer.train(self._kind, classes)
+        )
+
+
+_KINDS = {model: Part(meta={"model": model}) for model in MODELS}
+
+
+def _batches(vectors: np.ndarray) -> Iterator[np.ndarray]:
+    return (vectors[start : start + _ROWS_AT_ONCE] for start in range(0, len(vectors), _ROWS_AT_ONCE))

@@ -1,0 +1,45 @@
+"""Dense linear algebra on numpy's BLAS alone: scipy's has its own threads, and the two pools fight over the cores."""
+
+import numpy as np
+
+_SMALLEST_SPLIT = 48  # below this, a call costs more than its arithmetic
+_CENTRE_SAMPLE = 31  # rows; a centre only has to lie among them
+
+
+def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    distances: np.ndarray = a @ b.T
+    distances *= -2
+    distances += squared_norms(a)[:, None]
+    distances += squared_norms(b)
+    return np.maximum(distances, 0, out=distances)  # type: ignore[no-any-return]
+
+
+def squared_norms(rows: np.ndarray) -> np.ndarray:
+    return np.asarray(np.vecdot(rows, rows))
+
+
+def centre_of(rows: np.ndarray) -> np.ndarray:
+    """A point among the rows that no outlier can drag away. Measuring from it keeps offsets out of the rounding."""
+    sample = rows[:: len(rows) // _CENTRE_SAMPLE + 1]
+    return np.asarray(np.sort(sample, axis=0)[len(sample) // 2])
+
+
+def unit_of(rows: np.ndarray) -> float:
+    """A power of two near the largest magnitude. In that unit, squares neither overflow nor vanish in float32."""
+    exponent = np.frexp(max(rows.max(), -rows.min()))[1]
+    return float(2.0 ** int(np.clip(exponent, -126, 126)))
+
+
+def invert_cholesky(matrix: np.ndarray) -> None:
+    """Overwrites a positive definite LLᵀ with L⁻¹. Halving makes nearly all of the work matrix products."""
+    if len(matrix) <= _SMALLEST_SPLIT:
+        matrix[:] = np.linalg.inv(np.linalg.cholesky(matrix))
+        return
+    half = len(matrix) // 2
+    first, below, second = matrix[:half, :half], matrix[half:, :half], matrix[half:, half:]
+    invert_cholesky(first)
+    factor = below @ first.T
+    second -= factor @ factor.T
+    invert_cholesky(second)
+    below[:] = -(second @ (factor @ first))
+    matrix[:half, half:] = 0

@@ -1,0 +1,135 @@
+"""ν: from surprise to novelty and a conformal p-value, by how the examples fared when left out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from openworld.recognition.examples import FEW, Role
+from openworld.recognition.scorer import Best, LeftOut
+
+# No class may bear more than this multiple of the false alarm rate. Equal rates for all would let far more unknowns
+# in through the widest classes.
+CLASS_EXCESS = 2.0
+RATES = np.array([0.2, 0.1, 0.05, 0.02, 0.01, 0.005])  # where that is enforced; novelty is linear in between
+_ROUNDS = 3  # sparing one class moves the thresholds, which may expose another
+_TIE = 1e-4  # novelties this close count as equal, so that rounding cannot turn a tie into an alarm
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The weighted share of examples that are at least as novel as an item."""
+
+    novelty: np.ndarray  # ascending
+    shares: np.ndarray  # for each of those, and then for an item beyond them all
+
+    @classmethod
+    def of(cls, novelty: np.ndarray, weights: np.ndarray) -> Self:
+        order = np.argsort(novelty)
+        item = weights.mean() if len(weights) else 1.0  # the item counts itself, as in any conformal p-value
+        above = np.append(item, weights[order[::-1]]).cumsum()[::-1]
+        return cls(novelty[order], above / above[0])
+
+    def p_values(self, novelty: np.ndarray) -> np.ndarray:
+        p_values: np.ndarray = self.shares[self._with_ties.searchsorted(novelty)]
+        last = self._with_ties[-1] if len(self.novelty) else 0.0
+        if novelty.max() > last or last >= 1:
+            # Ranks end at 1 / (n + 1), which few examples leave above the rate. From there p falls as f_i does.
+            with np.errstate(divide="ignore", invalid="ignore"):
+                excess = np.where(novelty > last, 1 / (1 - novelty) - 1 / (1 - last), 0)
+            p_values *= np.exp(-excess) * (novelty < 1)
+        return p_values
+
+    def thresholds(self, rates: np.ndarray) -> np.ndarray:
+        places = (-self.shares).searchsorted(-rates) - 1
+        return np.asarray(self.novelty[places.clip(0, len(self.novelty) - 1)])
+
+    @cached_property
+    def _with_ties(self) -> np.ndarray:
+        return np.asarray(self.novelty + _TIE * self.novelty * (1 - self.novelty))
+
+
+@dataclass(frozen=True)
+class Leniency:
+    """Rising piecewise linear maps of novelty, one for each class that needs it. Map k is laid over [2k, 2k + 1]."""
+
+    offsets: np.ndarray  # 2k for each class; map 0 changes nothing
+    before: np.ndarray
+    after: np.ndarray
+
+    @classmethod
+    def fit(cls, classes: int, left_out: LeftOut, rows: np.ndarray) -> Self:
+        """Pulls each class's own tail down to the thresholds of all, where it would otherwise bear too many alarms."""
+        leniency = cls(np.zeros(classes), np.array([0.0, 1.0]), np.array([0.0, 1.0]))
+        best, owners = _take(left_out.best, rows), left_out.owners[rows]
+        counts = np.bincount(owners, minlength=classes)
+        large = np.flatnonzero(counts >= FEW)
+        if classes == 1 or not len(large):
+            return leniency
+        plain = leniency.novelty(best)
+        ranks = (CLASS_EXCESS * RATES * (counts[large, None] + 1)).astype(int)  # from the most novel
+        tails = plain[np.lexsort((plain, owners))][counts.cumsum()[large, None] - np.maximum(ranks, 1)]
+        for _ in range(_ROUNDS):
+            thresholds = Tail.of(leniency.novelty(best), left_out.weights[rows]).thresholds(RATES)
+            spared = ((tails > thresholds) & (ranks > 0)).any(axis=1)
+            if spared.any():
+                leniency = cls._through(classes, large[spared], tails[spared], ranks[spared] > 0, thresholds)
+        return leniency
+
+    @classmethod
+    def _through(
+        cls, classes: int, spared: np.ndarray, tails: np.ndarray, known: np.ndarray, thresholds: np.ndarray
+    ) -> Self:
+        offsets = np.zeros(classes)
+        offsets[spared] = 2 * np.arange(1, len(spared) + 1)
+        ends = np.ones((len(spared), 1))
+        before = np.hstack([0 * ends, tails, ends]) + offsets[spared, None]
+        after = np.hstack([0 * ends, np.minimum(tails, thresholds), ends])
+        used = np.hstack([ends, known, ends]) > 0
+        used[:, 1:] &= np.diff(before) > 0
+        return cls(offsets, np.append([0, 1], before[used]), np.append([0, 1], after[used]))
+
+    def novelty(self, best: Best) -> np.ndarray:
+        plain = 1 - 1 / (1 + np.maximum(best.surprise, 0, dtype=float))
+        return np.asarray(np.interp(plain + self.offsets[best.classes], self.before, self.after))
+
+
+class Calibration:
+    """Novelty never depends on the false alarm rate. A p-value does only in which examples it is ranked among."""
+
+    def __init__(self, classes: int, left_out: LeftOut) -> None:
+        self._left_out = left_out
+        self._usable = left_out.weights > 0
+        self._typical = self._usable & (left_out.roles == Role.TYPICAL)
+        self._leniency = Leniency.fit(classes, left_out, self._typical)
+        self._certain = self._tail(self._typical)
+
+    def novelty(self, best: Best) -> np.ndarray:
+        return self._leniency.novelty(best)
+
+    def approximate(self, rate: float) -> bool:
+        return bool(self._certain.shares[-1] > rate)
+
+    def p_values(self, novelty: np.ndarray, rate: float) -> np.ndarray:
+        return (self._rough if self.approximate(rate) else self._certain).p_values(novelty)
+
+    def class_rates(self, rate: float) -> list[float | None]:
+        """The share of each class's left-out examples that are alarms; None if it has no typical ones."""
+        owners, classes = self._left_out.owners[self._typical], len(self._leniency.offsets)
+        if not len(owners):
+            return [None] * classes
+        alarms = self.p_values(self.novelty(_take(self._left_out.best, self._typical)), rate) <= rate
+        totals = zip(np.bincount(owners, alarms, classes), np.bincount(owners, minlength=classes), strict=True)
+        return [float(raised / count) if count else None for raised, count in totals]
+
+    @cached_property
+    def _rough(self) -> Tail:
+        return self._tail(self._usable)
+
+    def _tail(self, rows: np.ndarray) -> Tail:
+        return Tail.of(self.novelty(_take(self._left_out.best, rows)), self._left_out.weights[rows])
+
+
+def _take(best: Best, rows: np.ndarray) -> Best:
+    return Best(best.classes[rows], best.surprise[rows])

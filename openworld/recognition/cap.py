@@ -1,0 +1,175 @@
+"""φ: one compact abating probability model per class, solved in blocks and reached through the class means."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from openworld.parts import Part
+from openworld.recognition import layout
+from openworld.recognition.block import Block, experts_of
+from openworld.recognition.examples import Examples, owners_of
+from openworld.recognition.experts import DETECTORS, ENOUGH, Expert
+from openworld.recognition.neighbours import Neighbours
+from openworld.recognition.router import Router
+from openworld.recognition.scorer import Best, LeftOut, numbered
+
+CANDIDATES = 12  # the nearest class means, whose blocks an item may visit
+SURE = 1.0  # with −log f_i above this, no class of a block claims an item, and others are asked
+_ROWS_AT_ONCE = 256  # their kernel values then stay in the processor's cache
+_ROUNDING = 1e-5  # of the router's float32 closeness
+_NOWHERE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class CapScorer:
+    """A function of the examples and experts alone. An update reuses each block that would come out the same."""
+
+    blocks: tuple[Block, ...]
+    experts: Mapping[str, Expert]
+    graph: Neighbours | None = None  # only speeds up the next update
+    _lender_homes: dict[int, np.ndarray] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def train(cls, model: str, classes: Mapping[str, Examples]) -> Self:
+        large = [one for one in classes.values() if model in DETECTORS and len(one) >= ENOUGH]
+        return cls((), {one.name: Expert.train(model, one) for one in large}).updated(classes, ())
+
+    def updated(self, classes: Mapping[str, Examples], replaced: Collection[str]) -> Self:
+        experts = {  # a detector goes when an example that trained it does
+            name: expert
+            for name, expert in self.experts.items()
+            if name in classes and (name not in replaced or np.isin(expert.trained, classes[name].keys).all())
+        }
+        known = {block.members: block for block in self.blocks}
+        ordered = tuple(classes.values())
+        if layout.fit_one_block(ordered):
+            return type(self)((Block.fit(ordered, (), experts_of(ordered, experts), known.get(ordered)),), experts)
+        graph, blocks = Neighbours.of(ordered, self.graph), []
+        touched = set(np.flatnonzero(graph.touched).tolist())
+        for numbers in layout.partition(graph):
+            members = tuple([ordered[number] for number in numbers])
+            block = known.get(members)
+            if not block or not touched.isdisjoint(numbers):
+                block = Block.fit(members, tuple(layout.lenders(graph, numbers)), experts_of(members, experts), block)
+            blocks.append(block)
+        return type(self)(tuple(blocks), experts, graph)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [name for block in self.blocks for name in block.plan.meta["members"]]
+
+    def best(self, vectors: np.ndarray) -> Best:
+        """Starts in the nearest mean's block, and moves on only while another class could still win."""
+        closeness, nearest = self._router.nearest(vectors, 1)
+        route = self._homes[nearest[:, 0]]
+        classes, costs, surprise, leads = self._visit(vectors, route)
+        rows = np.flatnonzero((costs > SURE) | (leads != _NOWHERE))
+        if not len(rows):
+            return Best(classes, surprise)
+
+        closeness, route, leads = closeness[rows], route[rows], leads[rows]
+        at_best, candidates = self._router.nearest(vectors[rows], CANDIDATES, with_detours=True)
+        plausible = at_best >= closeness - _ROUNDING * abs(closeness)
+        waiting = np.where(plausible & (candidates >= 0), self._homes[candidates], _NOWHERE)
+        visited = route[:, None]
+        while True:
+            waiting[waiting == route[:, None]] = _NOWHERE
+            following = waiting[np.arange(len(rows)), (waiting != _NOWHERE).argmax(axis=1)]
+            led = (leads != _NOWHERE) & (visited != leads[:, None]).all(axis=1)
+            route = np.where(led, leads, np.where(costs[rows] > SURE, following, _NOWHERE))
+            going = route != _NOWHERE
+            if not going.any():
+                return Best(np.where(np.isinf(costs), nearest[:, 0], classes), surprise)
+            rows, route, waiting = rows[going], route[going], waiting[going]
+            visited = np.column_stack([visited[going], route])
+            rivals, their_costs, their_surprise, leads = self._visit(vectors[rows], route)
+            better = their_costs < costs[rows]
+            won = rows[better]
+            classes[won], costs[won], surprise[won] = rivals[better], their_costs[better], their_surprise[better]
+
+    def top(self, vectors: np.ndarray, count: int) -> list[dict[str, float]]:
+        winners = self.best(vectors).classes
+        candidates = np.column_stack([winners, self._router.nearest(vectors, count)[1]])
+        candidates = np.where(candidates < 0, winners[:, None], candidates)
+        found = [dict.fromkeys(row, 0.0) for row in candidates.tolist()]
+        homes = self._homes[candidates]
+        for home in np.unique(homes):
+            for rows in _batches(np.flatnonzero((homes == home).any(axis=1))):
+                costs = self.blocks[home].kernel.score(vectors[rows]).costs
+                for row, scores in zip(rows, np.exp(-costs.astype(float)).clip(max=1).tolist(), strict=True):
+                    found[row] |= {number: f for number, f in enumerate(scores, self._firsts[home]) if f}
+        ranked = []
+        for winner, scores in zip(winners.tolist(), found, strict=True):
+            # A block that the verdict had no cause to visit must not outrank it here.
+            capped = {self.names[number]: min(f, scores[winner]) for number, f in scores.items()}
+            ranked.append(dict(sorted(capped.items(), key=lambda pair: -pair[1])[:count]))
+        return ranked
+
+    def left_out(self) -> LeftOut:
+        members, roles, weights = map(np.concatenate, zip(*(block.standing for block in self.blocks), strict=True))
+        winners, surprise = ([b.kernel.part.arrays[name] for b in self.blocks] for name in ("winners", "surprise"))
+        firsts = np.repeat(self._firsts, [*map(len, winners)])
+        best = Best(firsts + np.concatenate(winners), np.concatenate(surprise, dtype=float))
+        return LeftOut(best, firsts + members, roles, weights)
+
+    def to_parts(self) -> dict[str, Part]:
+        parts = {}
+        for number, block in enumerate(self.blocks):
+            parts |= {f"plan/{number}": block.plan, f"kernel/{number}": block.kernel.part}
+        for number, expert in enumerate(self.experts.values()):
+            parts |= {f"detector/{number}": expert.detector, f"expert/{number}": expert.fit}
+        return parts
+
+    @classmethod
+    def from_parts(cls, parts: Mapping[str, Part], classes: Mapping[str, Examples]) -> Self:
+        trained = map(Expert, numbered(parts, "detector"), numbered(parts, "expert"))
+        experts = {expert.fit.meta["name"]: expert for expert in trained}
+        pairs = zip(numbered(parts, "plan"), numbered(parts, "kernel"), strict=True)
+        return cls(tuple(Block.from_parts(plan, kernel, classes, experts) for plan, kernel in pairs), experts)
+
+    def _visit(self, vectors: np.ndarray, route: np.ndarray) -> Sequence[np.ndarray]:
+        """For each item, from its block: the best class, its cost and surprise, and a block that looks better."""
+        if len(route) == 1:
+            return self._ask(int(route[0]), vectors)
+        order = np.argsort(route, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(route[order])) + 1)
+        answers = [self._ask(int(route[rows[0]]), vectors[rows]) for group in groups for rows in _batches(group)]
+        back = np.argsort(order)
+        return [np.concatenate(column)[back] for column in zip(*answers, strict=True)]
+
+    def _ask(self, home: int, vectors: np.ndarray) -> Sequence[np.ndarray]:
+        costs, surprise, sums = self.blocks[home].kernel.score(vectors)
+        members = costs.argmin(axis=1)
+        at = np.arange(len(members)), members
+        return members + self._firsts[home], costs[at], surprise[at], self._leads(home)[sums.argmax(axis=1)]
+
+    def _leads(self, home: int) -> np.ndarray:
+        """Where to go when each of a block's classes has the highest sum there."""
+        if home not in self._lender_homes:
+            meta = self.blocks[home].plan.meta
+            lenders = [self._home_of[name] for name in meta["loans"]]
+            self._lender_homes[home] = np.array([_NOWHERE] * len(meta["members"]) + lenders)
+        return self._lender_homes[home]
+
+    @cached_property
+    def _router(self) -> Router:
+        return Router([block.group for block in self.blocks])
+
+    @cached_property
+    def _homes(self) -> np.ndarray:
+        return owners_of([len(block.members) for block in self.blocks])
+
+    @cached_property
+    def _home_of(self) -> dict[str, int]:
+        return dict(zip(self.names, self._homes.tolist(), strict=True))
+
+    @cached_property
+    def _firsts(self) -> list[int]:
+        return [*self._homes.searchsorted(np.arange(len(self.blocks))).tolist()]
+
+
+def _batches(rows: np.ndarray) -> Iterator[np.ndarray]:
+    return (rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE))

@@ -1,0 +1,187 @@
+"""The CAP models of one block's classes: kernel ridge regression on one-hot targets, under an abating bound.
+
+With d_i the distance from x to class i's nearest example, and s the block's scale:
+
+    g_i(x) = clip(Σ_j A_ji exp(−γ ‖x − x_j‖² / s), floor, 1),  A = (K + λI)⁻¹ Y
+    f_i(x) = g_i(x) exp(−α d_i² / s) while d_i ≤ τ_i, and 0 beyond
+
+The best class has the highest f_i. How surprising x is there is −log g_i plus its isolation: its squared distance to
+that class's examples, in units of how far apart they lie at that spot.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from openworld.parts import Part
+from openworld.recognition import spacing
+from openworld.recognition.algebra import centre_of, invert_cholesky, squared_distances, squared_norms, unit_of
+from openworld.recognition.examples import FEW, Examples, owners_of, stack
+from openworld.recognition.experts import Expert
+
+GAMMA = 0.6  # γ: at an example's 10th neighbour, the kernel has fallen by about half
+RIDGE = 0.05  # λ: lets near-duplicates with different labels disagree
+ABATING = 0.1  # α: mild, so that the kernel sum picks the class wherever it has an opinion
+FLOOR = 1e-3  # where the sum has none, distance alone still ranks items
+ISOLATION = 0.8  # its weight beside −log g
+BOOST = 0.4  # a class with 1/k of the usual examples has its sum raised by k to this power
+# One class nearly alone has a flat sum, which trusts even its stray examples. Its isolation then also counts the
+# mean distance to this many of them.
+DOMINANT_SHARE, CROWD = 0.9, 10
+_LOWEST_EXPONENT = -18.0  # smaller kernel values change nothing, and their products are denormal and slow
+_FLOAT32_RANGE = 2e3  # beyond this ratio of squared norm to squared spacing, float32 rounds distances visibly
+
+
+class Loan(NamedTuple):
+    """Rows of a neighbouring class, which teach the block's own classes where they end."""
+
+    lender: Examples
+    rows: np.ndarray
+
+
+class Scores(NamedTuple):
+    costs: np.ndarray  # −log f_i, for each item and member
+    surprise: np.ndarray  # for each item and member
+    sums: np.ndarray  # for each item and class, members first and then lenders
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    members: tuple[Examples, ...]
+    loans: tuple[Loan, ...]
+    experts: Mapping[int, Expert]  # by member; each replaces that member's g_i
+    part: Part
+
+    @classmethod
+    def fit(cls, members: tuple[Examples, ...], loans: tuple[Loan, ...], experts: Mapping[int, Expert]) -> Self:
+        vectors = _rows(members, loans)
+        owners = owners_of([*map(len, members), *(len(loan.rows) for loan in loans)])
+        sizes = np.array([*map(len, members), *(len(loan.lender) for loan in loans)])
+        own = int(sizes[: len(members)].sum())
+        centre, unit, distances, spread = _measure(vectors, owners, sizes, own)
+        exponents = np.multiply(distances, -GAMMA / spread.scale, out=distances)
+        weights, left_out_sums = _solve(exponents, np.eye(len(sizes), dtype=np.float32)[owners])
+
+        boosts = np.maximum(1, min(FEW, np.median(sizes[owners])) / sizes) ** BOOST
+        exponents = exponents[:own, :own]
+        np.fill_diagonal(exponents, -np.inf)
+        starts = _starts(members)
+        gaps = np.maximum.reduceat(exponents, starts, axis=1)[np.arange(own), owners[:own]] / -GAMMA
+        arrays = {
+            "centre": centre,
+            "weights": (weights * boosts).astype(np.float16),  # rounds a sum by about 0.001, and halves a snapshot
+            "radii": (spread.radii * boosts[owners])[:own].astype(np.float32),
+            "reach": spacing.reach(gaps, spread.radii[:own], starts),
+        }
+        meta = {"unit": unit * (spread.scale / GAMMA) ** 0.5, "dtype": distances.dtype.name}
+        scores = cls(members, loans, experts, Part(arrays, meta))._scores(
+            vectors[:own], exponents, left_out_sums[:own] * boosts
+        )
+        winners = scores.costs.argmin(axis=1)
+        left_out = {"winners": winners.astype(np.uint8), "surprise": scores.surprise[np.arange(own), winners]}
+        return cls(members, loans, experts, Part(arrays | left_out, meta))
+
+    def score(self, vectors: np.ndarray) -> Scores:
+        """A far item may overflow on the way. It then fails the test against τ, as it should."""
+        examples, weights = self._operands
+        items = np.empty((len(vectors), examples.shape[1]), examples.dtype)
+        points = items[:, :-2]
+        np.subtract(vectors, self.part.arrays["centre"], out=points, dtype=examples.dtype)
+        points /= self.part.meta["unit"]
+        items[:, -2], items[:, -1] = 1, np.vecdot(points, points)
+        exponents = items @ examples.T
+        values = np.maximum(exponents, _LOWEST_EXPONENT, dtype=np.float32)
+        sums = np.exp(values, out=values) @ weights
+        return self._scores(vectors, exponents[:, : len(self._isolating)], sums)
+
+    def _scores(self, vectors: np.ndarray, exponents: np.ndarray, sums: np.ndarray) -> Scores:
+        """From the kernel's exponents, −γ d² / s, to the members' own examples."""
+        for member, expert in self.experts.items():
+            sums[:, member] = expert.probability(vectors)
+        doubt = -np.log(np.minimum(np.maximum(sums[:, : len(self.members)], FLOOR), 1))
+        nearest = np.maximum.reduceat(exponents, self._starts, axis=1)
+        isolation = np.minimum.reduceat(exponents * self._isolating, self._starts, axis=1)
+        if self._dominant:
+            member, rows, weight = self._dominant
+            crowd = np.partition(exponents[:, rows], -CROWD)[:, -CROWD:].mean(axis=1)
+            isolation[:, member] = (isolation[:, member] + weight * crowd) / 2
+        inside = nearest >= self._limits
+        costs = np.where(inside, doubt - nearest * (ABATING / GAMMA), np.inf)
+        surprise = doubt + isolation
+        for member in self.experts:
+            surprise[:, member] = costs[:, member]
+        return Scores(costs, np.where(inside, surprise, np.inf), sums)
+
+    @cached_property
+    def _operands(self) -> tuple[np.ndarray, np.ndarray]:
+        """Examples as [2z, −‖z‖², −1], so that one product with items as [x, 1, ‖x‖²] gives every exponent."""
+        points = np.subtract(_rows(self.members, self.loans), self.part.arrays["centre"], dtype=self.part.meta["dtype"])
+        points /= self.part.meta["unit"]
+        norms = squared_norms(points)
+        examples = np.column_stack([2 * points, -norms, np.full_like(norms, -1)])
+        return examples, self.part.arrays["weights"].astype(np.float32)
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        return _starts(self.members)
+
+    @cached_property
+    def _limits(self) -> np.ndarray:
+        return np.asarray(-GAMMA * self.part.arrays["reach"], self.part.meta["dtype"])
+
+    @cached_property
+    def _isolating(self) -> np.ndarray:
+        return np.asarray(-ISOLATION / GAMMA / self.part.arrays["radii"])
+
+    @cached_property
+    def _dominant(self) -> tuple[int, slice, float] | None:
+        for member, (one, start) in enumerate(zip(self.members, self._starts, strict=True)):
+            if len(one) >= max(FEW, DOMINANT_SHARE * len(self.part.arrays["weights"])):
+                rows = slice(start, start + len(one))
+                return member, rows, float(np.median(self._isolating[rows]))
+        return None
+
+
+def _rows(members: Sequence[Examples], loans: Sequence[Loan]) -> np.ndarray:
+    return np.concatenate([stack(members), *(loan.lender.vectors[loan.rows] for loan in loans)])
+
+
+def _starts(members: Sequence[Examples]) -> np.ndarray:
+    return np.cumsum([0, *map(len, members[:-1])])
+
+
+def _measure(
+    vectors: np.ndarray, owners: np.ndarray, sizes: np.ndarray, own: int
+) -> tuple[np.ndarray, float, np.ndarray, spacing.Spacing]:
+    """Squared distances between all rows, from a centre and in a unit; in float64 only if heavy tails demand it."""
+    centre = centre_of(vectors[:own])
+    offsets = np.subtract(vectors, centre, dtype=np.float64)
+    unit = unit_of(offsets if offsets.any() else centre)
+    offsets /= unit
+    for dtype in (np.float32, np.float64):
+        points = offsets.astype(dtype)
+        distances = squared_distances(points, points)
+        np.fill_diagonal(distances, 0)
+        spread = spacing.measure(distances, owners, sizes, own, to_origin=float(squared_norms(centre / unit)))
+        if (squared_norms(points) <= _FLOAT32_RANGE * spread.scale * np.minimum(spread.radii, 1)).all():
+            break
+    return centre, unit, distances, spread
+
+
+def _solve(exponents: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights, and the sums that each row would get had it been left out: Y − A / diag((K + λI)⁻¹)."""
+    ridge = RIDGE
+    while True:
+        factor = np.maximum(exponents, _LOWEST_EXPONENT, dtype=np.float32)
+        np.exp(factor, out=factor)
+        np.fill_diagonal(factor, 1 + ridge)
+        try:
+            invert_cholesky(factor)
+        except np.linalg.LinAlgError:  # rows spread over more magnitudes than float64 has digits
+            ridge *= 10
+        else:
+            weights = factor.T @ (factor @ targets)
+            return weights, targets - weights / np.einsum("ij,ij->j", factor, factor)[:, None]

@@ -1,0 +1,70 @@
+"""Each class's nearest classes, by their means. Exact, and updated only where a change can matter."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from openworld.recognition.algebra import squared_distances, squared_norms
+from openworld.recognition.examples import Examples
+
+NEIGHBOURS = 24  # enough to see past a family of look-alikes
+CLOSE = 3  # a class is close to this many of its nearest
+_DISTANCES_AT_ONCE = 4_000_000  # 32 MB
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    classes: Sequence[Examples]
+    means: np.ndarray
+    nearest: np.ndarray  # class numbers, nearest first
+    distances: np.ndarray
+    touched: np.ndarray  # the classes whose neighbours, or whom others are close to, may differ from before
+
+    @classmethod
+    def of(cls, classes: Sequence[Examples], before: "Neighbours | None") -> Self:
+        count = min(NEIGHBOURS, len(classes) - 1)
+        if before is None or before.nearest.shape[1] != count:
+            means = np.stack([one.mean for one in classes])
+            return cls(classes, means, *_search(means, np.arange(len(means)), count), np.ones(len(means), bool))
+
+        numbers = {one: number for number, one in enumerate(before.classes)}
+        was = np.array([numbers.get(one, -1) for one in classes])
+        fresh, kept = np.flatnonzero(was < 0), np.flatnonzero(was >= 0)
+        now = np.full(len(numbers), -1)
+        now[was[kept]] = kept
+        means, nearest, distances = before.means[was], now[before.nearest[was]], before.distances[was]
+        for number in fresh:
+            means[number] = classes[number].mean
+
+        stale = (was < 0) | (nearest < 0).any(axis=1)
+        for rows in _batches(fresh, len(means)):
+            stale |= squared_distances(means[rows], means).min(axis=0) <= distances[:, -1]
+        nearest[stale], distances[stale] = _search(means, np.flatnonzero(stale), count)
+
+        were_stale = np.ones(len(numbers), bool)
+        were_stale[was[~stale]] = False
+        were_close = now[before.nearest[were_stale, :CLOSE]]
+        touched = stale.copy()
+        touched[nearest[stale, :CLOSE]] = touched[were_close[were_close >= 0]] = True
+        return cls(classes, means, nearest, distances, touched)
+
+
+def _search(means: np.ndarray, numbers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    nearest, distances = np.empty((len(numbers), count), int), np.empty((len(numbers), count))
+    for places in _batches(np.arange(len(numbers)), max(len(means), count * means.shape[1])):
+        rows = numbers[places]
+        rough = squared_distances(means[rows], means)
+        rough[np.arange(len(rows)), rows] = np.inf
+        found = np.argpartition(rough, count)[:, :count]
+        # A matrix product rounds by its batch, and the order of neighbours must not.
+        exact = squared_norms(means[found] - means[rows, None])
+        order = np.lexsort((found, exact))
+        nearest[places], distances[places] = np.take_along_axis(found, order, 1), np.take_along_axis(exact, order, 1)
+    return nearest, distances
+
+
+def _batches(rows: np.ndarray, width: int) -> list[np.ndarray]:
+    size = max(1, _DISTANCES_AT_ONCE // width)
+    return [rows[start : start + size] for start in range(0, len(rows), size)]

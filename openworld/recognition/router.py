@@ -1,0 +1,92 @@
+"""A FAISS index of class means, which says whose models are worth evaluating for an item."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import faiss
+import numpy as np
+
+from openworld.recognition.algebra import centre_of, squared_norms, unit_of
+from openworld.recognition.examples import owners_of
+
+EXACT_UP_TO = 2000  # classes; beyond, only the means of the nearest groups are searched, if that loses few items
+WITNESSES, FOUND_SHARE = 500, 0.99  # so many examples tell how many groups it takes to find that share of classes
+SAFETY = 2  # times as many groups are searched
+WORTHWHILE_SHARE = 0.1  # of all groups; to search more, one matrix product over all means is faster
+_FARTHEST = 1e15  # units; an item beyond is pulled in, so that its products stay finite
+
+
+class Group(NamedTuple):
+    """Neighbouring classes, with a row or an entry for each."""
+
+    means: np.ndarray
+    detours: np.ndarray  # how much farther than the nearest mean its own can be from its items, in squared distance
+    examples: np.ndarray
+
+
+class Router:
+    """Ranks by closeness, x·μ − ‖μ‖²/2: it orders as distance does, and still tells means apart for a far item."""
+
+    def __init__(self, groups: Sequence[Group]) -> None:
+        """Classes are numbered through all groups."""
+        means = np.concatenate([group.means for group in groups], dtype=np.float32)
+        means *= 0.5  # the difference of two halves cannot overflow
+        self._half_centre = centre_of(means)
+        means -= self._half_centre
+        self._half_unit = unit_of(means)
+        means /= self._half_unit
+        detours = np.concatenate([group.detours for group in groups]) / (2 * self._half_unit) ** 2
+        rows = _with_bias(means, np.minimum(detours, _FARTHEST))
+        self._index = self._inverted(groups, rows) if len(rows) > EXACT_UP_TO and len(groups) > 1 else None
+        if self._index is None:
+            self._index = _exact(rows)
+
+    def nearest(self, vectors: np.ndarray, count: int, *, with_detours: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Closeness and class numbers, nearest first. Where the search found fewer than `count`, numbers are -1."""
+        items = self._items(vectors, with_detours)
+        # FAISS's threads would go on spinning while numpy's want the cores. The setting is this thread's alone.
+        threads = faiss.omp_get_max_threads()
+        faiss.omp_set_num_threads(1)
+        try:
+            found: tuple[np.ndarray, np.ndarray] = self._index.search(items, min(count, self._index.ntotal))
+        finally:
+            faiss.omp_set_num_threads(threads)
+        return found
+
+    def _items(self, vectors: np.ndarray, with_detours: bool) -> np.ndarray:
+        items = np.empty((len(vectors), vectors.shape[1] + 2), np.float32)
+        items[:, -2], items[:, -1] = 1, with_detours
+        points = vectors * 0.5
+        points -= self._half_centre
+        points /= self._half_unit
+        np.minimum(np.maximum(points, -_FARTHEST, out=points), _FARTHEST, out=items[:, :-2])
+        return items
+
+    def _inverted(self, groups: Sequence[Group], rows: np.ndarray) -> Any:
+        """One inverted list per group; None when the classes have too little structure for that to pay."""
+        sizes = [len(group.means) for group in groups]
+        lists, starts = owners_of(sizes).astype(np.int64), np.cumsum([0, *sizes[:-1]])
+        sums = np.array([np.add.reduce(part) for part in np.split(rows[:, :-2], starts[1:])])
+        centres = _with_bias(sums / np.c_[sizes], 2 * np.maximum.reduceat(rows[:, -1], starts))
+
+        step = len(rows) // WITNESSES
+        witnesses = np.concatenate([group.examples for group in groups])[::step]
+        closeness = self._items(witnesses, False) @ centres.T
+        ranks = (closeness >= np.take_along_axis(closeness, lists[::step, None], 1)).sum(axis=1)
+        searched = SAFETY * int(np.sort(ranks)[int(FOUND_SHARE * len(ranks))])
+        if searched > WORTHWHILE_SHARE * len(groups):
+            return None
+        index = faiss.IndexIVFFlat(_exact(centres), rows.shape[1], len(groups), faiss.METRIC_INNER_PRODUCT)
+        index.add_core(len(rows), faiss.swig_ptr(rows), None, faiss.swig_ptr(lists))
+        index.nprobe = searched
+        return index
+
+
+def _exact(rows: np.ndarray) -> Any:
+    index = faiss.IndexFlatIP(rows.shape[1])
+    index.add(rows)
+    return index
+
+
+def _with_bias(points: np.ndarray, detours: np.ndarray) -> np.ndarray:
+    return np.concatenate([points, squared_norms(points)[:, None] / -2, detours[:, None] / 2], axis=1, dtype=np.float32)
