@@ -1,0 +1,159 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from openworld import World
+
+
+def classes_in(holder, truth):
+    return Counter(truth[item_id] for item_id in holder.item_ids)
+
+
+def kinds(world):
+    return [alert.kind for alert in world.alerts()]
+
+
+def stream(world, blobs, batches, known, **new):
+    truth = {}
+    for _ in range(batches):
+        truth |= blobs.feed(world, known, **new)
+        world.alerts()
+    return truth
+
+
+def test_a_new_class_is_announced_once_with_its_evidence_and_closes_when_named(world, blobs):
+    stream(world, blobs, 5, 100)
+    truth = stream(world, blobs, 20, 50, c5=4)
+    (alert,) = world.alerts()
+    assert alert.kind == "new_class" and set(classes_in(alert, truth)) == {5} and len(alert.item_ids) <= 16
+    assert alert.evidence.size == len(alert.item_ids) and alert.evidence.first_seen < alert.evidence.last_seen
+    assert set(alert.evidence.representative_ids) <= set(alert.item_ids) and alert.evidence.closest in world.classes()
+    group = world.groups()[0]
+    assert group.id == alert.group_id and classes_in(group, truth)[5] >= 70
+
+    world.label(group.item_ids[:25], "five")
+    assert group.id not in [each.id for each in world.groups()] and world.classes()["five"] == 25
+    world.undo()
+    assert world.groups()[0].item_ids == group.item_ids
+    assert world.alerts(after=alert.id) == []
+
+
+@pytest.mark.parametrize("width", [2, 16, 128])
+@pytest.mark.parametrize("size", [30, 500])
+def test_a_backlog_gets_one_alert_per_class(empty, make_blobs, width, size):
+    blobs = make_blobs(width)
+    blobs.centres[:, 0] += 20 * np.arange(12)
+    blobs.teach(empty)
+    truth = blobs.feed(empty, 300, c5=size, c6=size)
+    assert sorted(tuple(classes_in(alert, truth)) for alert in empty.alerts()) == [(5,), (6,)]
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-12, 0), (1e12, 0), (1, 1e4)])
+def test_discovery_works_at_any_scale(empty, blobs, scale, offset):
+    for (vectors, classes), known in ((blobs.mix(300), True), (blobs.mix(200, c5=30), False)):
+        empty.teach(vectors * scale + offset, classes) if known else empty.ingest(vectors * scale + offset)
+    assert kinds(empty) == ["new_class"]
+
+
+def test_a_calm_stream_and_a_surge_of_a_known_class_raise_nothing(world, blobs):
+    stream(world, blobs, 20, 200)
+    stream(world, blobs, 10, 20, c2=200)
+    assert world.alerts() == []
+
+
+def test_groups_keep_their_ids_across_restarts(world, blobs):
+    blobs.feed(world, 50, c5=25)
+    (before,) = world.groups()
+    with World.open(world.path) as again:
+        assert again.groups() == [before]
+        blobs.feed(again, 50, c5=25)
+        (after,) = again.groups()
+    assert after.id == before.id and set(after.item_ids) > set(before.item_ids)
+    assert world.groups() == [after] and len(world.alerts()) == 1
+
+
+def test_two_groups_merge_when_they_prove_to_be_one(world, blobs):
+    def along(places):
+        world.ingest(blobs.centres[5] + 0.3 * blobs.rng.standard_normal((len(places), 16)) + np.eye(16)[0] * places[:, None])
+
+    along(np.repeat([-2.5, 2.5], 15))
+    first, second = sorted(group.id for group in world.groups())
+    along(blobs.rng.uniform(-2.5, 2.5, 150))
+    assert [group.id for group in world.groups()] == [first] != [second]
+
+
+def test_a_dismissed_group_stays_quiet_and_is_no_class(world, blobs):
+    blobs.feed(world, 50, c5=30)
+    event = world.dismiss(world.groups()[0].id)
+    truth = stream(world, blobs, 10, 50, c5=60)
+    assert len(world.alerts()) == 1 and world.groups() == [] and len(world.classes()) == 4
+    assert world.recognize(blobs.centres[5:6]).labels == [None]
+    assert sum(truth.get(question.item_id) == 5 for question in world.questions(5)) <= 1
+    world.undo(event)
+    assert len(world.groups()[0].item_ids) > 500
+
+
+def test_a_flood_of_copies_is_one_group_and_hides_no_other(world, blobs):
+    truth = {}
+    for _ in range(6):
+        truth |= blobs.feed(world, 100, c5=4)
+        world.ingest(np.repeat(blobs.centres[6:7], 1500, axis=0))
+    flood, other = world.groups()[:2]
+    assert flood.evidence.size == 9000 and classes_in(other, truth)[5] >= 20
+    assert kinds(world) == ["new_class"] * 2
+
+
+def test_a_slow_trickle_is_announced_and_what_is_held_stays_bounded(world, blobs):
+    truth, held = {}, []
+    for thousand in range(40):
+        vectors, classes = blobs.mix(998, c5=2 * (thousand >= 20))
+        vectors[classes == 0] = 8 * blobs.rng.standard_normal((np.sum(classes == 0), 16))  # shapeless noise
+        truth |= dict(zip(world.ingest(vectors).ids, classes.tolist(), strict=True))
+        held.append(len(world.map(limit=50_000)) if thousand in (24, 39) else 0)
+    announced = [classes_in(alert, truth).most_common(1)[0][0] for alert in world.alerts() if alert.kind == "new_class"]
+    assert announced.count(5) == 1 and len(announced) <= 2
+    assert held[39] < 1.2 * held[24] < 6000
+
+
+def test_an_empty_world_groups_what_it_sees_and_asks_for_names(empty, blobs):
+    truth = stream(empty, blobs, 4, 50)
+    assert sorted(tuple(classes_in(group, truth)) for group in empty.groups()) == [(0,), (1,), (2,), (3,)]
+    assert {truth[question.item_id] for question in empty.questions(4)} == {0, 1, 2, 3}
+    empty.label(empty.groups()[0].item_ids, "first")
+    assert len(empty.groups()) == 3
+
+
+def test_questions_find_each_new_class_and_never_repeat(world, blobs):
+    truth, asked = blobs.feed(world, 600, c5=25, c6=25, c7=25), []
+    for turn in range(12):
+        (question,) = world.questions(1)
+        assert question.item_id not in asked and set(question.suggestions) <= set(world.classes())
+        asked.append(question.item_id)
+        world.label([question.item_id], truth[question.item_id]) if turn < 9 else world.skip(question.item_id)
+    assert {5, 6, 7} <= {truth[item_id] for item_id in asked[:5]}
+    classes = np.repeat(np.arange(8)[[0, 1, 2, 3, 5, 6, 7]], 200)
+    right = np.array(world.recognize(blobs.draw(classes)).labels) == classes.astype(str)
+    assert right[classes > 4].mean() > 0.8 and 0.88 < right[classes < 4].mean() < 0.995
+
+
+@pytest.mark.parametrize("steps", [1, 15])
+def test_a_known_class_that_moves_is_drift_and_no_new_class(world, blobs, steps):
+    stream(world, blobs, 6, 100)
+    for step in range(20):
+        blobs.centres[1] += 1.5 / steps * (step < steps)
+        stream(world, blobs, 1, 100)
+    (alert,) = world.alerts()
+    assert (alert.kind, alert.evidence.closest) == ("drift", "1")
+    assert "'1' has drifted" in alert.message and "new class" not in alert.message
+
+
+def test_an_unknown_rate_that_leaves_its_promise_is_drift(world, blobs):
+    stream(world, blobs, 6, 100)
+    for _ in range(12):
+        vectors = blobs.mix(100)[0]
+        vectors[::3] += 1.2 * blobs.rng.standard_normal(vectors[::3].shape)
+        world.ingest(vectors)
+        world.alerts()
+    (alert,) = world.alerts()
+    assert alert.kind == "drift" and "against the 5% expected" in alert.message
