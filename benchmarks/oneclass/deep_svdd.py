@@ -1,10 +1,10 @@
-"""Deep SVDD with the paper's networks, on a schedule of about a twenty-fifth of its epochs."""
+"""Deep SVDD with the paper's networks, on a far shorter schedule."""
 
 from benchmarks.oneclass.protocol import Labelled, with_mean
 from openworld.oneclass import DeepSVDD
 
 OBJECTIVES = ("one-class", "soft-boundary")
-SCHEDULE = {"pretrain_epochs": 6, "epochs": 16, "batch_size": 100}
+SCHEDULE = {"pretrain_epochs": 4, "epochs": 12, "batch_size": 100}
 PAPER_MNIST = {
     "one-class": [98.0, 99.7, 91.7, 91.9, 94.9, 88.5, 98.3, 94.6, 93.9, 96.5],
     "soft-boundary": [97.8, 99.6, 89.5, 90.3, 93.8, 85.8, 98.0, 92.7, 92.9, 94.9],

@@ -33,8 +33,8 @@ def fashion(_folder):
     data = load_fashion()
 
     def row(label, name):
-        one_class = data.one_against_rest(label, most_anomalies=2000)
-        return name, one_class.auc(one_class.scores(GOAD(epochs=3, random_state=0)))
+        one_class = data.one_against_rest(label, most_train=3000, most_anomalies=1000)
+        return name, one_class.auc(one_class.scores(GOAD(epochs=1, random_state=0)))
 
     yield "Class", "AUC"
     yield from with_mean(row(label, name) for label, name in enumerate(("T-shirt", "trouser", "pullover")))

@@ -75,7 +75,9 @@ def test_groups_keep_their_ids_across_restarts(world, blobs):
 
 def test_two_groups_merge_when_they_prove_to_be_one(world, blobs):
     def along(places):
-        world.ingest(blobs.centres[5] + 0.3 * blobs.rng.standard_normal((len(places), 16)) + np.eye(16)[0] * places[:, None])
+        world.ingest(
+            blobs.centres[5] + 0.3 * blobs.rng.standard_normal((len(places), 16)) + np.eye(16)[0] * places[:, None]
+        )
 
     along(np.repeat([-2.5, 2.5], 15))
     first, second = sorted(group.id for group in world.groups())

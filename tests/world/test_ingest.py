@@ -10,7 +10,9 @@ from openworld.errors import BadItem
 
 def test_an_ingested_item_reads_back_whole_after_reopening(world, blobs):
     vectors, when = blobs.draw([0, 7]), datetime(2020, 5, 17, 12, tzinfo=UTC)
-    receipt = world.ingest(vectors, ids=["a", 7], times=[when, "2020-05-17T12:00:00Z"], metadata=[{"from": "é\0"}, None])
+    receipt = world.ingest(
+        vectors, ids=["a", 7], times=[when, "2020-05-17T12:00:00Z"], metadata=[{"from": "é\0"}, None]
+    )
     assert (receipt.ids, receipt.labels, receipt.metadata) == (["a", "7"], ["0", None], [{"from": "é\0"}, None])
     with World.open(world.path) as again:
         first, second = again.item("a"), again.item("7")

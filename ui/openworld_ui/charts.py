@@ -17,7 +17,7 @@ NAME_LENGTH = 24
 NAME_ROOM = 0.22, 0.035  # the shares of the map's width and height that a name needs
 _CLOCK = {"seconds": "%H:%M:%S", "minutes": "%H:%M", "hours": "%H:%M"}
 _TIME_AXIS = {"type": "temporal", "title": None, "axis": {"tickCount": 4, "grid": False, "format": _CLOCK}}
-_STREAM_CHART = {"height": 160, "background": "transparent", "padding": {"top": 6}}
+_STREAM_CHART = {"height": 170, "background": "transparent", "padding": {"top": 6}}
 
 
 def volume(traffic: Sequence[Traffic]) -> Spec:
@@ -113,7 +113,7 @@ def world_map(points: Sequence[MapPoint], region: Sequence[float] | None, ink: s
     }
     titles = {
         "data": {"values": _names(points, classes)},
-        "mark": {"type": "text", "fontSize": 12, "fontWeight": 600, "color": ink, "dy": -14},
+        "mark": {"type": "text", "fontSize": 12, "fontWeight": 600, "color": ink, "dy": -20},
         "encoding": place | {"text": {"field": "name"}},
     }
     return {"height": 545, "background": "transparent", "data": {"values": rows}, "layer": [dots, titles]}
@@ -124,7 +124,8 @@ def _names(points: Sequence[MapPoint], classes: Sequence[str]) -> list[Spec]:
     places = np.array([(point.x, point.y) for point in points]).reshape(-1, 2)
     labels, placed = [point.label for point in points], dict[str, np.ndarray]()
     for name in classes[:NAMED_CLASSES]:
-        centre = np.median(places[[label == name for label in labels]], axis=0)
+        own = places[[label == name for label in labels]]
+        centre = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]  # a class in two parts has no middle
         if not any((np.abs(centre - other) < np.ptp(places, axis=0) * NAME_ROOM).all() for other in placed.values()):
             placed[name] = centre
     return [{"x": float(x), "y": float(y), "name": shorten(name, NAME_LENGTH)} for name, (x, y) in placed.items()]

@@ -12,7 +12,7 @@ from htpy import Element, Node
 
 from openworld import OpenWorldError, World
 from openworld.encoders import codec_for
-from openworld.records import Item, Kind
+from openworld.records import Explanation, Item, Kind
 from openworld_ui import pictures
 from openworld_ui.widgets import class_chip
 
@@ -22,8 +22,8 @@ TEXT_LENGTH = {"line": 240, "tile": 600, "large": 20_000}  # characters sent to 
 IMAGE_SIDE = {"line": 64, "tile": 160, "large": 512}
 SIGNAL_POINTS = {"line": 48, "tile": 64, "large": 320}
 CELL_LENGTH = 120
-LINE_COLUMNS = 6
-GRID_COLUMNS = 12  # of a table of many rows
+LINE_COLUMNS = 5
+GRID_COLUMNS = 16  # of a table of many rows
 COMPARED_COLUMNS = 200  # of one row beside its neighbours
 METADATA_FIELDS = 4
 UNUSUAL_SHARE = 0.1  # of the distance to the nearest examples: a column with this much is marked
@@ -43,6 +43,11 @@ class Look:
             for column, share in world.explain_stored(item.id).unusual_columns.items():
                 shares[column] = shares.get(column, 0) + share / len(explained)
         return cls(world.kind, dict(sorted(shares.items(), key=lambda pair: -pair[1])))
+
+    @classmethod
+    def explaining(cls, world: World, explanation: Explanation) -> Self:
+        """Some column always differs most, but it is worth marking only in an unknown item."""
+        return cls(world.kind, explanation.unusual_columns if explanation.verdict.label is None else {})
 
     def content(self, content: Any, size: Size) -> Node:
         if isinstance(content, str):
@@ -112,14 +117,17 @@ class Look:
             ]
             for item in items
         )
-        return h.div(".scroller")[h.table(".rows")[h.thead[head], h.tbody[body]]]
+        width = max((len(item.content) for item in items), default=0)
+        note = width > len(columns) and h.caption[f"{len(columns)} of {width:,} columns."]
+        return h.div(".scroller")[h.table(".rows")[note, h.thead[head], h.tbody[body]]]
 
     def _columns(self, rows: Sequence[Mapping[str, Any]], limit: int) -> list[str]:
-        """The unusual ones first, then those that hold something."""
+        """The unusual ones first, then words, which say more at a glance than numbers, and zeros last."""
         rank = {name.casefold(): place for place, name in enumerate(self.unusual)}
         filled = {name for row in rows for name, cell in row.items() if cell}
+        words = {name for row in rows for name, cell in row.items() if isinstance(cell, str)}
         names = dict.fromkeys(name for row in rows for name in row)
-        return sorted(names, key=lambda name: (rank.get(name.casefold(), len(rank)), name not in filled))[:limit]
+        return sorted(names, key=lambda n: (rank.get(n.casefold(), len(rank)), n not in words, n not in filled))[:limit]
 
     def _is_unusual(self, column: str) -> bool:
         marked = (name for name, share in self.unusual.items() if share >= UNUSUAL_SHARE)

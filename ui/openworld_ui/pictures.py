@@ -34,9 +34,9 @@ def signal(window: np.ndarray, points: int) -> Element:
     outlines = [_line(0.5 + _extremes(wave, points) / (2 * peak or 1)) for wave in waves]
     spectra = [_line(np.pad(1 + _pool(np.maximum, row, points) / SPECTRUM_RANGE, 1)) for row in decibels]
     return h.span(".signal")[
-        h.small[h.span["Waveform"], h.span[f"peak {peak:.3g}"]],
+        h.small[h.span(".axis")["Waveform"], h.span[f"peak {peak:.3g}"]],
         _drawing("wave", outlines),
-        h.small["Spectrum"],
+        h.small(".axis")["Spectrum, from low to high frequency"],
         _drawing("spectrum", spectra),
     ]
 

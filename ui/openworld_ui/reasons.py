@@ -26,7 +26,8 @@ def subject(look: Look, content: Any, explanation: Explanation) -> Element:
     if look.kind != "table":
         return h.div(".large")[look.content(content, "large")]
     others = [(class_chip(item.label or ""), item.content) for item in explanation.nearest[: NEAREST_SHOWN["table"]]]
-    return h.div(".large")[look.compare([("This item", content), *others])]
+    note = "Beside its nearest examples." + (" The marked columns differ most." if look.unusual else "")
+    return h.div(".large.stack")[look.compare([("This item", content), *others]), others and h.small(".muted")[note]]
 
 
 def nearest(look: Look, explanation: Explanation) -> Node:
@@ -41,7 +42,7 @@ def choices(explanation: Explanation, do: str, *, hotkeys: bool = False) -> Elem
     return h.div(".choices")[
         (
             button(do, "plain", {"data-hotkey": hotkeys and str(number), "title": name}, name=name)[
-                hotkeys and h.kbd[number], h.bdi[name], meter(score)
+                hotkeys and h.kbd[number], h.bdi[name], any(explanation.scores.values()) and meter(score)
             ]
             for number, (name, score) in enumerate(explanation.scores.items(), 1)
         )
@@ -60,7 +61,7 @@ def correct(visit: Visit, form: Form) -> None:
     world = visit.world
     item, explanation = world.item(form["item"]), world.explain_stored(form["item"])
     body = (
-        subject(Look(world.kind, explanation.unusual_columns), item.content, explanation),
+        subject(Look.explaining(world, explanation), item.content, explanation),
         h.div(".row")[
             name_field(world.classes(), "Name a new class, or pick one", in_dialog=True),
             button("answer", "primary", submit=True)["Label"],

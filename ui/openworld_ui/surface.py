@@ -24,9 +24,14 @@ _MAX_DIGITS = 19  # of a 64-bit id
 _component = st.components.v2.component("surface", js=(STATIC / "surface.js").read_text("utf-8"), isolate_styles=False)
 
 
+def rendered(*content: Node) -> str:
+    """As safe HTML. Content may hold generators, so whatever is to be shown twice must go through this first."""
+    return str(fragment[content])
+
+
 def show(key: str, *content: Node, hold: str | None = None) -> None:
     """While the pointer is over it, content with a `hold` changes only when that value does."""
-    _component(key=key, data={"html": str(fragment[content]), "hold": hold})
+    _component(key=key, data={"html": rendered(content), "hold": hold})
 
 
 def number_in_address(name: str) -> int | None:
@@ -66,4 +71,4 @@ def new_action(visit: Visit) -> Form | None:
 def show_shell(visit: Visit, *content: Node) -> None:
     """Drawn last, as it tells the browser that the page now reflects the action."""
     state = {"visit": visit.id, "handled": visit.handled, "person": visit.person, "saved": visit.saved_draft}
-    _component(key=_SHELL, data={"html": str(fragment[content]), "shell": state}, on_action_change=lambda: None)
+    _component(key=_SHELL, data={"html": rendered(content), "shell": state}, on_action_change=lambda: None)

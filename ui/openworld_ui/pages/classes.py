@@ -95,7 +95,7 @@ def _detail(world: World, one: ClassHealth) -> Node:
             ],
             h.p(".muted")[
                 f"{counted(one.examples, 'example')}, and {counted(one.traffic, 'item')} recognised. ",
-                missed is not None and f"About {percent(missed)} of its items would be called unknown. ",
+                f"About {percent(missed)} of its items would be called unknown. " if missed else None,
                 one.examples < FEW_EXAMPLES and "More examples would help it.",
             ],
             h.div(".row")[

@@ -19,7 +19,7 @@ from openworld_ui.widgets import ago, badge, button, class_chip, empty, heading,
 LISTED = 30
 DRIFTS_LISTED = 5
 COMPARED_EXAMPLES = {"text": 6, "table": 50, "image": 12, "signal": 3, "vector": 5}
-PREVIEWS = {"image": 5, "signal": 1, "vector": 1}  # items in a list entry; texts have their words
+PREVIEWS = {"table": 1, "image": 5, "signal": 1, "vector": 1}  # items in a list entry; texts have their words
 _READ_ALERTS = "ui/read-alerts"
 
 
@@ -93,7 +93,7 @@ def _open(visit: Visit, wanted: str | None) -> tuple[Entry, Node] | None:
     if wanted and not entry and not visit.notice:
         visit.notice = Notice("That one is no longer open. The history shows who has named or dismissed it.")
     entry = entry or next(iter(entries), None)
-    return entry and (entry, _card(visit.world, entry))
+    return entry and (entry, surface.rendered(_card(visit.world, entry)))
 
 
 def _wait(visit: Visit) -> None:

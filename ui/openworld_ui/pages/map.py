@@ -50,10 +50,9 @@ def draw(visit: Visit) -> None:
         key = f"map-{drawing.made}"
         st.vega_lite_chart(spec=chart, key=key, on_select=lambda: _keep_region(key), selection_mode="region")
     region, shown = _region(), st.query_params.get("show")
+    items = visit.pin("region", (region, shown), lambda: surface.rendered(_items(visit.world, drawing, region, shown)))
     with right:
-        surface.show(
-            "region", visit.pin("region", (region, shown), lambda: _items(visit.world, drawing, region, shown))
-        )
+        surface.show("region", items)
 
 
 def _start(world: World) -> tuple[Drawing, charts.Spec]:

@@ -15,7 +15,7 @@ from openworld_ui.widgets import ago, button, empty, heading, link, name_field
 def draw(visit: Visit) -> None:
     answers = sum(event is not None for event, _ in visit.answered)
     progress = f"You have given {counted(answers, 'answer')}." if answers else "Answer with the keys shown."
-    question = visit.pin("question", None, lambda: _question(visit))
+    question = visit.pin("question", None, lambda: surface.rendered(_question(visit)))
     surface.show("review", heading("Review", f"The items that teach the most. {progress}"), question or _finished())
     if question is None:
         surface.keep_fresh(lambda: _wait(visit))
@@ -42,7 +42,7 @@ def _question(visit: Visit) -> Node:
     if not items:
         return None
     item, explanation = items[0], world.explain_stored(items[0].id)
-    look = Look(world.kind, explanation.unusual_columns)
+    look = Look.explaining(world, explanation)
     shown = h.div(".card.stack")[
         h.div(".row.between")[reasons.verdict_line(explanation), h.small(".muted")["Arrived ", ago(item.time)]],
         reasons.subject(look, item.content, explanation),

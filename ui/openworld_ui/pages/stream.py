@@ -134,14 +134,14 @@ def _items(visit: Visit, status: ItemStatus, search: str, before: int | None) ->
 def _row(look: Look, item: Item) -> Node:
     verdict = item.current or item.verdict
     if item.error is not None:
-        said: Node = badge("Bad", "bad"), " ", h.span(".reason")[item.error]
+        said: Node = badge("Bad", "bad")
     elif item.label is not None:
         said = class_chip(item.label), h.small(".muted")[" labelled by ", h.bdi[item.labelled_by or "a person"]]
     else:
         said = verdict and verdict_chip(verdict)
     return h.tr(data_key=item.id, title=item.id)[
         h.td(".muted.narrow")[ago(item.time)],
-        h.td(".line")[look.line(item)],
+        h.td(".line")[look.line(item), item.error and h.small(".reason")[item.error]],
         h.td(".verdict")[said],
         h.td(".number.narrow")[item.error is None and correct_button(item)],
     ]

@@ -21,7 +21,8 @@ _PROMPTS = {"text": "Type or paste a text", "signal": "Paste one window's sample
 def draw(visit: Visit) -> None:
     world = visit.world
     title = h.div[h.h2["Try an item"], h.p(".muted")["See its verdict and the reason. Nothing is stored."]]
-    surface.show("typed", title, visit.pin("typed", None, lambda: _form(world)), visit.pin("tried", None, lambda: None))
+    form = visit.pin("typed", None, lambda: surface.rendered(_form(world)))
+    surface.show("typed", title, form, visit.pin("tried", None, str))
     if source := upload_box("trial_file", "A file whose first item to try"):
         surface.guarded(lambda: surface.show("tried", _result(world, _first_item(world, source))), "unreadable")
 
@@ -54,12 +55,12 @@ def _first_item(world: World, source: Source) -> Any:
 def _result(world: World, item: Any) -> Node:
     content = Look.of(world).as_stored(item)
     explanation = world.explain(content)
-    look = Look(world.kind, explanation.unusual_columns)
+    look = Look.explaining(world, explanation)
+    resembled = [(name, score, "") for name, score in explanation.scores.items() if score]
     return h.div(".stack.tried")[
         h.h2[reasons.verdict_line(explanation)],
         world.kind != "text" and reasons.subject(look, content, explanation),
-        h.h3["Resemblance"] if explanation.scores else None,
-        score_bars((name, score, "") for name, score in explanation.scores.items()),
+        resembled and [h.h3["Resemblance"], score_bars(resembled)],
         reasons.nearest(look, explanation),
     ]
 
@@ -72,4 +73,4 @@ def try_item(visit: Visit, form: Form) -> None:
         listed = item if "[" in item else "[" + ",".join(re.findall(r"[^\s,;]+", item)) + "]"
         item = parse_line(listed, Layout.of(world)).item
     visit.unpin()
-    visit.pin("tried", None, lambda: _result(world, item))
+    visit.pin("tried", None, lambda: surface.rendered(_result(world, item)))
