@@ -26,7 +26,12 @@ BATCH = 10_000
 HISTORY_DAYS = 30
 STREAM_TICK = 0.2  # seconds between the live stream's requests
 ROUNDS = 3
-PRESSES = 30
+PRESSES = 20
+ANSWERS = {
+    "Number key to next question": {},
+    "Number key to label saved and learned": {"until_saved": True},
+    "Enter on a new class's name to next question": {"typed": True},
+}
 # Each page, and the part of it that is drawn last.
 PAGES = {
     "Review": ".question",
@@ -102,9 +107,22 @@ def turn_to(tab, page):
     return timed(tab, "click", PAGES[page], settled(tab).get_by_role("link", name=page).click)
 
 
-def answer(tab):
-    item = settled(tab).locator(".question").get_attribute("data-item")
-    return timed(tab, "keydown", f".question:not([data-item='{item}'])", lambda: tab.keyboard.press("1"))
+def answer(tab, *, typed=False, until_saved=False):
+    item = settled(tab).locator(".question").get_attribute("data-key")
+    if typed:
+        tab.keyboard.type(f"nclass {item}")
+    outcome = f".question:not([data-key='{item}'])" + (" + template" if until_saved else "")
+    return timed(tab, "keydown", outcome, lambda: tab.keyboard.press("Enter" if typed else "1"))
+
+
+def tour(tab):
+    """An answer on the way makes the other pages work from a changed model, as they do in real use."""
+    times = {}
+    for page in PAGES:
+        times[page] = turn_to(tab, page)
+        if page == "Review":
+            answer(tab)
+    return times
 
 
 def soak(tab, server, seconds):
@@ -124,16 +142,17 @@ def measure(folder, blobs, options):
         tab.goto("/")
         tab.wait_for_selector(PAGES["Inbox"])
         cold = tab.evaluate("performance.now()")
-        rounds = [{page: turn_to(tab, page) for page in PAGES} for _ in range(1 + ROUNDS)]
+        rounds = [tour(tab) for _ in range(1 + ROUNDS)]
         print(f"| Page | First visit (ms) | Median of {ROUNDS} more (ms) |\n| --- | ---: | ---: |")
         print(f"| The whole UI, into an empty browser cache | {cold:.0f} | |")
         for page in PAGES:
             print(f"| {page} | {rounds[0][page]:.0f} | {statistics.median(one[page] for one in rounds[1:]):.0f} |")
 
         turn_to(tab, "Review")
-        median, slow = np.percentile([answer(tab) for _ in range(PRESSES)], [50, 90])
-        print("\n| Key press to next question | Median (ms) | 90th percentile (ms) |\n| --- | ---: | ---: |")
-        print(f"| {PRESSES} answers | {median:.0f} | {slow:.0f} |", flush=True)
+        print(f"\n| {PRESSES} presses each | Median (ms) | 90th percentile (ms) |\n| --- | ---: | ---: |")
+        for title, manner in ANSWERS.items():
+            median, slow = np.percentile([answer(tab, **manner) for _ in range(PRESSES)], [50, 90])
+            print(f"| {title} | {median:.0f} | {slow:.0f} |", flush=True)
 
         if options.soak:
             fifths = [np.median(part) for part in np.array_split(soak(tab, server, options.soak), 5)]

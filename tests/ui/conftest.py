@@ -1,6 +1,8 @@
 """One Chromium and one served world for most tests. Each test brings a cluster of its own, far from the others."""
 
+import os
 import shutil
+import signal
 import threading
 from contextlib import ExitStack, contextmanager
 from itertools import count
@@ -19,8 +21,8 @@ KNOWN = ("Apple", "Birch", "Cedar")
 class Stage:
     """A served world of vectors, and the test's own hand on it."""
 
-    def __init__(self, world, url):
-        self.world, self.url = world, url
+    def __init__(self, world, server):
+        self.world, self.url, self._server = world, server.url, server
         self._rng, self._places = np.random.default_rng(0), count(len(KNOWN))
 
     def vectors(self, place, number):
@@ -44,6 +46,15 @@ class Stage:
 
     def examples(self, name):
         return {item.id for item in self.world.items(status="example", label=name, limit=1000)}
+
+    @contextmanager
+    def stalled(self):
+        """The server answers nothing meanwhile."""
+        os.kill(self._server.process.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(self._server.process.pid, signal.SIGCONT)
 
     @contextmanager
     def streaming(self, place):
@@ -74,7 +85,7 @@ def browser():
 def stage(browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ui") / "world"
     with World.create(folder, kind="vector") as world, Server(folder, ui=True) as server:
-        stage = Stage(world, server.url)
+        stage = Stage(world, server)
         for place, name in enumerate(KNOWN):
             world.teach(stage.vectors(place, 60), [name] * 60)
             stage.ingest(place, 100)

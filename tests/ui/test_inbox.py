@@ -67,6 +67,18 @@ def test_new_items_and_reloads_keep_the_ticks_and_the_name(stage, visit):
     assert ticked.isdisjoint(unseen)
 
 
+def test_new_items_do_not_join_a_few_that_were_picked_by_hand(stage, visit):
+    place, group = stage.new_group(30)
+    tab = open_group(visit, stage, group)
+    tab.get_by_role("button", name="none").click()
+    tab.locator(".picked input").first.check()
+    picked, seen = shown(tab, ":checked"), shown(tab)
+    stage.ingest(place, 20)
+    tab.get_by_role("button", name="new items").click()
+    assert shown(settled(tab)) > seen
+    assert shown(tab, ":checked") == picked
+
+
 def test_the_second_of_two_people_is_told(stage, visit):
     _, group = stage.new_group(30)
     first, second = (open_group(visit, stage, group, person=person) for person in ("Ada", "Grace"))

@@ -27,6 +27,11 @@ def test_rename_merge_forget_and_fix_a_suspect(stage, visit):
 
     press(tab, "Move there", f"li[data-key='{mistake}']")
     expect(tab.locator(notice)).to_contain_text("to 'Apple'")
+    changed = stage.world.items(status="example", label="Elm", limit=1)[0]
+    press(tab, "Change", ".tile")
+    answer(tab, "Fir")
+    expect(tab.locator(notice)).to_contain_text("to 'Fir'")
+    assert stage.world.item(changed.id).label == "Fir"
     press(tab, "Rename")
     answer(tab, "Oak")
     expect(tab.locator(notice)).to_contain_text("Renamed")
@@ -46,12 +51,12 @@ def test_the_stream_finds_and_corrects_a_verdict_and_explains_bad_items(stage, v
     stage.world.ingest(stage.vectors(0, 1), ids=["needle"])
     [reason] = stage.world.ingest([[1.0, 2.0]]).errors.values()
     tab = visit(stage.url, "/stream")
-    expect(tab.locator(".marks")).to_have_count(2)
+    expect(tab.locator("svg.marks")).to_have_count(2)
     with stage.streaming(0):
         tab.get_by_placeholder("Search recent items").fill("needle")
         tab.keyboard.press("Enter")
         expect(tab.locator(".listing tbody tr")).to_have_count(1)
-        press(tab, "Correct")
+        press(tab, "Change")
         answer(tab, "Birch")
         expect(tab.locator(".listing")).to_contain_text("labelled by Ada")
         expect(tab.locator(".figure strong").first).to_have_text(re.compile(r"^[1-9]"))
@@ -69,7 +74,7 @@ def test_a_region_of_the_map_labels_its_unknowns_and_spares_its_examples(stage, 
     examples = stage.world.classes()
     tab = visit(stage.url, "/map")
     expect(tab.locator(".marks path").nth(50)).to_be_attached()
-    box = tab.locator(".marks").bounding_box()
+    box = tab.locator("svg.marks").bounding_box()
     tab.mouse.move(box["x"] + 10, box["y"] + 10)
     tab.mouse.down()
     tab.mouse.move(box["x"] + box["width"] - 10, box["y"] + box["height"] - 10, steps=2)

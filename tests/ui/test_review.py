@@ -1,10 +1,11 @@
+import pytest
 from playwright.sync_api import expect
 
 from benchmarks.browser import settled
 
 
 def asked(tab):
-    return settled(tab).locator(".question").get_attribute("data-item")
+    return settled(tab).locator(".question").get_attribute("data-key")
 
 
 def suggestion(tab, key):
@@ -28,7 +29,7 @@ def test_twenty_items_by_keyboard_under_a_live_stream(stage, visit):
             else:
                 said[item] = suggestion(tab, 1 + turn % 3)
                 tab.keyboard.press(str(1 + turn % 3))
-    expect(tab.locator(".heading")).to_contain_text("20 answers")
+    expect(settled(tab).locator(".heading")).to_contain_text("20 answers")
     assert {item.id: item.label for item in stage.world.items(ids=list(said))} == said
     events = stage.world.history(limit=20)
     assert {(event.kind, event.item_count, event.by) for event in events} == {("label", 1, "Ada")}
@@ -45,7 +46,7 @@ def test_a_double_or_held_key_labels_one_item(stage, visit):
         """() => {
             const press = () => document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "1", bubbles: true}));
             const watcher = new MutationObserver(() => (watcher.disconnect(), press()));
-            watcher.observe(document.querySelector(".question"), {attributeFilter: ["data-item"]});
+            watcher.observe(document.querySelector(".question").parentElement, {childList: true});
         }"""
     )
     tab.keyboard.down("1")
@@ -58,18 +59,46 @@ def test_a_double_or_held_key_labels_one_item(stage, visit):
     stage.world.undo()
 
 
-def test_two_people_on_one_question_and_each_undoes_only_their_own(stage, visit):
+@pytest.mark.parametrize("first_fails", [False, True])
+def test_an_answer_given_while_the_last_is_being_saved(stage, visit, first_fails):
+    """It waits its turn and lands on its own item, unless that would hide the failure of the one before."""
     scatter(stage, 5)
+    tab = visit(stage.url, "/review")
+    first, first_name = asked(tab), suggestion(tab, 1)
+    if first_fails:
+        stage.world.label([first], first_name := "Cedar", by="Grace")
+    with stage.stalled():
+        tab.keyboard.press("1")
+        expect(tab.locator(".question")).not_to_have_attribute("data-key", first)
+        second, second_name = tab.locator(".question").get_attribute("data-key"), suggestion(tab, 2)
+        tab.wait_for_selector("body[data-seen=true]", state="attached")
+        tab.keyboard.press("2")
+    assert (asked(tab) == second) == first_fails
+    expect(tab.locator(".notice")).to_contain_text("Grace has already labelled" if first_fails else "Added 1 item")
+    labels = [item.label for item in stage.world.items(ids=[first, second])]
+    assert labels == [first_name, None if first_fails else second_name]
+    for _ in filter(None, labels):
+        stage.world.undo()
+
+
+def test_a_reload_keeps_the_question_and_a_half_typed_name(stage, visit):
+    scatter(stage, 5)
+    tab = visit(stage.url, "/review")
+    item = asked(tab)
+    tab.keyboard.type("nhalf")
+    stage.new_group(30)
+    tab.reload()
+    assert asked(tab) == item
+    expect(tab.get_by_placeholder("Another or a new class")).to_have_value("half")
+
+
+def test_two_people_get_different_questions_and_each_undoes_only_their_own(stage, visit):
+    scatter(stage, 10)
     ada, grace = (visit(stage.url, "/review", person) for person in ("Ada", "Grace"))
-    first, name = asked(ada), suggestion(ada, 1)
-    assert asked(grace) == first
+    first, second = asked(ada), asked(grace)
+    assert first != second
     ada.keyboard.press("1")
     settled(ada)
-    grace.keyboard.press("2")
-    expect(grace.locator(".notice.bad")).to_contain_text("Ada has already labelled")
-    assert stage.world.item(first).label == name
-
-    second = asked(grace)
     grace.keyboard.press("1")
     settled(grace)
     ada.keyboard.press("u")

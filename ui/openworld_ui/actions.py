@@ -61,8 +61,10 @@ def _ask_for_person(current: str | None) -> Ask:
 
 def chosen_name(form: Form, classes: Mapping[str, Any]) -> str:
     """The class that was clicked, or else the one typed, after offering any that differs from it only in case."""
-    if "name" in form and form["name"] in classes:
-        return str(form["name"])
+    if clicked := form.get("known"):
+        if clicked not in classes:
+            raise ConflictError(f"The class {clicked!r} has just been renamed, merged or forgotten.")
+        return str(clicked)
     name = str(form["name"] if "name" in form else form["fields"]["name"]).strip()
     twin = next((known for known in classes if known.casefold() == name.casefold()), None)
     if name in classes or twin is None or form.get("as_typed"):
@@ -70,7 +72,7 @@ def chosen_name(form: Form, classes: Mapping[str, Any]) -> str:
     body = (
         h.p[class_chip(name), " differs from the class ", class_chip(twin), " only in upper and lower case."],
         h.div(".row")[
-            button("answer", "primary", {"autofocus": True}, name=twin)["Use the existing class"],
+            button("answer", "primary", {"autofocus": True}, known=twin)["Use the existing class"],
             button("answer", name=name, as_typed=True)["Keep them apart"],
         ],
     )

@@ -94,12 +94,12 @@ def _person(visit: Visit) -> Node:
 
 
 def _notice(visit: Visit) -> Node:
-    notice = visit.notice
+    if (notice := visit.notice) is None:
+        return h.div(role="status")  # a screen reader announces only what appears in a region that it knows
     return h.div(role="status")[
-        notice
-        and h.div(class_=["notice", notice.tone], data_key=visit.handled)[
+        h.div(class_=["notice", notice.tone], data_key=visit.handled)[
             h.p[notice.text],
-            notice.event and button("undo", "link", event=notice.event.id)[way_back(notice.event)],
+            button("undo", "link", event=notice.event.id)[way_back(notice.event)] if notice.event else None,
             button("close", "close", {"aria-label": "Close"})["×"],
         ]
     ]

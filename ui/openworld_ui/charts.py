@@ -15,8 +15,8 @@ Spec = dict[str, Any]
 NAMED_CLASSES = 30  # more names on the map would hide each other
 NAME_LENGTH = 24
 NAME_ROOM = 0.22, 0.035  # the shares of the map's width and height that a name needs
-_CLOCK = {"seconds": "%H:%M:%S", "minutes": "%H:%M", "hours": "%H:%M"}
-_TIME_AXIS = {"type": "temporal", "title": None, "axis": {"tickCount": 4, "grid": False, "format": _CLOCK}}
+SHORTEST_MS = 120_000  # of a time axis, so that one imported file is a bar and not a wall
+_CLOCK = {"milliseconds": "%H:%M:%S", "seconds": "%H:%M:%S", "minutes": "%H:%M", "hours": "%H:%M"}
 _STREAM_CHART = {"height": 170, "background": "transparent", "padding": {"top": 6}}
 
 
@@ -32,7 +32,7 @@ def volume(traffic: Sequence[Traffic]) -> Spec:
         "data": {"values": rows},
         "mark": {"type": "rect", "x2Offset": -0.5},
         "encoding": {
-            "x": {"field": "start", **_TIME_AXIS},
+            "x": _time_axis("start", traffic),
             "x2": {"field": "end"},
             "y": {"field": "low", "type": "quantitative", "title": None, "axis": {"tickCount": 3, "format": "~s"}},
             "y2": {"field": "high"},
@@ -53,14 +53,14 @@ def unknown_share(traffic: Sequence[Traffic], promised: float, alerts: Sequence[
         for alert in alerts
         if traffic[0].start <= alert.evidence.last_seen <= traffic[-1].end
     ]
-    x = {"field": "time", **_TIME_AXIS}
+    x = _time_axis("time", traffic)
     y = {"field": "share", "type": "quantitative", "title": None, "axis": {"tickCount": 3, "format": "%"}}
     return _STREAM_CHART | {
         "data": {"values": [{"promised": promised, "share": None, "Alert": None} | row for row in shares + marked]},
         "layer": [
             {
                 "transform": [{"filter": "isValid(datum.share)"}],
-                "mark": {"type": "line", "color": UNKNOWN_MARK, "point": len(shares) == 1},
+                "mark": {"type": "line", "color": UNKNOWN_MARK, "point": {"color": UNKNOWN_MARK, "size": 18}},
                 "encoding": {"x": x, "y": y},
             },
             {
@@ -74,6 +74,13 @@ def unknown_share(traffic: Sequence[Traffic], promised: float, alerts: Sequence[
             },
         ],
     }
+
+
+def _time_axis(field: str, traffic: Sequence[Traffic]) -> Spec:
+    start, end = _span(traffic[0])["start"], _span(traffic[-1])["end"]
+    axis = {"tickCount": 4, "grid": False, "format": _CLOCK}
+    scale = {"domain": [min(start, end - SHORTEST_MS), end]}
+    return {"field": field, "type": "temporal", "title": None, "axis": axis, "scale": scale}
 
 
 def _span(part: Traffic) -> dict[str, float]:

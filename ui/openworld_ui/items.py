@@ -1,8 +1,9 @@
 """How items look, in each kind of world."""
 
 import json
+import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal, Self
@@ -17,11 +18,13 @@ from openworld_ui import pictures
 from openworld_ui.widgets import class_chip
 
 Size = Literal["line", "tile", "large"]
+Tool = Callable[[Item], Node] | None
 
 TEXT_LENGTH = {"line": 240, "tile": 600, "large": 20_000}  # characters sent to the browser
 IMAGE_SIDE = {"line": 64, "tile": 160, "large": 512}
 SIGNAL_POINTS = {"line": 48, "tile": 64, "large": 320}
 CELL_LENGTH = 120
+DECIMALS = 4
 LINE_COLUMNS = 5
 GRID_COLUMNS = 16  # of a table of many rows
 COMPARED_COLUMNS = 200  # of one row beside its neighbours
@@ -60,7 +63,7 @@ class Look:
         return pictures.signal(content, SIGNAL_POINTS[size]) if self.kind == "signal" else pictures.vector(content)
 
     def line(self, item: Item) -> Node:
-        return self.content(item.content, "line"), self._caption(item)
+        return h.span(class_=["brief", f"of-{self.kind}"])[self.content(item.content, "line"), self.caption(item)]
 
     def as_stored(self, item: Any) -> Any:
         """What a reader made of a file, in the form that a stored item has."""
@@ -70,10 +73,16 @@ class Look:
             raise OpenWorldError(f"That cannot be read: {packed.errors[0].rstrip('.')}.")
         return codec.unpack(packed.contents[0])
 
-    def grid(self, items: Sequence[Item], *, ticks: bool = False, labels: bool = False) -> Element:
+    def caption(self, item: Item) -> Node:
+        """A vector tells a person little, so without metadata it goes by its id."""
+        text = metadata(item) or (item.id if self.kind == "vector" else None)
+        return text and h.small(".caption")[text]
+
+    def grid(self, items: Sequence[Item], *, ticks: bool = False, labels: bool = False, tool: Tool = None) -> Element:
+        """`tool` makes each item's button."""
         if self.kind == "table":
-            return self._table(items, ticks, labels)
-        return h.div(class_=["grid", f"of-{self.kind}"])[(self._tile(item, ticks, labels) for item in items)]
+            return self._table(items, ticks, labels, tool)
+        return h.div(class_=["grid", f"of-{self.kind}"])[(self._tile(item, ticks, labels, tool) for item in items)]
 
     def compare(self, rows: Sequence[tuple[Node, Mapping[str, Any]]], limit: int = COMPARED_COLUMNS) -> Element:
         """Titled table rows side by side, with the unusual columns on top."""
@@ -86,32 +95,29 @@ class Look:
         head = h.thead[h.tr[h.th["Column"], (h.th[title] for title, _ in rows)]]
         return h.div(".scroller")[h.table(".compare")[head, h.tbody[body]]]
 
-    def _tile(self, item: Item, ticks: bool, labels: bool) -> Element:
+    def _tile(self, item: Item, ticks: bool, labels: bool, tool: Tool) -> Element:
         return (h.label if ticks else h.div)(".tile", title=f"{item.id}\n{metadata(item)}".strip())[
             ticks and tick(item),
             h.span(".body")[
                 self.content(item.content, "tile"),
-                self._caption(item),
+                self.caption(item),
                 labels and item.label and class_chip(item.label),
             ],
+            tool(item) if tool else None,
         ]
 
-    def _caption(self, item: Item) -> Node:
-        """A vector tells a person little, so without metadata it goes by its id."""
-        text = metadata(item) or (item.id if self.kind == "vector" else None)
-        return text and h.small(".caption")[text]
-
-    def _table(self, items: Sequence[Item], ticks: bool, labels: bool) -> Element:
+    def _table(self, items: Sequence[Item], ticks: bool, labels: bool, tool: Tool) -> Element:
         columns = self._columns([item.content for item in items], GRID_COLUMNS)
         cells = {name: h.td(class_={"unusual": self._is_unusual(name)}) for name in columns}
         head = h.tr[
-            ticks and h.th,
+            h.th if ticks or tool else None,
             labels and h.th["Class"],
             (h.th(class_={"unusual": self._is_unusual(name)})[name] for name in columns),
         ]
         body = (
             h.tr(title=f"{item.id}\n{metadata(item)}".strip())[
                 ticks and h.td(".tick")[h.label[tick(item)]],
+                h.td[tool(item)] if tool else None,
                 labels and h.td[item.label and class_chip(item.label)],
                 (cell[_cell(item.content, name)] for name, cell in cells.items()),
             ]
@@ -124,8 +130,8 @@ class Look:
     def _columns(self, rows: Sequence[Mapping[str, Any]], limit: int) -> list[str]:
         """The unusual ones first, then words, which say more at a glance than numbers, and zeros last."""
         rank = {name.casefold(): place for place, name in enumerate(self.unusual)}
-        filled = {name for row in rows for name, cell in row.items() if cell}
-        words = {name for row in rows for name, cell in row.items() if isinstance(cell, str)}
+        filled = {name for row in rows for name, cell in row.items() if cell and _number(cell) != 0}
+        words = {name for row in rows for name, cell in row.items() if cell and _number(cell) is None}
         names = dict.fromkeys(name for row in rows for name in row)
         return sorted(names, key=lambda n: (rank.get(n.casefold(), len(rank)), n not in words, n not in filled))[:limit]
 
@@ -139,9 +145,9 @@ def typical_row(items: Sequence[Item]) -> dict[str, Any]:
     typical = {}
     for name in items[0].content:
         cells = [item.content.get(name) for item in items]
-        numbers = sorted(cell for cell in cells if isinstance(cell, int | float))
-        is_numeric = 2 * len(numbers) > len(cells)
-        typical[name] = numbers[len(numbers) // 2] if is_numeric else Counter(cells).most_common(1)[0][0]
+        numbers = sorted((cell for cell in cells if _number(cell) is not None), key=float)
+        words = Counter(_cell(item.content, name) for item in items)
+        typical[name] = numbers[len(numbers) // 2] if 2 * len(numbers) > len(cells) else words.most_common(1)[0][0]
     return typical
 
 
@@ -154,13 +160,22 @@ def shorten(text: str, length: int) -> str:
     return text if len(text) <= length else text[:length] + "…"
 
 
+def _number(cell: Any) -> float | None:
+    """The cells of a CSV file are stored as text."""
+    try:
+        return number if math.isfinite(number := float(cell)) else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
 def _cell(row: Mapping[str, Any], column: str) -> str:
+    """Only long fractions are rounded: other text that reads as a number, such as 007 or 1.10, may be a code."""
     value = row.get(column)
-    if isinstance(value, float) and not value.is_integer():
-        return f"{value:.4g}" if abs(value) < 1000 else f"{value:.1f}"
-    return "–" if value is None else shorten(str(value), CELL_LENGTH)
+    if len(str(value).partition(".")[2]) > DECIMALS and (number := _number(value)) is not None:
+        return f"{number:.{DECIMALS}g}" if abs(number) < 1000 else f"{number:.1f}"
+    return "–" if value in (None, "") else shorten(str(value), CELL_LENGTH)
 
 
-def tick(item: Item) -> Element:
+def tick(item: Item) -> Node:
     """Its value is the id and the label as shown, which is what `actions.apply_label` takes."""
     return h.input(type="checkbox", checked=True, value=json.dumps([item.id, item.label]), aria_label=item.id)

@@ -44,8 +44,9 @@ def signal(window: np.ndarray, points: int) -> Element:
 def vector(values: np.ndarray) -> Element:
     """Bars for its first numbers: like vectors have like outlines."""
     first = values[:VECTOR_BARS].astype(np.float64)
-    heights = first / (np.abs(first).max() or 1) * _HEIGHT / 2
-    bars = "".join(f"M{place + 0.5} {_HEIGHT // 2}v{-height:.0f}" for place, height in enumerate(heights.tolist()))
+    heights = first / (np.abs(first).max() or 1) * _HEIGHT
+    heights, base = (heights / 2, _HEIGHT // 2) if (first < 0).any() else (heights, _HEIGHT)
+    bars = "".join(f"M{place + 0.5} {base}v{-height:.0f}" for place, height in enumerate(heights.tolist()))
     return _drawing("bars", [(bars, len(first))])
 
 

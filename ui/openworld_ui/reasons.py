@@ -41,7 +41,7 @@ def choices(explanation: Explanation, do: str, *, hotkeys: bool = False) -> Elem
     """A button for each likely class."""
     return h.div(".choices")[
         (
-            button(do, "plain", {"data-hotkey": hotkeys and str(number), "title": name}, name=name)[
+            button(do, "plain", {"data-hotkey": hotkeys and str(number), "title": name}, known=name)[
                 hotkeys and h.kbd[number], h.bdi[name], any(explanation.scores.values()) and meter(score)
             ]
             for number, (name, score) in enumerate(explanation.scores.items(), 1)
@@ -49,7 +49,7 @@ def choices(explanation: Explanation, do: str, *, hotkeys: bool = False) -> Elem
     ]
 
 
-def correct_button(item: Item, text: str = "Correct") -> Element:
+def correct_button(item: Item, text: str = "Change") -> Element:
     return button("correct", "link", item=item.id, shown_label=item.label)[text]
 
 
@@ -61,7 +61,9 @@ def correct(visit: Visit, form: Form) -> None:
     world = visit.world
     item, explanation = world.item(form["item"]), world.explain_stored(form["item"])
     body = (
+        h.p["Labelled ", class_chip(item.label)] if item.label else h.p[verdict_line(explanation)],
         subject(Look.explaining(world, explanation), item.content, explanation),
+        Look.of(world).caption(item),
         h.div(".row")[
             name_field(world.classes(), "Name a new class, or pick one", in_dialog=True),
             button("answer", "primary", submit=True)["Label"],

@@ -14,6 +14,7 @@ RECENT_ALERTS = 200  # more than a chart can mark; each carries its whole group,
 class Site:
     def __init__(self, get_world: Callable[[], World | None], folder: Path) -> None:
         self.get_world, self.folder = get_world, folder
+        self.dealt: dict[str | None, list[str]] = {}  # by person: the items that Review has in front of them
         self._alerts: deque[Alert] = deque(maxlen=RECENT_ALERTS)
         self._reading = threading.Lock()
 

@@ -70,5 +70,11 @@ def new_action(visit: Visit) -> Form | None:
 
 def show_shell(visit: Visit, *content: Node) -> None:
     """Drawn last, as it tells the browser that the page now reflects the action."""
-    state = {"visit": visit.id, "handled": visit.handled, "person": visit.person, "saved": visit.saved_draft}
+    state = {
+        "visit": visit.id,
+        "handled": visit.handled,
+        "failed": visit.notice is not None and visit.notice.tone == "bad",
+        "person": visit.person,
+        "saved": visit.saved_draft,
+    }
     _component(key=_SHELL, data={"html": rendered(content), "shell": state}, on_action_change=lambda: None)

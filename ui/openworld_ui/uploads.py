@@ -19,6 +19,6 @@ def uploaded(key: str) -> Source | None:
 
 def pick_column(prompt: str, columns: list[str], found: str | None, *, none: str | None = None) -> str:
     """Returns "" for `none`, as a layout takes it. A select box shows its options as plain text."""
-    options = [*([""] if none else []), *columns]
+    options: list[str] = ["", *columns] if none else columns
     index = options.index(found) if found in options else 0
-    return st.selectbox(prompt, options, index, format_func=lambda column: column or none)
+    return st.selectbox(prompt, options, index, format_func=lambda column: column or none or "")

@@ -30,6 +30,14 @@ class Notice:
     event: Event | None = None  # what its Undo button takes back
 
 
+@dataclass(frozen=True)
+class Prompt:
+    """A question as it was drawn."""
+
+    item_id: str
+    html: Node
+
+
 @dataclass
 class Visit:
     site: Site
@@ -40,7 +48,8 @@ class Visit:
     notice: Notice | None = None
     asking: tuple[Form, Ask] | None = None
     answered: list[tuple[int | None, str]] = field(default_factory=list)  # event (None: skipped) and item, for undo
-    ask_again: str | None = None  # the item whose answer was just undone
+    upcoming: Prompt | None = None  # the question that the browser holds in reserve
+    moved_on_to: Prompt | None = None  # that question, once the browser shows it
     page: str = ""
     destination: str | None = None  # the page that an action leads to
     _pins: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)

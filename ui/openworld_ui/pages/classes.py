@@ -105,7 +105,7 @@ def _detail(world: World, one: ClassHealth) -> Node:
             ],
         ],
         _suspects(world, [suspect for suspect in world.suspects(SUSPECTS_READ) if suspect.label == one.name]),
-        h.section(".stack")[h.h3["Latest examples"], Look.of(world).grid(examples)],
+        h.section(".stack")[h.h3["Latest examples"], Look.of(world).grid(examples, tool=correct_button)],
     ]
 
 
@@ -131,8 +131,8 @@ def _suspects(world: World, suspects: Sequence[Suspect]) -> Node:
                     "Labelled", class_chip(item.label or ""), "but lies among", class_chip(suggestions[item.id])
                 ],
             ],
-            button("label", items=[[item.id, item.label]], name=suggestions[item.id])["Move there"],
-            correct_button(item, "Other"),
+            button("label", items=[[item.id, item.label]], known=suggestions[item.id])["Move there"],
+            correct_button(item, "Elsewhere"),
         ]
         for item in world.items(ids=list(suggestions))
     ]

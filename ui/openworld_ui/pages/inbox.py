@@ -1,6 +1,8 @@
 """Alerts and groups, the most important first, and the one that the person is looking at."""
 
 from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
 
 import htpy as h
 import streamlit as st
@@ -11,15 +13,16 @@ from openworld.records import Alert, Evidence, Group, Item
 from openworld.wording import counted
 from openworld_ui import surface
 from openworld_ui.actions import action, apply_label, author
-from openworld_ui.items import GRID_COLUMNS, Look, typical_row
+from openworld_ui.items import EXPLAINED_ITEMS, GRID_COLUMNS, Look, typical_row
 from openworld_ui.picker import SHOWN_ITEMS, naming_bar, spread, ticked_items
 from openworld_ui.visit import Form, Notice, Visit
 from openworld_ui.widgets import ago, badge, button, class_chip, empty, heading, link, trend
 
 LISTED = 30
 DRIFTS_LISTED = 5
-COMPARED_EXAMPLES = {"text": 6, "table": 50, "image": 12, "signal": 3, "vector": 5}
+COMPARED_EXAMPLES = {"text": 6, "table": 5, "image": 12, "signal": 3, "vector": 5}
 PREVIEWS = {"table": 1, "image": 5, "signal": 1, "vector": 1}  # items in a list entry; texts have their words
+ONE_MOMENT = timedelta(minutes=1)  # times are shown no finer than this
 _READ_ALERTS = "ui/read-alerts"
 
 
@@ -67,7 +70,7 @@ def draw(visit: Visit) -> None:
         return
     entry, card = opened
     if entry.key != wanted:
-        st.query_params.from_dict({name: value for name, value in entry.address.items() if value})
+        st.query_params.from_dict([(name, str(value)) for name, value in entry.address.items() if value])
         visit.pin("entry", entry.key, lambda: opened)
     left, right = st.columns([1, 3.6])
     with right:
@@ -93,7 +96,7 @@ def _open(visit: Visit, wanted: str | None) -> tuple[Entry, Node] | None:
     if wanted and not entry and not visit.notice:
         visit.notice = Notice("That one is no longer open. The history shows who has named or dismissed it.")
     entry = entry or next(iter(entries), None)
-    return entry and (entry, surface.rendered(_card(visit.world, entry)))
+    return (entry, surface.rendered(_card(visit.world, entry))) if entry else None
 
 
 def _wait(visit: Visit) -> None:
@@ -115,13 +118,15 @@ def _list(visit: Visit, opened: Entry) -> Node:
     entries, world = _entries(visit), visit.world
     ids = {entry.key: entry.evidence.representative_ids[: PREVIEWS.get(world.kind, 0)] for entry in entries[:LISTED]}
     items = {item.id: item for item in world.items(ids=[id_ for some in ids.values() for id_ in some])}
-    look, rows = Look.of(world), []
+    rows = []
     for entry in entries[:LISTED]:
         is_open, facts = entry.key == opened.key, entry.evidence
+        previews = [items[id_] for id_ in ids[entry.key] if id_ in items]
+        look = visit.pin(f"look-{entry.key}", None, partial(Look.of, world, previews))
         row = button("go", "entry open" if is_open else "entry", query=entry.address)[
-            h.span(".row.between")[entry.badge, entry.group and trend(entry.group.trend)],
+            h.span(".row.between")[entry.badge, trend(entry.group.trend) if entry.group else None],
             h.strong[entry.title],
-            h.span(".previews")[(look.content(items[id_].content, "line") for id_ in ids[entry.key] if id_ in items)],
+            h.span(".previews")[(look.content(item.content, "line") for item in previews)],
             h.small(".muted")[", ".join(facts.words) or (facts.closest and ["Closest to ", class_chip(facts.closest)])],
         ]
         arrived = facts.size - opened.evidence.size if is_open else 0
@@ -140,15 +145,15 @@ def _card(world: World, entry: Entry) -> Node:
     look, classes = Look.of(world, items), world.classes()
     closest = facts.closest if facts.closest in classes else None
     count = counted(len(items), "item") if len(items) >= facts.size else f"A spread of {len(items)} of {facts.size:,}"
-    close = button("dismiss", "quiet", **entry.address)["Dismiss"]
-    add = closest and button("label_entry", "primary" if entry.drift else "", name=closest)["Add to ", h.bdi[closest]]
+    close = button("dismiss", "quiet", None, submit=False, **entry.address)["Dismiss"]
+    add = closest and button("label_entry", "primary" if entry.drift else "", known=closest)["Add to ", h.bdi[closest]]
     suggested = entry.group.suggested_name if entry.group and not entry.drift else None
     return h.form(".card.opened", data_key=entry.key, data_draft=entry.key)[
         h.header[
             h.div(".row")[h.h2[entry.title], entry.badge],
             h.p[_advice(entry)],
             h.p(".row.muted")[
-                h.span["First seen ", ago(facts.first_seen), ", last ", ago(facts.last_seen)],
+                _period(facts),
                 suggested and ["· Suggested name", h.button(".chip", type="button", data_fill=suggested)[suggested]],
             ],
         ],
@@ -157,18 +162,26 @@ def _card(world: World, entry: Entry) -> Node:
     ]
 
 
+def _period(facts: Evidence) -> Node:
+    if facts.last_seen - facts.first_seen < ONE_MOMENT:
+        return h.span["Arrived ", ago(facts.last_seen)]
+    return h.span["First seen ", ago(facts.first_seen), ", last ", ago(facts.last_seen)]
+
+
 def _advice(entry: Entry) -> Node:
     if entry.drift:
-        return h.span[
-            entry.drift.message
-        ], " This is not a new class: tick what belongs to a known one and add it there."
+        return entry.drift.message, " This is not a new class: tick what belongs to a known one and add it there."
     if entry.is_alert:
         return "These look like one new class. Untick any that do not belong, then give the rest a name."
     return "Too few so far to be sure of a new class. Name them if you know what they are, or wait for more."
 
 
 def _closest(world: World, look: Look, name: str, items: list[Item]) -> Node:
-    examples = world.items(status="example", label=name, limit=COMPARED_EXAMPLES[world.kind])
+    """Its examples nearest to the items come first, as the rest of a broad class may look nothing like them."""
+    count = COMPARED_EXAMPLES[world.kind]
+    near = [one for item in items[:EXPLAINED_ITEMS] for one in world.explain_stored(item.id).nearest]
+    found = {one.id: one for one in (*near, *world.items(status="example", label=name, limit=count))}
+    examples = [one for one in found.values() if one.label == name][:count]
     if world.kind == "table" and items and examples:
         shown = look.compare([("These", typical_row(items)), ("Class", typical_row(examples))], GRID_COLUMNS)
     else:

@@ -138,7 +138,7 @@ def _row(look: Look, item: Item) -> Node:
     elif item.label is not None:
         said = class_chip(item.label), h.small(".muted")[" labelled by ", h.bdi[item.labelled_by or "a person"]]
     else:
-        said = verdict and verdict_chip(verdict)
+        said = verdict_chip(verdict) if verdict else None
     return h.tr(data_key=item.id, title=item.id)[
         h.td(".muted.narrow")[ago(item.time)],
         h.td(".line")[look.line(item), item.error and h.small(".reason")[item.error]],

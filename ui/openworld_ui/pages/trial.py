@@ -60,7 +60,7 @@ def _result(world: World, item: Any) -> Node:
     return h.div(".stack.tried")[
         h.h2[reasons.verdict_line(explanation)],
         world.kind != "text" and reasons.subject(look, content, explanation),
-        resembled and [h.h3["Resemblance"], score_bars(resembled)],
+        (h.h3["Resemblance"], score_bars(resembled)) if resembled else None,
         reasons.nearest(look, explanation),
     ]
 

@@ -3,6 +3,7 @@
 //   data-hotkey  this key clicks a button or focuses a field, unless the person is typing
 //   data-draft   on a form: its ticks and typing outlive redraws and reloads, under this name
 //   data-tick    ticks "all" or "none";  data-fill  puts its text in the form's name field
+//   data-advance a button in this at once swaps its form for the <template> after it, then tells Python
 //   data-key     an element with another key is another element, and is never patched into this one
 
 const SETTLE_MS = 250; // nobody has read a new screen sooner, so a press within this time was meant for the last one
@@ -10,7 +11,9 @@ const YEAR_SECONDS = 365 * 24 * 3600;
 
 let shell = null; // what Python last said of this visit, and the way to answer
 let awaited = null; // the token of the action under way
-let queued = null; // a move to elsewhere, which may wait its turn since it changes nothing
+let advanced = false; // whether that action has already put the next screen up
+let queued = null; // an action that waits for its turn
+let seen = false; // whether what is on screen is current, and has been there long enough to be read
 let settling = null;
 let lastTicked = null;
 
@@ -54,15 +57,16 @@ const fieldsOf = (form) => [...form.querySelectorAll("input[name], textarea[name
 const valuesOf = (form) => Object.fromEntries(fieldsOf(form).map((field) => [field.name, field.value]));
 
 function saveDraft(form) {
-  const unticked = boxesOf(form).filter((box) => !box.checked).map((box) => box.value);
-  sessionStorage.setItem(form.dataset.draft, JSON.stringify({ fields: valuesOf(form), unticked }));
+  const ticks = Object.fromEntries(boxesOf(form).map((box) => [box.value, box.checked]));
+  sessionStorage.setItem(form.dataset.draft, JSON.stringify({ fields: valuesOf(form), ticks }));
   countTicks(form);
 }
 
 function restoreDraft(form) {
-  const draft = JSON.parse(sessionStorage.getItem(form.dataset.draft)) ?? { fields: {}, unticked: [] };
-  const unticked = new Set(draft.unticked);
-  for (const box of boxesOf(form)) box.checked = !unticked.has(box.value);
+  const draft = JSON.parse(sessionStorage.getItem(form.dataset.draft)) ?? { fields: {}, ticks: {} };
+  const ticks = Object.values(draft.ticks);
+  const usual = 2 * ticks.filter(Boolean).length >= ticks.length; // new items must not join a hand-picked few
+  for (const box of boxesOf(form)) box.checked = draft.ticks[box.value] ?? usual;
   for (const field of fieldsOf(form)) {
     const value = Object.hasOwn(draft.fields, field.name) ? draft.fields[field.name] : field.defaultValue;
     if (field.value !== value) field.value = value;
@@ -77,11 +81,25 @@ function countTicks(form) {
 
 // Actions
 
-function send(form) {
-  awaited = `${Date.now()}-${Math.random()}`;
+function setSeen(value) {
   clearTimeout(settling);
-  document.body.ariaBusy = "true";
-  shell.setStateValue("action", { visit: shell.visit, token: awaited, form });
+  seen = document.body.dataset.seen = value;
+  document.body.ariaBusy = String(!seen || awaited !== null);
+}
+
+const settle = () => (settling = setTimeout(setSeen, SETTLE_MS, true));
+
+function send({ action, button }) {
+  awaited = `${Date.now()}-${Math.random()}`;
+  setSeen(false);
+  const next = button.isConnected && button.closest("[data-advance]") && button.form.nextElementSibling;
+  advanced = next instanceof HTMLTemplateElement;
+  if (advanced) {
+    button.form.remove();
+    next.replaceWith(next.content);
+    settle();
+  }
+  shell.setStateValue("action", { visit: shell.visit, token: awaited, form: { ...action, moved_on_to: advanced && next.dataset.key } });
 }
 
 function hear(state, setStateValue) {
@@ -93,9 +111,11 @@ function hear(state, setStateValue) {
   const [draft, content] = state.saved ?? [];
   if (draft && sessionStorage.getItem(draft) === content) sessionStorage.removeItem(draft);
   document.querySelectorAll(".ow form[data-draft]").forEach(restoreDraft);
-  settling = setTimeout(() => (document.body.ariaBusy = "false"), SETTLE_MS);
-  if (queued) send(queued);
+  const next = queued;
   queued = null;
+  if (next && (next.action.do === "go" || !(state.failed || isNewVisit))) return send(next); // a failure must be read first
+  setSeen(seen && advanced && !isNewVisit);
+  if (!seen) settle();
 }
 
 function act(button) {
@@ -107,11 +127,12 @@ function act(button) {
     action.ticked = boxesOf(form).filter((box) => box.checked).map((box) => JSON.parse(box.value));
     action.draft = [form.dataset.draft, sessionStorage.getItem(form.dataset.draft)];
   }
-  if (action.do === "go" && awaited) queued = action;
-  else if (shell && (action.do === "go" || document.body.ariaBusy === "false")) {
-    if (action.do !== "go") document.activeElement?.blur(); // hands the keyboard back to the shortcuts
-    send(action);
-  }
+  const isMove = action.do === "go"; // it changes nothing, so it cannot be meant for an earlier screen
+  if (!shell || !(isMove || seen)) return;
+  if (!isMove) document.activeElement?.blur(); // hands the keyboard back to the shortcuts
+  if (!awaited) return send({ action, button });
+  queued = { action, button };
+  setSeen(false);
 }
 
 document.addEventListener("click", (event) => {
