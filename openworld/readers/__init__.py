@@ -1,6 +1,7 @@
 """Files, folders, uploads, streams and messages, read as batches of items."""
 
 from openworld.readers.files import (
+    batches_to_ingest,
     create_world,
     ingest_batches,
     ingest_file,
@@ -23,6 +24,7 @@ __all__ = [
     "ReadOptions",
     "Record",
     "Source",
+    "batches_to_ingest",
     "column_names",
     "create_world",
     "infer_layout",

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from openworld.errors import BadItem, BadRowError, OpenWorldError
+from openworld.errors import BadItem, BadRowError, OpenWorldError, StorageError
 from openworld.readers.cells import read_name
 from openworld.readers.formats import read_rows
 from openworld.readers.identity import FileKeys
@@ -36,6 +37,7 @@ def create_world(
     `options` are those of `World.create`.
     """
     from openworld import World
+    from openworld.store.folder import drop_tables
 
     path, layout = Path(path).expanduser(), choices or Layout()
     if source is not None and source.is_stream:
@@ -59,6 +61,9 @@ def create_world(
             _teach(world, examples, by)
     except BaseException:
         world.close()
+        if options.get("database"):
+            with suppress(StorageError):  # the first failure is the one to report
+                drop_tables(path)
         for file in set(path.iterdir()) - before:
             file.unlink()
         for folder in new_folders:
@@ -145,12 +150,17 @@ def ingest_file(world: "World", source: Source, layout: Layout | None = None) ->
 
 
 def ingest_batches(world: "World", source: Source, layout: Layout) -> Iterator[tuple[Batch, "Receipt"]]:
+    return ((batch, batch.ingest(world)) for batch in batches_to_ingest(world, source, layout))
+
+
+def batches_to_ingest(world: "World", source: Source, layout: Layout) -> Iterator[Batch]:
+    """A file's rows come with ids that are the same at every reading."""
     keys = FileKeys(world, layout)
     for number, batch in enumerate(read_batches(source, layout, keys.key)):
         if number == 0 and world.preview(batch.items[:1]).errors:
             _refuse_if_all_bad(source, batch, world.preview(batch.items))
         keys.save()
-        yield batch, batch.ingest(world)
+        yield batch
 
 
 def _refuse_if_all_bad(source: Source, first: Batch, receipt: "Receipt") -> None:

@@ -56,6 +56,9 @@ class Batch:
     def __len__(self) -> int:
         return len(self.items)
 
+    def __getitem__(self, rows: slice) -> "Batch":
+        return Batch(*(column[rows] for column in vars(self).values()))
+
     def ingest(self, world: "World") -> "Receipt":
         """A label that came with a row teaches nothing here, and rides along as metadata."""
         metadata = [

@@ -3,10 +3,11 @@
 import sqlite3
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from filelock import BaseFileLock, FileLock, Timeout
 from sqlalchemy import URL, Connection, create_engine, event, exc, func, select
@@ -24,6 +25,18 @@ SQLITE_PRAGMAS = (
     "busy_timeout=60000",
     "cache_size=-16384",
 )
+# A machine that loses power closes no connection. With these, each end gives the other up in about 20 seconds,
+# which frees the machine's locks; the usual default is two hours.
+KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 3, "keepalives_count": 3}
+CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A lock that one process keeps for as long as it lives and reaches the database."""
+
+    held: Callable[[], bool]
+    release: Callable[[], None]
 
 
 class Database:
@@ -33,15 +46,19 @@ class Database:
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
         self._closed = False
         self._thread_locks = {name: threading.Lock() for name in get_args(Lock)}
+        self._lock_sessions: dict[Lock, tuple[int, Connection]] = {}  # with the thread that holds each
         if self.file:
             self._engine = create_engine(url, max_overflow=-1, hide_parameters=True)
             event.listen(self._engine, "connect", _configure_sqlite)
             folder = self.file.parent
             self._file_locks = {name: FileLock(folder / f".{name}.lock", thread_local=False) for name in get_args(Lock)}
         else:
+            defaults = {"connect_timeout": CONNECT_SECONDS, **KEEPALIVES}
+            url = url.update_query_dict({name: str(value) for name, value in defaults.items() if name not in url.query})
             self._engine = create_engine(
                 url, max_overflow=-1, hide_parameters=True, paramstyle="format", pool_pre_ping=True
             )
+            event.listen(self._engine, "connect", _configure_postgres)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -61,6 +78,7 @@ class Database:
             else:
                 connection.execute(select(func.pg_advisory_xact_lock(_lock_number("writer"))))
             yield connection
+            self._check_locks()
             connection.commit()
 
     @contextmanager
@@ -95,7 +113,32 @@ class Database:
     def _advisory_lock(self, name: Lock, wait: bool) -> Iterator[bool]:
         take = func.pg_advisory_xact_lock if wait else func.pg_try_advisory_xact_lock
         with self.connect() as connection:
-            yield connection.scalar(select(take(_lock_number(name)))) is not False
+            taken = connection.scalar(select(take(_lock_number(name)))) is not False
+            self._lock_sessions[name] = threading.get_ident(), connection
+            try:
+                yield taken
+            finally:
+                del self._lock_sessions[name]
+
+    def _check_locks(self) -> None:
+        """A restart of PostgreSQL frees every lock, and what was worked out under one may be stale by now."""
+        for thread, session in list(self._lock_sessions.values()):
+            if thread == threading.get_ident():
+                session.exec_driver_sql("SELECT 1")
+
+    def claim(self, name: str) -> Claim | None:
+        """None while someone else has it."""
+        number = _lock_number(f"claim.{name}")
+        with ExitStack() as stack:
+            if self.file:
+                lock = FileLock(self.file.with_name(f".claim-{number:x}.lock"), thread_local=False)
+                taken = stack.enter_context(_held(lock, wait=False))
+                return Claim(lambda: True, stack.pop_all().close) if taken else None
+            session = stack.enter_context(self.connect()).execution_options(isolation_level="AUTOCOMMIT")
+            if not session.scalar(select(func.pg_try_advisory_lock(number))):
+                return None
+            stack.callback(session.invalidate)  # back in the pool, it would keep the lock
+            return Claim(lambda: _answers(session), stack.pop_all().close)
 
     def flush_log(self) -> None:
         """Leave no copy of deleted rows in SQLite's write-ahead log."""
@@ -123,7 +166,14 @@ def _held(lock: BaseFileLock, wait: bool) -> Iterator[bool]:
         lock.release()
 
 
-def _lock_number(name: Lock) -> int:
+def _answers(session: Connection) -> bool:
+    try:
+        return not session.invalidated and session.exec_driver_sql("SELECT 1").scalar() == 1
+    except exc.DBAPIError:
+        return False
+
+
+def _lock_number(name: str) -> int:
     return zlib.crc32(f"openworld.{name}".encode()) >> 1
 
 
@@ -131,3 +181,8 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # we say BEGIN ourselves, so that reads and migrations are transactions too
     for pragma in SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _configure_postgres(connection: Any, _: object) -> None:
+    connection.execute("; ".join(f"SET tcp_{name} = {value}" for name, value in KEEPALIVES.items()))
+    connection.commit()

@@ -1,11 +1,12 @@
 """A world on disk: a folder with one SQLite file, or with the address of a PostgreSQL database."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from sqlalchemy import URL, Connection, exc, inspect, make_url, select, text
+from sqlalchemy import URL, Connection, Table, exc, inspect, make_url, select, text
 
 from openworld.errors import OpenWorldError, StorageError
 from openworld.store import schema
@@ -22,20 +23,54 @@ def exists(folder: Path) -> bool:
 
 
 def create(folder: Path, address: str | None, fill: Callable[[Connection], None]) -> None:
-    """Builds the world aside and moves it in, so that a failure leaves no half of one."""
+    _refuse_if_taken(folder)
+    build(folder, address, fill)
+
+
+def build(folder: Path, address: str | None, fill: Callable[[Connection], None]) -> None:
+    """Makes the tables and fills them, in one transaction."""
+    with _aside(folder, address) as scratch, closing(_connect(scratch)) as database, database.write() as db:
+        if _revision(db):
+            raise OpenWorldError("That database already holds a world; give each world its own database.")
+        _migrate(db)
+        fill(db)
+
+
+def attach(folder: Path, address: str) -> None:
+    """Makes `folder` another way into the world that a PostgreSQL database holds."""
+    _refuse_if_taken(folder)
+    with _aside(folder, address) as scratch, closing(_connect(scratch)) as database, database.read() as db:
+        if _revision(db) is None:
+            raise OpenWorldError("That database holds no world; create one with `openworld init --database`.")
+
+
+def address_of(folder: Path) -> str | None:
+    """None for SQLite."""
+    return (folder / ADDRESS_FILE).read_text().strip() if (folder / ADDRESS_FILE).exists() else None
+
+
+def drop_tables(folder: Path) -> None:
+    """Takes back `create`, in a database that outlives the folder."""
+    with closing(_connect(folder)) as database, database.write() as db:
+        schema.metadata.drop_all(db)
+        db.execute(text("DROP TABLE alembic_version"))
+
+
+def _refuse_if_taken(folder: Path) -> None:
     if exists(folder):
         raise OpenWorldError(f"{folder} already holds a world; open it, or choose another folder.")
+
+
+@contextmanager
+def _aside(folder: Path, address: str | None) -> Iterator[Path]:
+    """A scratch folder whose one file moves in at the end, so that a failure leaves no half of a world."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder, prefix=".new-") as scratch:
             file = Path(scratch, ADDRESS_FILE if address else SQLITE_FILE)
             file.touch(0o600)  # items and passwords are private
             file.write_text(address or "")
-            with closing(_connect(file.parent)) as database, database.write() as db:
-                if _revision(db):
-                    raise OpenWorldError("That database already holds a world; give each world its own database.")
-                _migrate(db)
-                fill(db)
+            yield file.parent
             file.rename(folder / file.name)
     except OSError as error:
         raise StorageError(f"Cannot create a world in {folder}: {error.strerror}.") from error
@@ -49,6 +84,8 @@ def open_database(folder: Path) -> Database:
     try:
         with database.read() as db:
             revision = _revision(db)
+        if database.file and address_of(folder):
+            raise OpenWorldError(f"{folder} has just moved to PostgreSQL; try again.")
         if revision is None:
             raise OpenWorldError(f"The database of {folder} holds no world; restore it from a backup.")
         if int(revision) > int(schema.REVISION):
@@ -67,18 +104,27 @@ def copy(source: Database, folder: Path, address: str | None = None) -> None:
 
     def fill(db: Connection) -> None:
         with source.read() as original:
-            for table in schema.metadata.sorted_tables:
-                for rows in original.execute(select(table).execution_options(yield_per=COPY_BATCH)).partitions():
-                    insert_rows(db, table.insert(), [tuple(row) for row in rows])
+            copy_rows(original, db)
 
     create(folder, address, fill)
 
 
+def copy_rows(original: Connection, db: Connection) -> None:
+    for table in schema.metadata.sorted_tables:
+        for rows in pages(original, table):
+            insert_rows(db, table.insert(), rows)
+
+
+def pages(db: Connection, table: Table) -> Iterator[list[tuple[Any, ...]]]:
+    for rows in db.execute(select(table).execution_options(yield_per=COPY_BATCH)).partitions():
+        yield [tuple(row) for row in rows]
+
+
 def _connect(folder: Path) -> Database:
-    if not (folder / ADDRESS_FILE).exists():
+    if (address := address_of(folder)) is None:
         return Database(URL.create("sqlite", database=str((folder / SQLITE_FILE).resolve())))
     try:
-        url = make_url((folder / ADDRESS_FILE).read_text().strip())
+        url = make_url(address)
         if url.get_backend_name() not in ("postgresql", "postgres"):
             raise ValueError(url.drivername)
         return Database(url.set(drivername="postgresql+psycopg"))
