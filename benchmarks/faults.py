@@ -53,6 +53,18 @@ class Stream:
         return rows
 
 
+def taught_world(folder, stream, encoder=None):
+    with World.create(folder, kind="vector", encoder=encoder) as world:
+        classes = [number % TAUGHT for number in range(240)]
+        world.teach([stream.vector(number) for number in classes], [f"class {number}" for number in classes])
+
+
+def notified(webhook):
+    """The ids of the alerts that its messages stand for."""
+    spans = [re.search(r"alerts? (\d+)(?: to (\d+))?", message["title"]) for message in webhook.messages]
+    return {number for span in spans for number in range(int(span[1]), int(span[2] or span[1]) + 1)}
+
+
 class Trial:
     """One world, the clients' notes of what it acknowledged, and the check of one against the other."""
 
@@ -65,9 +77,7 @@ class Trial:
         self.verdicts, self.vectors, self.labels, self.events, self.alerts = {}, {}, {}, {}, {}
         self.fed, self.unlabelled, self.unanswered = set(), [], None
         self.busy, self.refusals, self.surprises = set(), 0, []
-        with World.create(self.folder, kind="vector", encoder=encoder) as world:
-            classes = [number % TAUGHT for number in range(240)]
-            world.teach([self.stream.vector(number) for number in classes], [f"class {number}" for number in classes])
+        taught_world(self.folder, self.stream, encoder)
 
     def serve(self):
         sources = [str(self.file), *(broker.url("items") for broker in self.brokers)]
@@ -152,10 +162,6 @@ class Trial:
         items, labels = items + len(self.verdicts), labels + len(self.labels)
         wait_until(lambda: len(self.verdicts) >= items and len(self.labels) >= labels, "progress")
 
-    def notified(self):
-        spans = [re.search(r"alerts? (\d+)(?: to (\d+))?", message["title"]) for message in self.webhook.messages]
-        return {number for span in spans for number in range(int(span[1]), int(span[2] or span[1]) + 1)}
-
     def check(self):
         """On a fresh server, once it has caught up."""
         with self.webhook, self.serve() as server:
@@ -163,7 +169,7 @@ class Trial:
                 wait_until(lambda: self.fed <= {row["metadata"]["n"] for row in server.feed()})
             self.read_alerts(server)
             with suppress(TimeoutError):
-                wait_until(lambda: self.alerts.keys() <= self.notified())
+                wait_until(lambda: self.alerts.keys() <= notified(self.webhook))
             rows = server.feed()
             alerts = {alert["id"]: alert for alert in server.get("/alerts", limit=10_000)}
             events = {
@@ -184,7 +190,7 @@ class Trial:
             *(id_ for id_, name in self.labels.items() if id_ not in items or items[id_].label != name),
             *(id_ for id_, by in self.events.items() if events.get(id_) != by),
             *(id_ for id_, alert in self.alerts.items() if alerts.get(id_) != alert),
-            *(self.alerts.keys() - self.notified()),
+            *(self.alerts.keys() - notified(self.webhook)),
         ]
         doubled = [key for counts in (stored, groups, Counter(events.values())) for key in counts if counts[key] > 1]
         return {

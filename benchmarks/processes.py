@@ -1,14 +1,18 @@
-"""Real servers on free loopback ports, for the benchmarks and the tests: ours, the brokers, and a webhook."""
+"""Real servers on free loopback ports, for the benchmarks and the tests: ours, brokers, PostgreSQL and a webhook."""
 
 import json
 import logging
 import multiprocessing
 import os
 import shutil
+import signal
 import socket
 import subprocess
+import tempfile
 import threading
 import time
+from collections import defaultdict
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -96,7 +100,34 @@ class Server:
 
 
 def program(name):
-    return shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+    postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    return shutil.which(name, path=os.pathsep.join([os.environ["PATH"], "/usr/sbin", *map(str, postgres)]))
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def descendants(pid):
+    """On Linux, the processes that this one has started, and theirs."""
+    children = defaultdict(list)
+    for entry in filter(str.isdecimal, os.listdir("/proc")):  # noqa: PTH208
+        with suppress(OSError):
+            children[int(Path("/proc", entry, "stat").read_text().rpartition(")")[2].split()[1])].append(int(entry))
+    found = children[pid]
+    for each in found:
+        found += children[each]
+    return found
+
+
+def kill_with_descendants(process):
+    """As when its machine loses power."""
+    if process.poll() is None:
+        for pid in (process.pid, *descendants(process.pid)):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        process.wait()
 
 
 class _Daemon:
@@ -112,11 +143,7 @@ class _Daemon:
         self.process = subprocess.Popen(
             self.command(), cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
         )
-        wait_until(self.listening, "the broker")
-
-    def listening(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        wait_until(lambda: listening(self.port), "the broker")
 
     def stop(self):
         self.process.terminate()
@@ -190,6 +217,63 @@ class Mosquitto(_Daemon):
             return messages
 
         return so_far
+
+
+class Postgres:
+    """A server of its own, which keeps its port and its data through a crash."""
+
+    program = "postgres"
+
+    def __init__(self):
+        self._folder = tempfile.TemporaryDirectory()
+        user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+        if user:
+            shutil.chown(self._folder.name, user)
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
+        self._how, self.port = {"user": user, "cwd": self._folder.name, **quiet}, free_port()
+        initdb = [program("initdb"), "--username=test", "--auth=trust", "--no-sync", "--encoding=UTF8", "data"]
+        subprocess.run(initdb, check=True, **self._how)
+        self._databases = 0
+        self.start()
+
+    def start(self):
+        command = [program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        ready = [program("pg_isready"), "-h", "127.0.0.1", "-p", str(self.port)]
+        self.process = subprocess.Popen(command, **self._how)
+
+        def started():
+            if self.process.poll() is not None:  # it refuses while any process of a killed server is left
+                self.process = subprocess.Popen(command, **self._how)
+            return subprocess.run(ready, **self._how).returncode == 0
+
+        wait_until(started, "PostgreSQL")
+
+    def execute(self, statement, url=None):
+        import psycopg
+
+        with psycopg.connect(url or self._url("postgres"), autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def new_database(self):
+        """An empty one's URL."""
+        self._databases += 1
+        self.execute(f"CREATE DATABASE world{self._databases}")
+        return self._url(f"world{self._databases}")
+
+    def kill(self):
+        kill_with_descendants(self.process)
+
+    def _url(self, name):
+        return f"postgresql://test@127.0.0.1:{self.port}/{name}"
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+        self._folder.cleanup()
 
 
 class MockKafka:

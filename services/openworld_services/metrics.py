@@ -15,6 +15,7 @@ RECEIVED = Counter("openworld_received_items", "Items in committed batches, repe
 NOTIFICATIONS = Counter("openworld_notifications", "Alert messages delivered", ["target"])
 PUBLISHED = Counter("openworld_published_verdicts", "Verdicts that a broker has confirmed", ["target"])
 WORKER_UP = Gauge("openworld_worker_up", "Whether a background worker's latest step succeeded", ["worker"])
+DUTY_HELD = Gauge("openworld_duty_held", "Whether this process does the job, rather than stands by", ["worker"])
 WORKER_FAILURES = Counter("openworld_worker_failures", "Failed steps of a background worker", ["worker"])
 
 # These come from the store, so they count what other processes write too.

@@ -61,6 +61,9 @@ class Notifier:
                 world.set_bookmark(self._bookmark, self._delivered)
         return CHECK_SECONDS
 
+    def close(self) -> None:
+        self._delivered = None
+
     def _send(self, world_name: str, alerts: Sequence[Alert]) -> None:
         first, last = alerts[0], alerts[-1]
         title = f"alert {first.id}, {_TITLES[first.kind]}" if first is last else f"alerts {first.id} to {last.id}"
@@ -75,4 +78,4 @@ class Notifier:
         log(logging.INFO, "delivered", worker=self.name, first_alert=first.id, last_alert=last.id)
 
     def _link_to(self, alert: Alert) -> str:
-        return f"{self._link}/" if alert.group_id is None else f"{self._link}/?group={alert.group_id}"
+        return f"{self._link}/?alert={alert.id}" if alert.group_id is None else f"{self._link}/?group={alert.group_id}"

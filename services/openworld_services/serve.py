@@ -5,10 +5,8 @@ import logging
 import socket
 import sys
 import threading
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from functools import partial
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -16,18 +14,14 @@ from typing import Any
 import uvicorn
 
 from openworld import OpenWorldError, World
-from openworld_services import upkeep
 from openworld_services.api import create_api
+from openworld_services.background import STOP_SECONDS, background
 from openworld_services.frontend import with_ui
 from openworld_services.guard import Guard
 from openworld_services.logs import hide, log, start_logging
-from openworld_services.notify import Notifier
 from openworld_services.served import Served
-from openworld_services.settings import Settings, load_settings
-from openworld_services.sources import Publisher, Pump
-from openworld_services.workers import Step, Worker
+from openworld_services.settings import load_settings
 
-STOP_SECONDS = 10  # for requests, then again for workers: inside the 30 s that Kubernetes allows
 # An ingest gives up the GIL at each database or NumPy call, and beside a busy thread waits this long to get it back.
 SWITCH_SECONDS = 0.0005
 
@@ -46,12 +40,11 @@ def serve(path: str | Path, *, on_ready: Callable[[World | None, str], None] | N
     with closing(Served(folder)) as served, _listen(settings.host, settings.port) as listener, ExitStack() as opened:
         served.world()  # a world that cannot be opened is refused now, not at the first request
         url = _url_of(listener)
-        workers = [Worker(name, step, served) for name, step in _steps(settings, served, url, opened).items()]
+        workers = opened.enter_context(background(settings, served, settings.public_url or url))
         api = create_api(served, workers, max_queue=settings.max_queue)
         app = Guard(with_ui(api, served) if settings.ui else api, settings.token)
 
         def start() -> None:
-            opened.callback(_stop, served, workers)
             for worker in workers:
                 worker.start()
             log(logging.INFO, "serving", url=url, folder=str(folder))
@@ -69,22 +62,6 @@ def serve(path: str | Path, *, on_ready: Callable[[World | None, str], None] | N
     log(logging.INFO, "stopped")
 
 
-def _steps(settings: Settings, served: Served, url: str, opened: ExitStack) -> dict[str, Step]:
-    steps: dict[str, Step] = {"discovery": partial(upkeep.discover, served), "refit": upkeep.refit_when_due}
-    if settings.keep_days:
-        steps["prune"] = partial(upkeep.prune, settings.keep_days)
-    jobs: list[Pump | Publisher | Notifier] = [
-        *(opened.enter_context(closing(Pump(source))) for source in settings.sources),
-        *(opened.enter_context(closing(Publisher(target, settings.sources))) for target in settings.publish),
-        *(Notifier(target, served, settings.public_url or url) for target in settings.notify),
-    ]
-    for job in jobs:
-        if job.name in steps:
-            raise OpenWorldError(f"The settings name the same thing twice ({job.name}). Remove one.")
-        steps[job.name] = job.step
-    return steps
-
-
 def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
@@ -100,14 +77,6 @@ def _url_of(listener: socket.socket) -> str:
     if host in ("0.0.0.0", "::"):
         host = socket.gethostname()
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def _stop(served: Served, workers: list[Worker]) -> None:
-    """Lets each worker finish its step. A long refit is abandoned, which loses nothing: it has not committed."""
-    served.stopping.set()
-    deadline = time.monotonic() + STOP_SECONDS
-    for worker in workers:
-        worker.join(max(deadline - time.monotonic(), 0))
 
 
 class _Server(uvicorn.Server):

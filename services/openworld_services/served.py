@@ -6,6 +6,8 @@ from pathlib import Path
 
 from openworld import World
 from openworld.records import Status
+from openworld.store.database import Database
+from openworld.store.folder import open_database
 
 
 class Served:
@@ -16,7 +18,9 @@ class Served:
         # Kept by the discovery worker, so that feeds, deliveries and /metrics never wait for discovery or the disk.
         self.latest_alert = 0
         self.status: Status | None = None
+        self.status_due = 0.0  # on the monotonic clock, while another process does discovery
         self._world: World | None = None
+        self._database: Database | None = None
         self._opening = threading.Lock()
 
     def world(self) -> World | None:
@@ -26,6 +30,13 @@ class Served:
                     self._world = World.open(self.folder)
         return self._world
 
+    def database(self) -> Database:
+        """The world's store, for the locks on duties."""
+        with self._opening:
+            self._database = self._database or open_database(self.folder)
+            return self._database
+
     def close(self) -> None:
-        if self._world is not None:
-            self._world.close()
+        for opened in (self._world, self._database):
+            if opened is not None:
+                opened.close()

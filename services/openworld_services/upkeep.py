@@ -1,13 +1,16 @@
 """The steps that keep a served world current. The library does none of them unless asked."""
 
 import logging
+import time
 from datetime import UTC, datetime, timedelta
 
 from openworld import World
+from openworld.store.findings import count_alerts
 from openworld_services.logs import log
 from openworld_services.served import Served
 
 DISCOVERY_SECONDS = 1.0  # an alert is this late at most, and each round has a batch worth its commit
+STATUS_SECONDS = 15.0  # for /metrics on a process that stands by: a usual scrape interval
 REFIT_CHECK_SECONDS = 2.0  # lets a burst of labels end first
 PRUNE_SECONDS = 600.0  # small against a day, so each round deletes little
 ALERT_PAGE = 100  # an alert carries its whole group, so a long history is read in pieces
@@ -21,6 +24,14 @@ def discover(served: Served, world: World) -> float:
         served.latest_alert = alert.id
     served.status = world.status()
     return 0.0 if len(alerts) == ALERT_PAGE else DISCOVERY_SECONDS
+
+
+def follow_discovery(served: Served, world: World) -> None:
+    """Another process looks for new classes, and this one only notes its alerts."""
+    with served.database().read() as db:
+        served.latest_alert = count_alerts(db)
+    if time.monotonic() >= served.status_due:
+        served.status, served.status_due = world.status(), time.monotonic() + STATUS_SECONDS
 
 
 def refit_when_due(world: World) -> float:

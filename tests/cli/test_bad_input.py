@@ -47,6 +47,13 @@ MISTAKES = {
     "rate w nan": "rate",
     "prune w --older-than -1": "days",
     "backup w w": "already holds a world",
+    "move w --database mysql://host/name": "PostgreSQL URL",
+    "connect w --database postgresql://127.0.0.1/name": "already holds a world",
+    "ingest w stream.csv --ray 127.0.0.1:6380": "openworld move w",
+    "ingest w stream.csv --ray local": "HOST:PORT",
+    "ingest w stream.csv --replicas 2": "needs --ray",
+    "worker w --ray 127.0.0.1:6380": "--source",
+    "worker absent": "no world in absent",
     "export w everything": "labels",
     "ingets w": "ingest",
 }

@@ -17,6 +17,8 @@ COMMANDS: Sequence[Callable[..., None]] = (
     feeding.recognize,
     feeding.ingest,
     running.serve,
+    running.worker,
+    running.node,
     evaluate.evaluate,
     looking.status,
     looking.alerts,
@@ -37,6 +39,8 @@ COMMANDS: Sequence[Callable[..., None]] = (
     upkeep.refit,
     upkeep.export,
     upkeep.backup,
+    upkeep.move,
+    upkeep.connect,
     upkeep.prune,
     upkeep.erase,
 )

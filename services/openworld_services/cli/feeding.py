@@ -3,6 +3,7 @@
 import shlex
 import sys
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from openworld import World
     from openworld.intake.arrivals import Receipt
     from openworld.readers import Batch, Layout, Source
+    from openworld_services.cluster.replicas import Replicas
 
 File = Annotated[str, Argument(metavar="FILE", help="A file, a folder, or - for stdin.")]
 _SHOWN_FEATURES = 8
@@ -185,27 +187,32 @@ def ingest(
     encoding: opt.Encoding = None,
     sheet: opt.Sheet = None,
     decimal: opt.Decimal = None,
+    ray: opt.Ray = None,
+    replicas: opt.Replicas = None,
 ) -> None:
     """Give each item a verdict, and store both.
 
     Run again on the same file, it stores only the rows that are new.
     """
-    from openworld.readers import Layout, ingest_batches
+    from openworld.readers import Layout
+    from openworld_services.cluster import on_ray
 
+    opt.check_replicas(ray, replicas)
+    cluster = on_ray(ray, folder, replicas) if ray else nullcontext()
     if "://" in file:
         from openworld_services.sources import pump_url
 
         if any(option is not None for option in (text, id, time, time_format, hop, format, encoding, sheet, decimal)):
-            raise OpenWorldError("A broker's messages are read as `init` chose, so only --output applies to them.")
-        with opt.open_world(folder) as world, reporting(output, None, live=True) as report:
-            pump_url(world, file, report.add)
+            raise OpenWorldError("A broker's messages are read as `init` chose, so the options for files do not apply.")
+        with opt.open_world(folder) as world, cluster as actors, reporting(output, None, live=True) as report:
+            pump_url(world, file, report.add, actors)
         return
     source = opt.open_source(file, format, encoding, sheet, decimal)
-    with opt.open_world(folder) as world:
+    with opt.open_world(folder) as world, cluster as actors:
         layout = Layout.of(world).override(text=text, id=id, time=time, time_format=time_format, hop=hop)
         # Looking for new classes is work that a script may never ask for, so only a person is told at once.
         earlier = world.alerts() if sys.stderr.isatty() else None
-        report = _report(f"Ingesting {source.name}", source, ingest_batches(world, source, layout), output)
+        report = _report(f"Ingesting {source.name}", source, _ingested(world, source, layout, actors), output)
         repeats = f" {report.repeats:,} of them had been stored before." if report.repeats else ""
         note(f"Ingested {report.summary()}{repeats}")
         if report.bad:
@@ -214,6 +221,19 @@ def ingest(
             note("If this file's ids are not unique across the world, ingest it again with --id ''.")
         if earlier is not None:
             _announce(world, len(earlier))
+
+
+def _ingested(
+    world: "World", source: "Source", layout: "Layout", replicas: "Replicas | None"
+) -> Iterator[tuple["Batch", "Receipt"]]:
+    from openworld.readers import batches_to_ingest, ingest_batches
+
+    if replicas is None:
+        return ingest_batches(world, source, layout)
+    batches = batches_to_ingest(world, source, layout)
+    if source.is_stream:  # its verdicts cannot wait for later batches
+        return ((batch, replicas.ingest(world, batch)) for batch in batches)
+    return replicas.ingest_each(world, batches)
 
 
 def _report(doing: str, source: "Source", batches: Iterator[tuple["Batch", "Receipt"]], output: Path | None) -> Report:

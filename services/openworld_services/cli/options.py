@@ -39,6 +39,10 @@ Encoder = Annotated[str | None, Option(metavar="NAME", help="deep-svdd, a Huggin
 Model = Annotated[str, Option(metavar="NAME", help="cap, nno, deep-svdd, goad or ocodm.")]
 Rate = Annotated[float, Option(metavar="RATE", help="The share of known items called unknown.")]
 
+Database = Annotated[str, Option(metavar="URL", envvar="OPENWORLD_DATABASE", help="postgresql://USER@HOST/NAME")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Encode on the Ray cluster whose head is at HOST:PORT.")]
+Replicas = Annotated[int | None, Option(min=1, metavar="N", help="Ray actors. [default: one per GPU, or else core]")]
+
 Format = Annotated[str | None, Option(metavar="NAME", help="csv, jsonl, json, lines, parquet, xlsx, npy or wav.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Such as cp1252 or utf-16. [default: utf-8]")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook that has several.")]
@@ -70,6 +74,11 @@ def treatments(column: list[str] | None, only: list[str] | None) -> dict[str, st
         if "=" not in choice:
             raise OpenWorldError(f"--column takes COL=HOW, as in --column {choice}=category.")
     return {name: how for name, _, how in (choice.rpartition("=") for choice in column)} if column else None
+
+
+def check_replicas(ray: str | None, replicas: int | None) -> None:
+    if replicas and not ray:
+        raise OpenWorldError("--replicas counts Ray actors, so it needs --ray ADDRESS.")
 
 
 def user() -> str | None:

@@ -62,6 +62,24 @@ def backup(folder: opt.Folder, target: Annotated[Path, Argument(metavar="TARGET"
     say(f"Backed up to {target}, which is a world like any other.")
 
 
+def move(folder: opt.Folder, database: opt.Database) -> None:
+    """Move a world to PostgreSQL, and verify it."""
+    from openworld.store import moving
+
+    with progress("Moving"):
+        rows = moving.move(folder, database)
+    say(f"Moved {counted(rows['items'], 'item')} and {counted(rows['events'], 'event')}. Every row read back equal.")
+    say(f"The old file is {folder / moving.RETIRED_FILE}. Delete it once you are content: erase does not reach it.")
+
+
+def connect(folder: opt.Folder, database: opt.Database) -> None:
+    """Reach a PostgreSQL world from this machine too."""
+    from openworld.store.folder import attach
+
+    attach(folder, database)
+    say(f"{folder} now opens the world in that database.")
+
+
 def prune(
     folder: opt.Folder,
     days: Annotated[float, Option("--older-than", metavar="DAYS", help="By each item's own time.")],

@@ -4,11 +4,15 @@ import importlib
 import re
 import secrets
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Protocol, Self, cast
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from openworld import OpenWorldError, World
+from openworld.store import head
+from openworld.store.folder import open_database
+from openworld_services.extras import missing_extra
 from openworld_services.logs import hide
 from openworld_services.sources.base import Sink, Source
 
@@ -81,10 +85,7 @@ def broker_for(address: Address) -> Broker:
     try:
         broker = cast(Broker, importlib.import_module(f"{__package__}.{extra}"))
     except ModuleNotFoundError:
-        raise OpenWorldError(
-            f"{address.url.scheme}:// needs the {extra!r} extra. In a checkout run: pip install '.[{extra}]'; "
-            f"otherwise: pip install 'openworld[{extra}] @ git+REPOSITORY_URL'."
-        ) from None
+        raise missing_extra(f"{address.url.scheme}://", extra) from None
     for name in address.options:
         if not broker.OPTIONS.fullmatch(name):
             raise OpenWorldError(f"{address} has no option {name!r}. See 'Sources' in docs/operating.md.")
@@ -94,5 +95,7 @@ def broker_for(address: Address) -> Broker:
 def consumer_name(world: World) -> str:
     """Stays with the world through restarts and moves, and differs between worlds, so each gets every message."""
     if world.bookmark("consumer") is None:
-        world.set_bookmark("consumer", f"openworld-{secrets.token_hex(6)}")
+        with closing(open_database(world.path)) as database, database.write() as db:
+            if head.bookmark(db, "consumer") is None:  # sources that start together must agree on one
+                head.set_bookmark(db, "consumer", f"openworld-{secrets.token_hex(6)}")
     return str(world.bookmark("consumer"))

@@ -37,7 +37,7 @@ class Publisher:
             self._sink = self._sink or self._broker.Writer(self._address)
             self._sink.send([_message(item) for item in items])
         except Exception:
-            self.close()
+            self._disconnect()
             raise
         if items:
             PUBLISHED.labels(str(self._address)).inc(len(items))
@@ -46,6 +46,10 @@ class Publisher:
         return 0.0 if len(items) == PAGE else REST_SECONDS
 
     def close(self) -> None:
+        self._published = None
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         sink, self._sink = self._sink, None
         if sink is not None:
             with suppress(OpenWorldError, OSError):  # the connection may be what failed

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from openworld import OpenWorldError, World
 from openworld.intake.arrivals import Receipt
@@ -19,13 +20,16 @@ from openworld_services.sources.followed import FollowedFile
 from openworld_services.sources.stdin import standard_input
 from openworld_services.workers import report_failure
 
+if TYPE_CHECKING:
+    from openworld_services.cluster.replicas import Replicas
+
 FIRST_BATCH = 32  # a few seconds even for photos
 MAX_BATCH = 2_000  # beyond this a commit's cost no longer shows
 BATCH_SECONDS = 1.0  # batches are sized to take about this long, which keeps brokers' heartbeats and a stop on time
 
 
 class Pump:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, replicas: "Replicas | None" = None) -> None:
         """Checks the URL, and connects later."""
         self._open: Callable[[World], Source]
         if is_broker(url):
@@ -35,7 +39,10 @@ class Pump:
             self.name, self._open = "stdin", standard_input
         else:
             self.name, self._open = url, partial(_open_path, Path(url).expanduser().resolve())
+        # Kafka deals its partitions among readers, and each process has a stdin of its own.
+        self.shared = url == "-" or self.name.startswith("kafka://")
         self.ended = False
+        self._replicas = replicas
         self._source: Source | None = None
         self._limit = FIRST_BATCH
 
@@ -64,9 +71,9 @@ class Pump:
 
     def _commit(self, world: World, batch: Batch) -> Receipt:
         started = time.perf_counter()
-        receipt = batch.ingest(world)
+        receipt = batch.ingest(world) if self._replicas is None else self._replicas.ingest(world, batch)
         in_time = int(len(batch) * BATCH_SECONDS / (time.perf_counter() - started))
-        self._limit = max(FIRST_BATCH, min(in_time, MAX_BATCH))
+        self._limit = max(FIRST_BATCH, min(in_time, MAX_BATCH * (len(self._replicas) if self._replicas else 1)))
         BATCHES.labels(self.name).inc()
         RECEIVED.labels(self.name).inc(len(batch))
         if receipt.errors:
@@ -82,13 +89,15 @@ def _open_path(path: Path, world: World) -> Source:
     return WatchedFolder(path, world) if path.is_dir() else FollowedFile(path, world)
 
 
-def pump_url(world: World, url: str, on_verdicts: Callable[[Receipt], None]) -> None:
+def pump_url(
+    world: World, url: str, on_verdicts: Callable[[Receipt], None], replicas: "Replicas | None" = None
+) -> None:
     """Ingests from a source until it ends or is interrupted.
 
     A failure at the start raises, as it is likely a mistake. Later ones are outages, and are waited out.
     """
     start_logging()
-    with closing(Pump(url)) as pump:
+    with closing(Pump(url, replicas)) as pump:
         worked, failures = False, 0
         while not pump.ended:
             try:

@@ -1,0 +1,86 @@
+"""All that a process does for a world unasked. `openworld serve` does it beside HTTP, `openworld worker` alone."""
+
+import logging
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from openworld import OpenWorldError, World
+from openworld_services import upkeep
+from openworld_services.cluster import on_ray
+from openworld_services.duties import Duty
+from openworld_services.logs import log, start_logging
+from openworld_services.notify import Notifier
+from openworld_services.served import Served
+from openworld_services.settings import Settings, load_settings
+from openworld_services.sources import Publisher, Pump
+from openworld_services.workers import Worker
+
+if TYPE_CHECKING:
+    from openworld_services.cluster.replicas import Replicas
+
+STOP_SECONDS = 10  # for requests, then again for workers: inside the 30 s that Kubernetes allows
+
+
+def work(path: str | Path, *, ray: str | None = None, replicas: int | None = None, **flags: Any) -> None:
+    """Works until SIGTERM or Ctrl-C. `flags` are fields of `Settings`; None means not given."""
+    folder = Path(path)
+    settings = load_settings(folder, **flags)
+    if ray and not settings.sources:
+        raise OpenWorldError("Ray's replicas would have nothing to read. Give the worker a --source.")
+    World.open(folder).close()
+    start_logging()
+    link = settings.public_url or f"http://{settings.host}:{settings.port}"
+    with (
+        closing(Served(folder)) as served,
+        on_ray(ray, folder, replicas) if ray else nullcontext() as cluster,
+        background(settings, served, link, cluster) as workers,
+        suppress(KeyboardInterrupt),
+    ):
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # after Ray has set its own
+        for worker in workers:
+            worker.start()
+        log(logging.INFO, "working", folder=str(folder))
+        served.stopping.wait()
+    log(logging.INFO, "stopped")
+
+
+@contextmanager
+def background(
+    settings: Settings, served: Served, link: str, replicas: "Replicas | None" = None
+) -> Iterator[list[Worker]]:
+    """Workers for the caller to start. `link` is where people reach the UI."""
+    workers: dict[str, Worker] = {}
+    with ExitStack() as opened:
+
+        def add(name: str, job: Duty | Pump) -> None:
+            if name in workers:
+                raise OpenWorldError(f"The settings name the same thing twice ({name}). Remove one.")
+            workers[name] = Worker(name, opened.enter_context(closing(job)).step, served)
+
+        discover, follow = partial(upkeep.discover, served), partial(upkeep.follow_discovery, served)
+        add("discovery", Duty("discovery", served, discover, stand_by=follow))
+        add("refit", Duty("refit", served, upkeep.refit_when_due))
+        if settings.keep_days:
+            add("prune", Duty("prune", served, partial(upkeep.prune, settings.keep_days)))
+        jobs: list[Pump | Publisher | Notifier] = [
+            *(Pump(source, replicas) for source in settings.sources),
+            *(Publisher(target, settings.sources) for target in settings.publish),
+            *(Notifier(target, served, link) for target in settings.notify),
+        ]
+        for job in jobs:
+            add(job.name, job if isinstance(job, Pump) and job.shared else Duty(job.name, served, job.step, job.close))
+        opened.callback(_stop, served, [*workers.values()])
+        yield [*workers.values()]
+
+
+def _stop(served: Served, workers: list[Worker]) -> None:
+    """Lets each worker finish its step. A long refit is abandoned, which loses nothing: it has not committed."""
+    served.stopping.set()
+    deadline = time.monotonic() + STOP_SECONDS
+    for worker in filter(Worker.is_alive, workers):
+        worker.join(max(deadline - time.monotonic(), 0))

@@ -1,0 +1,36 @@
+"""Encoding and recognition spread over a Ray cluster. Only `replicas` imports Ray."""
+
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from openworld.errors import OpenWorldError
+from openworld.store.folder import address_of
+from openworld_services.cluster.node import head_address, private_environment
+
+if TYPE_CHECKING:
+    from openworld_services.cluster.replicas import Replicas
+
+CONNECT_SECONDS = 10  # Ray itself would keep trying for many minutes
+
+
+@contextmanager
+def on_ray(address: str, folder: Path, count: int | None = None) -> Iterator["Replicas"]:
+    """Replicas of the world in `folder`, on a running cluster that has a node on this machine."""
+    host, port = head_address(address)
+    database = address_of(folder)
+    if database is None:
+        raise OpenWorldError(f"Ray's workers need the world in PostgreSQL. Run: openworld move {folder} --database URL")
+    os.environ.update(private_environment())  # Ray reads some of these as it is imported
+    try:
+        socket.create_connection((host, port), CONNECT_SECONDS).close()
+    except OSError as error:
+        cause = error.strerror or error
+        raise OpenWorldError(f"No Ray head answers at {address} ({cause}). Start one with `openworld node`.") from None
+    from openworld_services.cluster.replicas import Replicas
+
+    with closing(Replicas(address, database, count)) as replicas:
+        yield replicas
