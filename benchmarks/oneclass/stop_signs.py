@@ -1,6 +1,5 @@
 """Deep SVDD on GTSRB's stop signs, against other signs and against stop signs altered to fool a classifier."""
 
-import numpy as np
 import torch
 from torch import nn
 from torch.nn.functional import cross_entropy
@@ -17,7 +16,9 @@ PAPER_BOUNDARY_ATTACK = "80.3, 77.8"
 def run(folder):
     torch.manual_seed(0)
     data = Labelled.load(folder, "gtsrb")
-    train, test = (torch.from_numpy(images / np.float32(255)).permute(0, 3, 1, 2) for images in (data.train, data.test))
+    train, test = (
+        torch.tensor(images / 255).float().permute(0, 3, 1, 2).contiguous() for images in (data.train, data.test)
+    )
     train_labels, test_labels = (
         torch.from_numpy(labels.astype(int)) for labels in (data.train_labels, data.test_labels)
     )

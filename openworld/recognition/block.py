@@ -13,9 +13,10 @@ from openworld.recognition.examples import FEW, Examples, owners_of, stack
 from openworld.recognition.experts import Expert
 from openworld.recognition.kernel import Kernel, Loan
 from openworld.recognition.router import Group
+from openworld.recognition.trials import Trials
 
 # Outsiders fill a block up to this many rows. A larger one takes as many as it has rows of its own, up to a limit.
-FULL_ROWS, MOST_OUTSIDERS = 1000, 700
+FULL_ROWS, MOST_OUTSIDERS = 700, 700
 ROUTED_SHARE = 0.97  # of a class's examples lie within its detour
 REMOTE = 2.0  # spreads; most of a class lies nearer than this to its mean
 
@@ -62,6 +63,15 @@ class Block:
     def group(self) -> Group:
         means = np.array([one.mean for one in self.members], np.float32)
         return Group(means, self.plan.arrays["detours"], np.array([one.vectors[0] for one in self.members]))
+
+    @cached_property
+    def trials(self) -> tuple[Trials, Trials]:
+        """Of the members' rows, and of the borrowed rows that a member might claim."""
+        arrays = self.kernel.part.arrays
+        keys = [*(one.keys for one in self.members), *(lender.keys[rows] for lender, rows in self.kernel.loans)]
+        columns = np.concatenate(keys)[arrays["rows"]], arrays["winners"], arrays["costs"], arrays["signs"]
+        own = sum(map(len, self.members))
+        return Trials(*(column[:own] for column in columns)), Trials(*(column[own:] for column in columns))
 
     @cached_property
     def standing(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,8 +11,10 @@ from openworld.recognition.scorer import Best, LeftOut
 
 # No class may bear more than this multiple of the false alarm rate. Equal rates for all would let far more unknowns
 # in through the widest classes.
-CLASS_EXCESS = 2.0
+CLASS_EXCESS = 2.4
 RATES = np.array([0.2, 0.1, 0.05, 0.02, 0.01, 0.005])  # where that is enforced; novelty is linear in between
+LEAST_RANK = 3  # a class's two strangest examples say too little about its tail
+FADING = 0.05  # past a spared tail, leniency ends once 1 − novelty has fallen by this share, so strangers gain nothing
 _ROUNDS = 3  # sparing one class moves the thresholds, which may expose another
 _TIE = 1e-4  # novelties this close count as equal, so that rounding cannot turn a tie into an alarm
 
@@ -72,9 +74,9 @@ class Leniency:
         tails = plain[np.lexsort((plain, owners))][counts.cumsum()[large, None] - np.maximum(ranks, 1)]
         for _ in range(_ROUNDS):
             thresholds = Tail.of(leniency.novelty(best), left_out.weights[rows]).thresholds(RATES)
-            spared = ((tails > thresholds) & (ranks > 0)).any(axis=1)
+            spared = ((tails > thresholds) & (ranks >= LEAST_RANK)).any(axis=1)
             if spared.any():
-                leniency = cls._through(classes, large[spared], tails[spared], ranks[spared] > 0, thresholds)
+                leniency = cls._through(classes, large[spared], tails[spared], ranks[spared] >= LEAST_RANK, thresholds)
         return leniency
 
     @classmethod
@@ -84,9 +86,11 @@ class Leniency:
         offsets = np.zeros(classes)
         offsets[spared] = 2 * np.arange(1, len(spared) + 1)
         ends = np.ones((len(spared), 1))
-        before = np.hstack([0 * ends, tails, ends]) + offsets[spared, None]
-        after = np.hstack([0 * ends, np.minimum(tails, thresholds), ends])
-        used = np.hstack([ends, known, ends]) > 0
+        faded = 1 - (1 - FADING) * (1 - (tails * known).max(axis=1, keepdims=True))
+        before = np.hstack([0 * ends, tails, faded, ends]) + offsets[spared, None]
+        after = np.hstack([0 * ends, np.minimum(tails, thresholds), faded, ends])
+        used = np.hstack([ends, known, ends, ends]) > 0
+        before = np.maximum.accumulate(np.where(used, before, 0), axis=1)
         used[:, 1:] &= np.diff(before) > 0
         return cls(offsets, np.append([0, 1], before[used]), np.append([0, 1], after[used]))
 

@@ -10,14 +10,19 @@ import numpy as np
 from openworld.parts import Part
 from openworld.recognition import layout
 from openworld.recognition.block import Block, experts_of
-from openworld.recognition.examples import Examples, owners_of
+from openworld.recognition.examples import Examples, Role, owners_of
 from openworld.recognition.experts import DETECTORS, ENOUGH, Expert
+from openworld.recognition.kernel import Scores
 from openworld.recognition.neighbours import Neighbours
 from openworld.recognition.router import Router
 from openworld.recognition.scorer import Best, LeftOut, numbered
+from openworld.recognition.surprise import Surprise
+from openworld.recognition.trials import Trials, joined, with_rivals
 
 CANDIDATES = 12  # the nearest class means, whose blocks an item may visit
+MOST_VISITS = 4  # an unknown is claimed nowhere, and would tour them all
 SURE = 1.0  # with −log f_i above this, no class of a block claims an item, and others are asked
+_EXPERT_SURPRISE = 1.4  # per unit of cost; items of classes with and without a detector then score alike
 _ROWS_AT_ONCE = 256  # their kernel values then stay in the processor's cache
 _ROUNDING = 1e-5  # of the router's float32 closeness
 _NOWHERE = -1
@@ -63,32 +68,7 @@ class CapScorer:
 
     def best(self, vectors: np.ndarray) -> Best:
         """Starts in the nearest mean's block, and moves on only while another class could still win."""
-        closeness, nearest = self._router.nearest(vectors, 1)
-        route = self._homes[nearest[:, 0]]
-        classes, costs, surprise, leads = self._visit(vectors, route)
-        rows = np.flatnonzero((costs > SURE) | (leads != _NOWHERE))
-        if not len(rows):
-            return Best(classes, surprise)
-
-        closeness, route, leads = closeness[rows], route[rows], leads[rows]
-        at_best, candidates = self._router.nearest(vectors[rows], CANDIDATES, with_detours=True)
-        plausible = at_best >= closeness - _ROUNDING * abs(closeness)
-        waiting = np.where(plausible & (candidates >= 0), self._homes[candidates], _NOWHERE)
-        visited = route[:, None]
-        while True:
-            waiting[waiting == route[:, None]] = _NOWHERE
-            following = waiting[np.arange(len(rows)), (waiting != _NOWHERE).argmax(axis=1)]
-            led = (leads != _NOWHERE) & (visited != leads[:, None]).all(axis=1)
-            route = np.where(led, leads, np.where(costs[rows] > SURE, following, _NOWHERE))
-            going = route != _NOWHERE
-            if not going.any():
-                return Best(np.where(np.isinf(costs), nearest[:, 0], classes), surprise)
-            rows, route, waiting = rows[going], route[going], waiting[going]
-            visited = np.column_stack([visited[going], route])
-            rivals, their_costs, their_surprise, leads = self._visit(vectors[rows], route)
-            better = their_costs < costs[rows]
-            won = rows[better]
-            classes[won], costs[won], surprise[won] = rivals[better], their_costs[better], their_surprise[better]
+        return self._judged(*(self._search_one(vectors) if len(vectors) == 1 else self._search(vectors)))
 
     def top(self, vectors: np.ndarray, count: int) -> list[dict[str, float]]:
         winners = self.best(vectors).classes
@@ -109,11 +89,7 @@ class CapScorer:
         return ranked
 
     def left_out(self) -> LeftOut:
-        members, roles, weights = map(np.concatenate, zip(*(block.standing for block in self.blocks), strict=True))
-        winners, surprise = ([b.kernel.part.arrays[name] for b in self.blocks] for name in ("winners", "surprise"))
-        firsts = np.repeat(self._firsts, [*map(len, winners)])
-        best = Best(firsts + np.concatenate(winners), np.concatenate(surprise, dtype=float))
-        return LeftOut(best, firsts + members, roles, weights)
+        return LeftOut(self._judged(*self._trials[1:]), *self._standing)
 
     def to_parts(self) -> dict[str, Part]:
         parts = {}
@@ -130,10 +106,64 @@ class CapScorer:
         pairs = zip(numbered(parts, "plan"), numbered(parts, "kernel"), strict=True)
         return cls(tuple(Block.from_parts(plan, kernel, classes, experts) for plan, kernel in pairs), experts)
 
+    def _search(self, vectors: np.ndarray) -> Sequence[np.ndarray]:
+        """Each item's best class, with its cost and its signs of strangeness there."""
+        closeness, nearest = self._router.nearest(vectors, 1)
+        route = self._homes[nearest[:, 0]]
+        classes, costs, signs, leads = self._visit(vectors, route)
+        rows = np.flatnonzero((costs > SURE) | (leads != _NOWHERE))
+        waiting, route, leads = self._plausible(vectors[rows], closeness[rows]), route[rows], leads[rows]
+        visited = route[:, None]
+        for _ in range(MOST_VISITS - 1):
+            waiting[waiting == route[:, None]] = _NOWHERE
+            following = waiting[np.arange(len(rows)), (waiting != _NOWHERE).argmax(axis=1)]
+            led = (leads != _NOWHERE) & (visited != leads[:, None]).all(axis=1)
+            route = np.where(led, leads, np.where(costs[rows] > SURE, following, _NOWHERE))
+            going = route != _NOWHERE
+            if not going.any():
+                break
+            rows, route, waiting = rows[going], route[going], waiting[going]
+            visited = np.column_stack([visited[going], route])
+            rivals, their_costs, their_signs, leads = self._visit(vectors[rows], route)
+            better = their_costs < costs[rows]
+            won = rows[better]
+            classes[won], costs[won], signs[won] = rivals[better], their_costs[better], their_signs[better]
+        return np.where(np.isinf(costs), nearest[:, 0], classes), costs, signs
+
+    def _search_one(self, vector: np.ndarray) -> Sequence[np.ndarray]:
+        """The same walk for a lone item, which would spend most of its time on the bookkeeping of a batch."""
+        closeness, nearest = self._router.nearest(vector, 1)
+        home, waiting = int(self._homes[nearest.item()]), None
+        visits: dict[int, tuple[float, Scores]] = {}
+        while home != _NOWHERE:
+            scores = self.blocks[home].kernel.score(vector)
+            visits[home] = min(scores.costs.tolist()[0]), scores
+            if len(visits) == MOST_VISITS:
+                break
+            home = int(self._leads(home)[scores.sums.argmax()])
+            if home == _NOWHERE or home in visits:
+                if min(cost for cost, _ in visits.values()) <= SURE:
+                    break
+                waiting = waiting or self._plausible(vector, closeness).tolist()[0]
+                home = next((one for one in waiting if one != _NOWHERE and one not in visits), _NOWHERE)
+        home, (cost, scores) = min(visits.items(), key=lambda visit: visit[1][0])
+        member = scores.costs.argmin(axis=1)
+        classes = member + self._firsts[home] if cost < np.inf else nearest[0]
+        return classes, np.array([cost]), self.blocks[home].kernel.signs(scores, member)
+
+    def _plausible(self, vectors: np.ndarray, closeness: np.ndarray) -> np.ndarray:
+        """The blocks of the classes whose own items are sometimes as far from their mean, likeliest first."""
+        at_best, candidates = self._router.nearest(vectors, CANDIDATES, with_detours=True)
+        plausible = at_best >= closeness - _ROUNDING * abs(closeness)
+        return np.where(plausible & (candidates >= 0), self._homes[candidates], _NOWHERE)
+
+    def _judged(self, classes: np.ndarray, costs: np.ndarray, signs: np.ndarray) -> Best:
+        """A class with a one-class detector is judged by its f_i alone."""
+        by_signs = np.isfinite(costs) & self._has_no_expert[classes]
+        return Best(classes, np.where(by_signs, self._surprise.of(signs), _EXPERT_SURPRISE * costs))
+
     def _visit(self, vectors: np.ndarray, route: np.ndarray) -> Sequence[np.ndarray]:
-        """For each item, from its block: the best class, its cost and surprise, and a block that looks better."""
-        if len(route) == 1:
-            return self._ask(int(route[0]), vectors)
+        """For each item, from its block: the best class, its cost and signs, and a block that looks better."""
         order = np.argsort(route, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(route[order])) + 1)
         answers = [self._ask(int(route[rows[0]]), vectors[rows]) for group in groups for rows in _batches(group)]
@@ -141,10 +171,11 @@ class CapScorer:
         return [np.concatenate(column)[back] for column in zip(*answers, strict=True)]
 
     def _ask(self, home: int, vectors: np.ndarray) -> Sequence[np.ndarray]:
-        costs, surprise, sums = self.blocks[home].kernel.score(vectors)
-        members = costs.argmin(axis=1)
-        at = np.arange(len(members)), members
-        return members + self._firsts[home], costs[at], surprise[at], self._leads(home)[sums.argmax(axis=1)]
+        kernel = self.blocks[home].kernel
+        scores = kernel.score(vectors)
+        members = scores.costs.argmin(axis=1)
+        leads = self._leads(home)[scores.sums.argmax(axis=1)]
+        return members + self._firsts[home], scores.costs.min(axis=1), kernel.signs(scores, members), leads
 
     def _leads(self, home: int) -> np.ndarray:
         """Where to go when each of a block's classes has the highest sum there."""
@@ -153,6 +184,28 @@ class CapScorer:
             lenders = [self._home_of[name] for name in meta["loans"]]
             self._lender_homes[home] = np.array([_NOWHERE] * len(meta["members"]) + lenders)
         return self._lender_homes[home]
+
+    @cached_property
+    def _trials(self) -> Trials:
+        at_home, abroad = zip(*(block.trials for block in self.blocks), strict=True)
+        return with_rivals(joined(at_home, self._firsts), joined(abroad, self._firsts))
+
+    @cached_property
+    def _standing(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each example's class, role and weight."""
+        members, roles, weights = map(np.concatenate, zip(*(block.standing for block in self.blocks), strict=True))
+        return members + np.repeat(self._firsts, [len(block.standing[0]) for block in self.blocks]), roles, weights
+
+    @cached_property
+    def _surprise(self) -> Surprise:
+        _, roles, weights = self._standing
+        usable = (weights > 0) & np.isfinite(self._trials.costs)
+        typical = usable & (roles == Role.TYPICAL)
+        return Surprise.fit(self._trials.signs[typical if typical.any() else usable], self.blocks[0].kernel.scale)
+
+    @cached_property
+    def _has_no_expert(self) -> np.ndarray:
+        return np.isin(self.names, [*self.experts], invert=True) if self.experts else np.ones(len(self.names), bool)
 
     @cached_property
     def _router(self) -> Router:

@@ -5,8 +5,7 @@ With d_i the distance from x to class i's nearest example, and s the block's sca
     g_i(x) = clip(Σ_j A_ji exp(−γ ‖x − x_j‖² / s), floor, 1),  A = (K + λI)⁻¹ Y
     f_i(x) = g_i(x) exp(−α d_i² / s) while d_i ≤ τ_i, and 0 beyond
 
-The best class has the highest f_i. How surprising x is there is −log g_i plus its isolation: its squared distance to
-that class's examples, in units of how far apart they lie at that spot.
+The best class has the highest f_i, that is the lowest cost −log f_i.
 """
 
 from collections.abc import Mapping, Sequence
@@ -23,15 +22,14 @@ from openworld.recognition.examples import FEW, Examples, owners_of, stack
 from openworld.recognition.experts import Expert
 
 GAMMA = 0.6  # γ: at an example's 10th neighbour, the kernel has fallen by about half
-RIDGE = 0.05  # λ: lets near-duplicates with different labels disagree
+RIDGE = 0.1  # λ: lets near-duplicates with different labels disagree
 ABATING = 0.1  # α: mild, so that the kernel sum picks the class wherever it has an opinion
 FLOOR = 1e-3  # where the sum has none, distance alone still ranks items
-ISOLATION = 0.8  # its weight beside −log g
-BOOST = 0.4  # a class with 1/k of the usual examples has its sum raised by k to this power
-# One class nearly alone has a flat sum, which trusts even its stray examples. Its isolation then also counts the
-# mean distance to this many of them.
-DOMINANT_SHARE, CROWD = 0.9, 10
+BOOST = 0.5  # a class with 1/k of the usual examples has its sum raised by k to this power
+WIDENING = 0.2  # and its squared distances cut by k to this power, which fades to 0 as the class reaches FEW
+CROWD = 10  # remoteness is a mean over this many examples, so that one stray example vouches for nothing
 _LOWEST_EXPONENT = -18.0  # smaller kernel values change nothing, and their products are denormal and slow
+_NO_EXAMPLE = -1e30  # as an exponent; finite, so that a weight of 0 removes it
 _FLOAT32_RANGE = 2e3  # beyond this ratio of squared norm to squared spacing, float32 rounds distances visibly
 
 
@@ -43,13 +41,17 @@ class Loan(NamedTuple):
 
 
 class Scores(NamedTuple):
-    costs: np.ndarray  # −log f_i, for each item and member
-    surprise: np.ndarray  # for each item and member
-    sums: np.ndarray  # for each item and class, members first and then lenders
+    """A row for each item."""
+
+    exponents: np.ndarray  # −γ d² / s, to each of the members' own examples
+    sums: np.ndarray  # for each class, members first and then lenders
+    costs: np.ndarray  # −log f_i, for each member
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
+    """`part` also holds how each row, borrowed or not, fared when left out of the solve."""
+
     members: tuple[Examples, ...]
     loans: tuple[Loan, ...]
     experts: Mapping[int, Expert]  # by member; each replaces that member's g_i
@@ -65,23 +67,32 @@ class Kernel:
         exponents = np.multiply(distances, -GAMMA / spread.scale, out=distances)
         weights, left_out_sums = _solve(exponents, np.eye(len(sizes), dtype=np.float32)[owners])
 
-        boosts = np.maximum(1, min(FEW, np.median(sizes[owners])) / sizes) ** BOOST
-        exponents = exponents[:own, :own]
-        np.fill_diagonal(exponents, -np.inf)
+        usual = np.median(sizes[owners])
+        boosts = np.maximum(1, min(FEW, usual) / sizes) ** BOOST
+        widths = np.maximum(1, usual / sizes) ** (WIDENING * np.maximum(0, 1 - sizes / FEW))
+        np.fill_diagonal(exponents, _NO_EXAMPLE)
         starts = _starts(members)
-        gaps = np.maximum.reduceat(exponents, starts, axis=1)[np.arange(own), owners[:own]] / -GAMMA
+        gaps = np.maximum.reduceat(exponents[:own, :own], starts, axis=1)[np.arange(own), owners[:own]] / -GAMMA
         arrays = {
             "centre": centre,
             "weights": (weights * boosts).astype(np.float16),  # rounds a sum by about 0.001, and halves a snapshot
-            "radii": (spread.radii * boosts[owners])[:own].astype(np.float32),
-            "reach": spacing.reach(gaps, spread.radii[:own], starts),
+            "widths": widths[: len(members)],
+            "radii": (spread.radii * widths[owners])[:own].astype(np.float32),
+            "reach": spacing.reach(np.where(sizes[owners[:own]] > 1, gaps, 0), spread.radii[:own], starts),
         }
         meta = {"unit": unit * (spread.scale / GAMMA) ** 0.5, "dtype": distances.dtype.name}
-        scores = cls(members, loans, experts, Part(arrays, meta))._scores(
-            vectors[:own], exponents, left_out_sums[:own] * boosts
-        )
+        kernel = cls(members, loans, experts, Part(arrays, meta))
+        scores = kernel._scores(vectors, exponents[:, :own], left_out_sums * boosts)
+        # A borrowed row matters only if its own class loses here: a fresh item like it might then stay.
+        rows = np.flatnonzero((owners < len(members)) | (scores.sums.argmax(axis=1) != owners))
+        scores = Scores(*(column[rows] for column in scores))
         winners = scores.costs.argmin(axis=1)
-        left_out = {"winners": winners.astype(np.uint8), "surprise": scores.surprise[np.arange(own), winners]}
+        left_out = {
+            "rows": rows.astype(np.uint16),
+            "winners": winners.astype(np.uint8),
+            "costs": scores.costs.min(axis=1).astype(np.float32),
+            "signs": kernel.signs(scores, winners),
+        }
         return cls(members, loans, experts, Part(arrays | left_out, meta))
 
     def score(self, vectors: np.ndarray) -> Scores:
@@ -95,25 +106,30 @@ class Kernel:
         exponents = items @ examples.T
         values = np.maximum(exponents, _LOWEST_EXPONENT, dtype=np.float32)
         sums = np.exp(values, out=values) @ weights
-        return self._scores(vectors, exponents[:, : len(self._isolating)], sums)
+        return self._scores(vectors, exponents[:, : len(self._owners)], sums)
+
+    def signs(self, scores: Scores, members: np.ndarray) -> np.ndarray:
+        """The signs of strangeness that `surprise` describes, for each item in the given member."""
+        at = np.arange(len(members)), members
+        exponents = np.where(self._owners == members[:, None], scores.exponents, _NO_EXAMPLE)
+        signs = np.empty((len(members), 3))
+        signs[:, 0] = scores.sums[at]
+        signs[:, 1] = (exponents * self._isolating).min(axis=1)
+        crowd = self._crowds.shape[1]
+        exponents.partition(-crowd)
+        signs[:, 2] = np.vecdot(np.sort(exponents[:, -crowd:]), self._crowds[members])
+        return signs
 
     def _scores(self, vectors: np.ndarray, exponents: np.ndarray, sums: np.ndarray) -> Scores:
-        """From the kernel's exponents, −γ d² / s, to the members' own examples."""
         for member, expert in self.experts.items():
             sums[:, member] = expert.probability(vectors)
-        doubt = -np.log(np.minimum(np.maximum(sums[:, : len(self.members)], FLOOR), 1))
+        logs = np.log(np.minimum(np.maximum(sums[:, : len(self.members)], FLOOR), 1))
         nearest = np.maximum.reduceat(exponents, self._starts, axis=1)
-        isolation = np.minimum.reduceat(exponents * self._isolating, self._starts, axis=1)
-        if self._dominant:
-            member, rows, weight = self._dominant
-            crowd = np.partition(exponents[:, rows], -CROWD)[:, -CROWD:].mean(axis=1)
-            isolation[:, member] = (isolation[:, member] + weight * crowd) / 2
-        inside = nearest >= self._limits
-        costs = np.where(inside, doubt - nearest * (ABATING / GAMMA), np.inf)
-        surprise = doubt + isolation
-        for member in self.experts:
-            surprise[:, member] = costs[:, member]
-        return Scores(costs, np.where(inside, surprise, np.inf), sums)
+        return Scores(exponents, sums, np.where(nearest >= self._limits, nearest * (-ABATING / GAMMA) - logs, np.inf))
+
+    @property
+    def scale(self) -> float:
+        return float(GAMMA * self.part.meta["unit"] ** 2)
 
     @cached_property
     def _operands(self) -> tuple[np.ndarray, np.ndarray]:
@@ -129,20 +145,23 @@ class Kernel:
         return _starts(self.members)
 
     @cached_property
+    def _owners(self) -> np.ndarray:
+        return owners_of([*map(len, self.members)])
+
+    @cached_property
     def _limits(self) -> np.ndarray:
         return np.asarray(-GAMMA * self.part.arrays["reach"], self.part.meta["dtype"])
 
     @cached_property
     def _isolating(self) -> np.ndarray:
-        return np.asarray(-ISOLATION / GAMMA / self.part.arrays["radii"])
+        return np.asarray(-1 / GAMMA / self.part.arrays["radii"])
 
     @cached_property
-    def _dominant(self) -> tuple[int, slice, float] | None:
-        for member, (one, start) in enumerate(zip(self.members, self._starts, strict=True)):
-            if len(one) >= max(FEW, DOMINANT_SHARE * len(self.part.arrays["weights"])):
-                rows = slice(start, start + len(one))
-                return member, rows, float(np.median(self._isolating[rows]))
-        return None
+    def _crowds(self) -> np.ndarray:
+        """For each member, weights that turn its highest exponents into a mean squared distance in the input's unit."""
+        counts = np.ceil(CROWD * np.minimum([len(one) / FEW for one in self.members], 1))
+        nearest = np.arange(min(CROWD, len(self._owners)))[::-1] < counts[:, None]
+        return np.asarray(nearest * (-(self.part.meta["unit"] ** 2) / counts / self.part.arrays["widths"])[:, None])
 
 
 def _rows(members: Sequence[Examples], loans: Sequence[Loan]) -> np.ndarray:

@@ -9,7 +9,7 @@ from openworld.recognition.neighbours import CLOSE, Neighbours
 
 # A solve is cubic in a block's rows and an item's verdict is linear in them; its weights grow with rows × classes.
 ONE_BLOCK_ROWS, ONE_BLOCK_CLASSES = 2000, 100
-BLOCK_ROWS, BLOCK_CLASSES = 600, 40
+BLOCK_ROWS, BLOCK_CLASSES = 400, 40
 LINKS = 4  # a class may join the block of this many of its nearest
 # Outsiders come from at least this many classes, and from more while those hold too few rows to choose among.
 LEAST_LENDERS, MOST_LENDERS, ROWS_TO_CHOOSE_FROM = 12, 40, 800

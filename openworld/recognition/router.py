@@ -44,11 +44,14 @@ class Router:
     def nearest(self, vectors: np.ndarray, count: int, *, with_detours: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Closeness and class numbers, nearest first. Where the search found fewer than `count`, numbers are -1."""
         items = self._items(vectors, with_detours)
+        count = min(count, self._index.ntotal)
+        if len(items) == 1:  # FAISS starts no threads for one
+            return self._index.search(items, count)  # type: ignore[no-any-return]
         # FAISS's threads would go on spinning while numpy's want the cores. The setting is this thread's alone.
         threads = faiss.omp_get_max_threads()
         faiss.omp_set_num_threads(1)
         try:
-            found: tuple[np.ndarray, np.ndarray] = self._index.search(items, min(count, self._index.ntotal))
+            found: tuple[np.ndarray, np.ndarray] = self._index.search(items, count)
         finally:
             faiss.omp_set_num_threads(threads)
         return found

@@ -11,7 +11,7 @@ def exact_scores(vectors, labels, items):
     names = np.unique(labels)
     among, to_items = cdist(vectors, vectors, "sqeuclidean"), cdist(items, vectors, "sqeuclidean")
     scale = np.median(np.sort(among)[:, 10])
-    weights = np.linalg.solve(np.exp(-0.6 * among / scale) + 0.05 * np.eye(len(vectors)), labels[:, None] == names)
+    weights = np.linalg.solve(np.exp(-0.6 * among / scale) + 0.1 * np.eye(len(vectors)), labels[:, None] == names)
     sums = np.exp(-0.6 * to_items / scale) @ weights
     nearest = np.column_stack([to_items[:, labels == name].min(axis=1) for name in names])
     return names, sums.clip(1e-3, 1) * np.exp(-0.1 * nearest / scale)

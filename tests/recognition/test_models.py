@@ -45,7 +45,7 @@ def test_detectors_train_at_the_first_learn_and_at_refit_and_go_with_their_examp
 
 
 def test_nno_learns_to_ignore_a_noisy_direction(clusters, taught):
-    source = clusters(6, 6)
+    source = clusters(6, 6, apart=4)
     (vectors, labels), (fresh, truth) = source.draw(100), source.draw(100)
     for rows in (vectors, fresh):
         rows[:, 0] = source.rng.normal(0, 40, len(rows))
