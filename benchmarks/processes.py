@@ -1,9 +1,11 @@
 """Real servers on free loopback ports, for the benchmarks and the tests: ours, brokers, PostgreSQL and a webhook."""
 
+import http.client
 import json
 import logging
 import multiprocessing
 import os
+import re
 import shutil
 import signal
 import socket
@@ -23,8 +25,8 @@ PATIENCE = 60  # seconds; only a failure waits this long
 logging.getLogger("paho").addHandler(logging.NullHandler())  # its publish helper complains of its own disconnection
 
 # Each server is forked from a process that has done the imports, so starting one takes milliseconds.
-_forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["openworld_services.serve", "apprise", "redis", "httpx", "uvicorn.protocols.http.auto"])
+forks = multiprocessing.get_context("forkserver")
+forks.set_forkserver_preload(["openworld_services.serve", "apprise", "redis", "httpx", "uvicorn.protocols.http.auto"])
 
 
 def wait_until(condition, what="the condition"):
@@ -53,9 +55,9 @@ class Server:
 
     def __init__(self, folder, log=None, **flags):
         self.log = Path(log or f"{folder}.log")
-        ours, theirs = _forks.Pipe(duplex=False)
+        ours, theirs = forks.Pipe(duplex=False)
         flags = {"port": 0, "ui": False, **flags}
-        self.process = _forks.Process(target=_serve, args=(folder, self.log, flags, theirs), daemon=True)
+        self.process = forks.Process(target=_serve, args=(folder, self.log, flags, theirs), daemon=True)
         self.process.start()
         theirs.close()
         try:
@@ -82,6 +84,10 @@ class Server:
             verdicts += page["verdicts"]
         return verdicts
 
+    def processor_seconds(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
     def kill(self):
         self.process.kill()
         self.process.join()
@@ -97,6 +103,25 @@ class Server:
     def __exit__(self, *_):
         self.kill()
         self.api.close()
+
+
+def poster(server):
+    """The standard library's client, which takes least from the cores that it shares with the server."""
+    idle = threading.local()
+
+    def post(path, body):
+        if not hasattr(idle, "connection"):
+            idle.connection = http.client.HTTPConnection(server.url.removeprefix("http://"))
+        idle.connection.request("POST", f"/api/v1{path}", body, {"content-type": "application/json"})
+        answer = idle.connection.getresponse()
+        text = answer.read()
+        assert answer.status == 200, text
+
+    return post
+
+
+def peak_megabytes(pid="self"):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
 def program(name):

@@ -1,33 +1,26 @@
-"""Speed through the server's doors, beside the library's. Run: python -m benchmarks.service [--items N]
+"""Vectors over HTTP, beside the library. Run: python -m benchmarks.service [--items N]
 
 Every run starts from a copy of one vector world, and ends when its items are durable and discovery has seen them.
-Requests and messages are encoded beforehand, as a client on another machine would do at no cost to this one.
+Requests are encoded beforehand, as a client on another machine would do at no cost to this one.
 """
 
 import argparse
 import base64
-import http.client
 import shutil
-import subprocess
-import sys
 import tempfile
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import orjson
 
-from benchmarks.processes import MockKafka, Mosquitto, Redis, Server
+from benchmarks.interfaces.cases import as_json
+from benchmarks.processes import Server, poster
 from openworld import World
-from openworld_services.sources import Pump
 
 CLASSES, EXAMPLES = 20, 100  # examples per class
 HTTP_WIDTH = 384  # a sentence embedding
-SOURCE_WIDTH = 64  # Kafka's mock cluster keeps only 5 MB a partition
-SOURCE_ITEMS = 20_000  # at most, for the same reason
 BATCH = 1_000
 SINGLES_PER_SECOND, SINGLES_SECONDS = 200, 10
 
@@ -99,92 +92,9 @@ class Bench:
                 answer.result()
             return [answer.result() for answer in answers]
 
-    def pumped(self, url, fill=None):
-        """Items a second from a source with a backlog. The clock starts at its first poll that gives anything."""
-        with self.folder() as folder, World.open(folder) as world, closing(Pump(url)) as pump:
-            world.recognize(self.vectors[:1])
-            if fill:  # MQTT keeps messages only for a session that exists
-                pump.move(world)
-                pump.close()
-                fill()
-            done = 0
-            while done < len(self.vectors):
-                if not done:
-                    started = time.perf_counter()
-                done += len(pump.move(world) or ())
-            world.alerts()
-            seconds = time.perf_counter() - started
-            assert (world.status().items, world.status().bad) == (len(self.vectors), 0)
-            return done / seconds
-
-    def stdin(self, path):
-        script = (
-            "import sys, time; from openworld import World; from openworld_services.sources import pump_url;"
-            "world = World.open(sys.argv[1]); started = time.perf_counter(); pump_url(world, '-', len);"
-            "world.alerts(); print(world.status().items / (time.perf_counter() - started))"
-        )
-        with self.folder() as folder, path.open("rb") as lines:
-            return float(subprocess.check_output([sys.executable, "-c", script, folder], stdin=lines))
-
-
-def as_json(value):
-    return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
-
 
 def as_base64(batch):
     return [base64.b64encode(vector).decode() for vector in batch]
-
-
-def poster(server):
-    """The standard library's client, which takes least from the cores that it shares with the server."""
-    idle = threading.local()
-
-    def post(path, body):
-        if not hasattr(idle, "connection"):
-            idle.connection = http.client.HTTPConnection(server.url.removeprefix("http://"))
-        idle.connection.request("POST", f"/api/v1{path}", body, {"content-type": "application/json"})
-        answer = idle.connection.getresponse()
-        text = answer.read()
-        assert answer.status == 200, text
-
-    return post
-
-
-def bare_redis(broker, count):
-    """Each bare client reads, decodes and acknowledges in batches, and stores nothing."""
-    client = broker.client()
-    client.xgroup_create("items", "bare", id="0")
-    started = time.perf_counter()
-    while answer := client.xreadgroup("bare", "bare", {"items": ">"}, count=BATCH):
-        client.xack("items", "bare", *[entry for entry, fields in answer[0][1] if orjson.loads(fields[b"data"])])
-    return count / (time.perf_counter() - started)
-
-
-def bare_mqtt(broker, payloads):
-    from paho.mqtt.client import CallbackAPIVersion, Client
-
-    client, received = Client(CallbackAPIVersion.VERSION2, "bare", clean_session=False), []
-    client.on_message = lambda _client, _data, message: received.append(len(orjson.loads(message.payload)))
-    client.on_subscribe = lambda *_: client.disconnect()
-    client.connect("127.0.0.1", broker.port)
-    client.subscribe("bare", qos=1)
-    client.loop_forever()
-    broker.send("bare", payloads)
-    started = time.perf_counter()
-    client.reconnect()
-    while len(received) < len(payloads):
-        client.loop()
-    return len(payloads) / (time.perf_counter() - started)
-
-
-def bare_kafka(broker, count):
-    with closing(broker.consumer("items")) as consumer:
-        consumer.poll()
-        started, done = time.perf_counter(), 1
-        while done < count:
-            done += len([orjson.loads(message.value()) for message in consumer.consume(min(BATCH, count - done), 1)])
-            consumer.commit(asynchronous=False)
-        return count / (time.perf_counter() - started)
 
 
 def table(*columns):
@@ -206,41 +116,12 @@ def report_http(bench):
         row(name, *(f"{value:.1f}" for value in np.percentile(bench.latencies(learning), [50, 99, 100])))
 
 
-def report_sources(bench):
-    row = table(f"Source, JSON × {bench.width}", "Items/s", "Share of the library", "Bare client", "Share of the lower")
-    payloads = [as_json(vector) for vector in bench.vectors]
-    library = bench.library()
-
-    def report(name, rate, bare=None):
-        beside = (f"{bare:,.0f}", f"{rate / min(bare, library):.0%}") if bare else ("", "")
-        row(name, f"{rate:,.0f}", f"{rate / library:.0%}", *beside)
-
-    report("Library", library)
-    file = bench.scratch / "inbox" / "items.jsonl"
-    file.parent.mkdir()
-    file.write_bytes(b"\n".join([*payloads, b""]))
-    report("Followed file", bench.pumped(str(file)))
-    report("Watched folder", bench.pumped(str(file.parent)))
-    report("stdin", bench.stdin(file))
-    with Redis(bench.scratch / "redis") as broker:
-        broker.send("items", payloads)
-        report("Redis Streams", bench.pumped(broker.url("items")), bare_redis(broker, len(payloads)))
-    with Mosquitto(bench.scratch / "mosquitto") as broker:
-        rate = bench.pumped(broker.url("items"), lambda: broker.send("items", payloads))
-        report("MQTT", rate, bare_mqtt(broker, payloads))
-    with MockKafka() as broker:
-        url = broker.url("items")
-        broker.send("items", payloads)
-        report("Kafka (mock cluster)", bench.pumped(url), bare_kafka(broker, len(payloads)))
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=30_000)
     count = parser.parse_args().items
     with tempfile.TemporaryDirectory() as scratch:
         report_http(Bench(scratch, HTTP_WIDTH, count))
-        report_sources(Bench(scratch, SOURCE_WIDTH, min(count, SOURCE_ITEMS)))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""Every feature through every interface. Run: python -m benchmarks.interfaces --help"""
