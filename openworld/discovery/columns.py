@@ -8,8 +8,6 @@ import numpy as np
 
 from openworld.discovery.neighbours import Space
 
-WIDTH_SAMPLE = 64  # classes, and examples of each, from which the width of a class is taken
-
 
 @dataclass(frozen=True, eq=False)
 class Columns:
@@ -36,8 +34,10 @@ class Pool(Columns):
     vectors: np.ndarray
     p_values: np.ndarray
     closest: np.ndarray  # class names; "" before any class exists
+    arrived_as: np.ndarray  # the verdict on arrival; "" for unknown
     labelled: np.ndarray  # by a person; such items stay a while, so that undo can give them back to their group
     groups: np.ndarray  # 0 for none
+    fringe: np.ndarray  # too doubtful to be shown with its group, but too near it to start another
     arrivals: np.ndarray  # how many items the stream had brought before each
 
 
@@ -51,26 +51,6 @@ class Examples(Columns):
     @cached_property
     def space(self) -> Space:
         return Space(self.vectors)
-
-    @cached_property
-    def numbers(self) -> dict[str, int]:
-        return {name: number for number, name in enumerate(dict.fromkeys(self.labels.tolist()))}
-
-    @cached_property
-    def classes(self) -> np.ndarray:
-        return self.number(self.labels)
-
-    @cached_property
-    def class_variance(self) -> float:
-        """How wide a known class typically is; 0 while no class has the examples to tell."""
-        by_class = np.split(np.argsort(self.classes, kind="stable"), np.cumsum(np.bincount(self.classes))[:-1])
-        samples = [self.vectors[rows[:WIDTH_SAMPLE]] for rows in by_class[:WIDTH_SAMPLE] if len(rows) >= 5]
-        return float(np.median([s.var(axis=0, ddof=1, dtype=np.float64).sum() for s in samples])) if samples else 0.0
-
-    def number(self, names: np.ndarray) -> np.ndarray:
-        """Each name's class number; a name that is no class today gets the number after the last."""
-        numbers, other = self.numbers, len(self.numbers)
-        return np.array([numbers.get(name, other) for name in names.tolist()], np.int64)
 
 
 @dataclass(frozen=True, eq=False)

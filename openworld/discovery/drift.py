@@ -5,8 +5,9 @@ from math import log
 
 import numpy as np
 
+from openworld.discovery.levels import ODD, STRANGE
 from openworld.discovery.scan import threshold
-from openworld.discovery.watch import LEVELS, ODD, Finding, Watch
+from openworld.discovery.watch import Finding, Watch
 
 RATE = ""  # stands for the unknown rate among the names of drifting classes; no class has an empty name
 RATE_ITEMS = 300  # the latest items, whose unknown share must be out of bounds
@@ -26,9 +27,9 @@ def drift(watch: Watch) -> tuple[frozenset[str], list[Finding]]:
     rate, drifting, findings = watch.false_alarm_rate, set(watch.drifting), []
 
     def odd_items(among: np.ndarray, level: float) -> np.ndarray:
-        return pool_rows[among & (pool_rows >= 0) & (p_values <= level)][-SHOWN:]
+        return np.asarray(pool_rows[among & (pool_rows >= 0) & (p_values <= level)][-SHOWN:])
 
-    for name in drifting - {RATE} | set(closest[-RATE_ITEMS:][p_values[-RATE_ITEMS:] <= LEVELS[1]].tolist()):
+    for name in drifting - {RATE} | set(closest[-RATE_ITEMS:][p_values[-RATE_ITEMS:] <= STRANGE].tolist()):
         fits = p_values[closest == name][-HISTORY:]
         if len(fits) < CLASS_ITEMS:
             continue
@@ -75,7 +76,7 @@ def _unexplained(watch: Watch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     pool_rows, closest = np.full(len(recent), -1), recent.closest.copy()
     pool_rows[in_recent], closest[in_recent] = in_pool, watch.pool.closest[in_pool]
     kept = recent.p_values > max(ODD, watch.false_alarm_rate)  # an odd item that the pool has dropped was in a group
-    kept[in_recent] = ~(np.isin(watch.members, watch.quiet) | watch.pool.labelled)[in_pool]
+    kept[in_recent] = ~(np.isin(watch.claims, watch.quiet) | watch.pool.labelled)[in_pool]
     kept[: max(0, len(recent) - (watch.seen - max(watch.horizons)))] = False
     return watch.current_p_values()[kept], closest[kept], pool_rows[kept]
 

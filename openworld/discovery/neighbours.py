@@ -1,14 +1,17 @@
 """Exact nearest neighbours, at any scale and offset of the vectors."""
 
-import faiss
 import numpy as np
 
 SAMPLE = 64  # points from which the origin and the unit are taken
 FARTHEST = 1e15  # units; the square of a larger coordinate would overflow
+_DISTANCES_AT_ONCE = 2_000_000  # 8 MB, which stays in the processor's cache
 
 
 class Space:
-    """Points moved to their middle, since float32 distances lose their digits far from the origin."""
+    """Points moved to their middle, since float32 distances lose their digits far from the origin.
+
+    It multiplies with numpy, as the class models do: FAISS's threads would fight theirs for the cores.
+    """
 
     def __init__(self, points: np.ndarray) -> None:
         sample = points[:: len(points) // SAMPLE + 1]
@@ -16,14 +19,23 @@ class Space:
         spreads = np.abs(sample - self._origin).max(axis=1, initial=0)
         self._unit = float(np.median(spreads[spreads > 0])) if spreads.any() else 1.0
         self._points = self._moved(points)
+        self._half_norms = np.vecdot(self._points, self._points) / 2
 
-    def nearest(self, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def nearest(self, queries: np.ndarray, count: int, hidden: slice = slice(0)) -> tuple[np.ndarray, np.ndarray]:
         """Squared distances and rows of each query's `count` nearest points, or of all if there are fewer."""
-        count = min(count, len(self._points))
-        if not count or not len(queries):
-            return np.empty((len(queries), count)), np.empty((len(queries), count), np.int64)
-        distances, rows = faiss.knn(self._moved(queries), self._points, count)
-        return distances.astype(np.float64) * self._unit**2, rows
+        half_norms = self._half_norms.copy()
+        half_norms[hidden] = np.inf
+        count = min(count, len(half_norms) - len(half_norms[hidden]))
+        distances, rows = np.empty((len(queries), count)), np.empty((len(queries), count), np.int64)
+        size = _DISTANCES_AT_ONCE // max(len(half_norms), 1) + 1
+        for start in range(0, len(queries) if count else 0, size):
+            batch = slice(start, start + size)
+            moved = self._moved(queries[batch])
+            scores = moved @ self._points.T
+            np.subtract(half_norms, scores, out=scores)
+            rows[batch] = found = _smallest(scores, count)
+            distances[batch] = 2.0 * np.take_along_axis(scores, found, 1) + np.vecdot(moved, moved)[:, None]
+        return distances.clip(0) * self._unit**2, rows
 
     def others(self, points: np.ndarray, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The same for some of its own points, which are not their own neighbours."""
@@ -38,7 +50,20 @@ class Space:
         return moved.clip(-FARTHEST, FARTHEST, out=moved)
 
 
+def _smallest(scores: np.ndarray, count: int) -> np.ndarray:
+    """Each row's columns, lowest score first."""
+    if count == 1:
+        return scores.argmin(axis=1)[:, None]
+    columns = np.argpartition(scores, count - 1)[:, :count]
+    return np.take_along_axis(columns, np.take_along_axis(scores, columns, 1).argsort(kind="stable"), 1)
+
+
 def squared_distances(points: np.ndarray, point: np.ndarray) -> np.ndarray:
     offsets = np.subtract(points, point, dtype=np.float64)
-    distances: np.ndarray = np.einsum("ij,ij->i", offsets, offsets)
-    return distances
+    return np.asarray(np.vecdot(offsets, offsets))
+
+
+def distance_table(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Squared distances between two small sets, with float64's digits."""
+    a, b = (np.subtract(each, others[0], dtype=np.float64) for each in (points, others))
+    return np.asarray((np.vecdot(a, a)[:, None] + np.vecdot(b, b) - 2 * a @ b.T).clip(0))

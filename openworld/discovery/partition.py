@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from openworld.discovery.neighbours import Space
+from openworld.discovery.neighbours import Space, distance_table
 from openworld.discovery.watch import MIN_GROUP
 
 NEIGHBOURS = 5
@@ -23,9 +23,7 @@ def partition(vectors: np.ndarray, class_variance: float) -> list[np.ndarray]:
         return [np.arange(len(points))]
     from scipy.cluster.hierarchy import linkage  # slow to import, and rarely needed
 
-    products = points @ points.T
-    squared = np.diag(products)[:, None] + np.diag(products) - 2 * products
-    tree = linkage(np.sqrt(squared[np.triu_indices(len(points), 1)].clip(0)), "ward")
+    tree = linkage(np.sqrt(distance_table(points, points)[np.triu_indices(len(points), 1)]), "ward")
     neighbours = Space(vectors).others(vectors, np.arange(len(points)), NEIGHBOURS)[1]
     branches = [[[row]] for row in range(len(points))]  # each branch's parts
     for left, right in tree[:, :2].astype(int).tolist():

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from openworld.discovery.watch import LEVELS, MIN_GROUP, Watch
+from openworld.discovery.levels import LEVELS
+from openworld.discovery.watch import MIN_GROUP, Watch
 
 # The latest items kept outside groups, for each level of oddness. A flood at one level leaves the others alone,
 # and in a calm stream the strange ones reach back 32,000 items.
@@ -21,10 +22,11 @@ def trim(watch: Watch) -> Watch:
     records, loose = dict(watch.records), np.ones(len(pool), bool)
     for group, rows in grouped.items():
         keep[rows[-quota:]], loose[rows] = True, False
-        records[group] = replace(records[group], departed=records[group].departed + len(rows[:-quota]))
+        departed = int((~pool.fringe[rows[:-quota]]).sum())
+        records[group] = replace(records[group], departed=records[group].departed + departed)
 
     levels = np.where(pool.labelled, len(LEVELS), np.searchsorted(LEVELS, pool.p_values))
-    levels[watch.strange & (levels == len(LEVELS))] -= 1  # unknown at a very high false alarm rate
+    levels[watch.unknown & (levels == len(LEVELS))] -= 1  # unknown at a very high false alarm rate
     horizons = list(watch.horizons)
     for level, room in enumerate((*LOOSE, RESOLVED)):
         rows = np.flatnonzero(loose & (levels == level))
@@ -33,7 +35,7 @@ def trim(watch: Watch) -> Watch:
             horizons[level] = max(horizons[level], int(pool.arrivals[rows[-room]]))
 
     # Only a whole settled group can tell that it is settled, so one that loses an item ends for good.
-    ended = set(pool.groups[~keep].tolist()) - set(watch.members.tolist())
+    ended = set(pool.groups[~keep].tolist()) - set(watch.claims.tolist())
     groups = np.where(np.isin(pool.groups, [*ended]), 0, pool.groups)
     pool = replace(pool, groups=groups) if keep.all() else replace(pool, groups=groups).take(keep)
     records = {group: records[group] for group in np.unique(pool.groups).tolist() if group}
@@ -42,7 +44,7 @@ def trim(watch: Watch) -> Watch:
 
 def _kept_groups(watch: Watch) -> dict[int, np.ndarray]:
     """Groups that a person has heard of stay while there is room; the others' items age like any loose item."""
-    rows = {group: np.flatnonzero(watch.members == group) for group in watch.quiet}
+    rows = {group: np.flatnonzero(watch.claims == group) for group in watch.quiet}
     liveliest = sorted((group for group in rows if len(rows[group])), key=lambda group: -rows[group][-1])
     return {group: rows[group] for group in liveliest[: GROUPED // (2 * MIN_GROUP)]}
 

@@ -7,11 +7,12 @@ import numpy as np
 from openworld.discovery import drift, scan
 from openworld.discovery.columns import Pool, Recent
 from openworld.discovery.grouping import Grouping
+from openworld.discovery.news import find_news
 from openworld.discovery.retention import trim
+from openworld.discovery.terrain import Terrain
 from openworld.discovery.watch import MIN_GROUP, Finding, GroupRecord, Watch
 
 RECENT = 8192  # items whose verdicts are remembered
-TENTATIVE = 0.5  # share of an alert's evidence from which a group is shown, without an alert
 
 
 def advance(watch: Watch, arrivals: Recent, odd: Pool) -> tuple[Watch, list[Finding]]:
@@ -20,23 +21,16 @@ def advance(watch: Watch, arrivals: Recent, odd: Pool) -> tuple[Watch, list[Find
     odd = replace(odd, arrivals=watch.seen + np.searchsorted(arrivals.positions, odd.positions))
     recent = watch.recent.join(arrivals).take(slice(-RECENT, None))
     watch = replace(watch, pool=watch.pool.join(odd), recent=recent, seen=watch.seen + len(arrivals))
-    watch, findings = _regroup(watch, first_row, len(arrivals)) if len(odd) else (watch, [])
+    watch, findings = _regroup(watch, first_row, len(arrivals)) if watch.live[first_row:].any() else (watch, [])
     watch = replace(watch, drifting=watch.drifting | {finding.moved for finding in findings if finding.moved})
     drifting, drifts = drift.drift(watch)
     return trim(replace(watch, drifting=drifting)), findings + drifts
 
 
 def _regroup(watch: Watch, first_row: int, step: int) -> tuple[Watch, list[Finding]]:
-    pool, grouping, bar = watch.pool, Grouping(watch), scan.threshold(watch.seen, step)
-    grouping.welcome(first_row)
-    unexplained = (pool.p_values <= scan.CENTRE_P) & ~pool.labelled & ~np.isin(grouping.pool_groups(), watch.quiet)
-    balls = scan.scan(watch, first_row + np.flatnonzero(unexplained[first_row:]), TENTATIVE * bar)
-    for ball in balls:
-        grouping.seed(ball)
-    grouping.review()
-    news = grouping.proven([ball for ball in balls if ball.evidence >= bar])
-
-    groups, records = grouping.pool_groups(), dict(watch.records)
+    pool, records, grouping = watch.pool, dict(watch.records), Grouping(Terrain(watch, first_row))
+    news = find_news(grouping, scan.threshold(watch.seen, step))
+    groups, fringe = grouping.pool_columns()
     for group in set(groups.tolist()) - {0} - records.keys():
         records[group] = GroupRecord(float(pool.times[groups == group].min()))
     for gone, into in grouping.merged.items():
@@ -44,7 +38,9 @@ def _regroup(watch: Watch, first_row: int, step: int) -> tuple[Watch, list[Findi
             first_seen = min(records[gone].first_seen, records[into].first_seen)
             departed = records[gone].departed + records[into].departed
             records[into] = replace(records[into], first_seen=first_seen, departed=departed)
-    watch = replace(watch, pool=replace(pool, groups=groups), records=records, last_group=grouping.last_group)
+    watch = replace(
+        watch, pool=replace(pool, groups=groups, fringe=fringe), records=records, last_group=grouping.last_group
+    )
 
     findings = []
     for group in news:

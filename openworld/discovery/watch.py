@@ -7,12 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from openworld.discovery.columns import Examples, Pool, Recent
-
-# Three levels of oddness, as p-values.
-FAR = 0.002  # stranger than almost any known item
-STRANGE = 0.05  # may join a group, however low the user's false alarm rate
-ODD = 0.25  # is evidence: much of a new class is accepted as known, but only just
-LEVELS = (FAR, STRANGE, ODD)
+from openworld.discovery.levels import LEVELS, ODD
+from openworld.discovery.reference import Known
 
 MIN_GROUP = 5
 
@@ -29,6 +25,7 @@ class Watch:
     pool: Pool
     recent: Recent
     examples: Examples
+    known: Known
     false_alarm_rate: float
     seen: int = 0
     horizons: tuple[int, ...] = (0,) * len(LEVELS)  # per level, the arrival from which the pool has lost nothing
@@ -38,16 +35,27 @@ class Watch:
     drifting: frozenset[str] = frozenset()  # classes under a drift alert; "" stands for the unknown rate
 
     @cached_property
-    def strange(self) -> np.ndarray:
-        strange: np.ndarray = (self.pool.p_values <= max(self.false_alarm_rate, STRANGE)) & ~self.pool.labelled
-        return strange
+    def unknown(self) -> np.ndarray:
+        return np.asarray((self.pool.p_values <= self.false_alarm_rate) & ~self.pool.labelled)
+
+    @cached_property
+    def live(self) -> np.ndarray:
+        """The pool's items that nothing has accounted for since they came: no label, and no newly learned class."""
+        pool = self.pool
+        return np.asarray(self.unknown | ((pool.p_values <= ODD) & (pool.closest == pool.arrived_as) & ~pool.labelled))
+
+    @cached_property
+    def claims(self) -> np.ndarray:
+        """Each pool item's group as things stand. Once half of a group is accounted for, the rest go free."""
+        ids, group = np.unique(self.pool.groups, return_inverse=True)
+        shown = ~self.pool.fringe
+        settled = 2 * np.bincount(group, self.live & shown, len(ids)) <= np.bincount(group, shown, len(ids))
+        return np.where(self.live & ~settled[group], self.pool.groups, 0)
 
     @cached_property
     def members(self) -> np.ndarray:
-        """Each pool item's group as things stand. Once half of a group is labelled or known, the rest go free."""
-        ids, group = np.unique(self.pool.groups, return_inverse=True)
-        settled = 2 * np.bincount(group, self.strange, len(ids)) <= np.bincount(group, minlength=len(ids))
-        return np.where(self.strange & ~settled[group], self.pool.groups, 0)
+        """The same without each group's fringe."""
+        return np.where(self.pool.fringe, 0, self.claims)
 
     @cached_property
     def quiet(self) -> list[int]:
@@ -79,9 +87,8 @@ class Finding:
 
 
 def open_groups(watch: Watch) -> dict[int, np.ndarray]:
-    """Each open group's rows of the pool. Announced ones come first, then by how many unknowns a name would settle."""
-    unknown = watch.pool.p_values <= watch.false_alarm_rate
+    """Each open group's rows of the pool. Announced ones come first, then by how many items a name would settle."""
     rows = {group: np.flatnonzero(watch.members == group) for group in watch.records if group not in watch.dismissed}
-    live = [group for group, members in rows.items() if len(members) >= MIN_GROUP and unknown[members].any()]
+    live = [group for group, members in rows.items() if len(members) >= MIN_GROUP]
     live.sort(key=lambda group: (not watch.records[group].announced, -len(rows[group]) - watch.records[group].departed))
     return {group: rows[group] for group in live}

@@ -19,7 +19,7 @@ def look_alikes(watch: Watch, name: str, answered: np.ndarray, taken: np.ndarray
     pool, examples = watch.pool, watch.examples
     own = np.concatenate([examples.vectors[examples.labels == name].reshape(-1, answered.shape[1]), answered])
     room = min(FULL_CLASS - len(own), PER_EXAMPLE * len(own))
-    free = ~pool.labelled & ~np.isin(pool.positions, taken) & ~np.isin(watch.members, [*watch.dismissed])
+    free = ~pool.labelled & ~np.isin(pool.positions, taken) & ~np.isin(watch.claims, [*watch.dismissed])
     rows = np.flatnonzero(free)
     if room <= 0 or not len(rows) or (examples.labels == name).all():  # with no other class, nothing bounds a guess
         return np.empty(0, np.int64)

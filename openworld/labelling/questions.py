@@ -6,8 +6,9 @@ known one, teaches the model about them all.
 
 import numpy as np
 
+from openworld.discovery.levels import ODD
 from openworld.discovery.neighbours import Space
-from openworld.discovery.watch import ODD, Watch
+from openworld.discovery.watch import Watch
 
 CANDIDATES = 1200  # bounds the time of a call
 NEIGHBOURS = 16
@@ -20,7 +21,7 @@ def choose(watch: Watch, skipped: np.ndarray, count: int) -> list[int]:
     """Rows of the pool, best first. Each choice discounts its neighbourhood, so that the next asks something else."""
     pool = watch.pool
     askable = (pool.p_values <= max(ODD, watch.false_alarm_rate)) & ~pool.labelled & ~skipped
-    rows = np.flatnonzero(askable & ~np.isin(watch.members, [*watch.dismissed]))[::-1]  # the latest win ties
+    rows = np.flatnonzero(askable & ~np.isin(watch.claims, [*watch.dismissed]))[::-1]  # the latest win ties
     rows = rows[np.argsort(pool.p_values[rows].clip(FLOOR), kind="stable")[:CANDIDATES]]
     if not len(rows):
         return []

@@ -21,13 +21,14 @@ def draw_map(db: Connection, outlook: Outlook, limit: int) -> list[MapPoint]:
     groups = np.zeros(len(pool), np.int64)
     for group_id, rows in outlook.groups.items():
         groups[rows] = group_id
-    unknown = np.flatnonzero(outlook.watch.strange & ((groups > 0) | (pool.p_values <= outlook.watch.false_alarm_rate)))
+    unknown = np.flatnonzero(outlook.watch.unknown | (groups > 0))
     unknown = unknown[_evenly(len(unknown), max(limit // 2, limit - len(examples)))]
     examples = examples.take(_evenly(len(examples), limit - len(unknown)))
     filled = [vectors for vectors in (examples.vectors, pool.vectors[unknown]) if len(vectors)]
     if not filled:
         return []
     ids = items.ids_at(db, examples.positions.tolist())
+    tags: list[tuple[str | None, str | None, int | None]]
     tags = [(ids.get(at), name, None) for at, name in zip(examples.positions.tolist(), examples.labels, strict=True)]
     tags += [(pool.ids[row], None, int(groups[row]) or None) for row in unknown]
     placed = zip(tags, lay_out(np.concatenate(filled)).tolist(), strict=True)

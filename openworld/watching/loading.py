@@ -8,6 +8,8 @@ import numpy as np
 from sqlalchemy import Connection
 
 from openworld.discovery.columns import Examples, Pool, Recent
+from openworld.discovery.levels import ODD
+from openworld.discovery.reference import Known, OddExamples
 from openworld.discovery.step import RECENT
 from openworld.discovery.watch import GroupRecord, Watch
 from openworld.parts import Part
@@ -19,6 +21,9 @@ from openworld.store.items import ItemRow, Outcome
 MAX_EXAMPLES = 16_384  # shared among the classes
 MIN_EXAMPLES_PER_CLASS = 8
 
+MAX_ODD_EXAMPLES = 2048  # each centre of a scan is compared with them all
+POOL_STATE = ("groups", "fringe", "arrivals")
+
 NO_EXAMPLES = Examples(np.empty(0, np.int64), np.empty((0, 0), np.float32), np.empty(0, object))
 
 
@@ -26,13 +31,13 @@ def to_part(watch: Watch) -> Part:
     """Only what cannot be derived: scores and labels are looked up afresh."""
     records = list(watch.records.items())
     meta = {"seen": watch.seen, "last_group": watch.last_group, "records": records, "drifting": sorted(watch.drifting)}
-    arrays = {name: getattr(watch.pool, name) for name in ("positions", "groups", "arrivals")}
+    arrays = {name: getattr(watch.pool, name) for name in ("positions", *POOL_STATE)}
     return Part(arrays, meta | {"horizons": watch.horizons})
 
 
 def load_watch(db: Connection, now: Head, snapshot: Snapshot, examples: Examples) -> Watch:
     recent = as_recent(items.outcomes(db, now.watched_position - RECENT, now.watched_position))
-    blank = Watch(load_pool(db, [], snapshot), recent, examples, now.false_alarm_rate)
+    blank = Watch(load_pool(db, [], snapshot), recent, examples, known(snapshot, examples), now.false_alarm_rate)
     state = findings.load_watch(db)
     if state is None:  # a new world, or a damaged state: groups form again from the items to come
         lost = (len(recent),) * len(blank.horizons)
@@ -42,7 +47,7 @@ def load_watch(db: Connection, now: Head, snapshot: Snapshot, examples: Examples
     kept = np.searchsorted(positions, pool.positions)
     return replace(
         blank,
-        pool=replace(pool, groups=state.arrays["groups"][kept], arrivals=state.arrays["arrivals"][kept]),
+        pool=replace(pool, **{name: state.arrays[name][kept] for name in POOL_STATE}),
         horizons=tuple(state.meta["horizons"]),
         seen=state.meta["seen"],
         records={group: GroupRecord(**record) for group, record in state.meta["records"]},
@@ -70,8 +75,10 @@ def load_pool(db: Connection, rows: Sequence[ItemRow], snapshot: Snapshot) -> Po
         vectors=vectors,
         p_values=np.array([row.p_value for row in rows], np.float64),
         closest=np.array([row.closest or "" for row in rows], object),
+        arrived_as=np.array([row.label or "" for row in rows], object),
         labelled=labelled(db, positions),
         groups=np.zeros(len(rows), np.int64),
+        fringe=np.zeros(len(rows), bool),
         arrivals=np.zeros(len(rows), np.int64),
     )
     return pool if all(row.model_version == snapshot.version for row in rows) else rescored(pool, snapshot)
@@ -88,6 +95,32 @@ def rescored(pool: Pool, snapshot: Snapshot) -> Pool:
     return replace(
         pool, p_values=verdicts.p_values, closest=np.array([name or "" for name in verdicts.closest], object)
     )
+
+
+def known(snapshot: Snapshot, examples: Examples) -> Known:
+    def find_odd() -> OddExamples:
+        m = snapshot.recognizer._model
+        if not m:
+            return OddExamples(np.empty(0, np.float32), np.empty(0), np.empty(0, object), {})
+        lo = m.scorer.left_out()
+        nov = m.calibration.novelty(lo.best)
+        p = m.calibration.p_values(nov, 0.05).copy()
+        k = lo.roles == 2
+        p[k] = (np.argsort(np.argsort(-nov[k])) + 1) / (k.sum() + 1)
+        p[lo.roles == 3] = 1
+        rows = np.flatnonzero(p <= ODD)
+        share = min(1, MAX_ODD_EXAMPLES / max(1, len(rows)))
+        rows = np.random.default_rng(0).permutation(rows)[:MAX_ODD_EXAMPLES]
+        V = np.concatenate([m.classes[n].vectors for n in m.scorer.names])
+        sizes = np.bincount(lo.owners, lo.roles != 3) * share
+        return OddExamples(
+            V[rows],
+            p[rows],
+            np.array(m.scorer.names, object)[lo.owners[rows]],
+            dict(zip(m.scorer.names, sizes.tolist())),
+        )
+
+    return Known(find_odd, examples)
 
 
 def examples_per_class(snapshot: Snapshot) -> int:

@@ -7,8 +7,8 @@ import numpy as np
 from sqlalchemy import Connection
 
 from openworld.discovery.columns import Pool
+from openworld.discovery.levels import ODD
 from openworld.discovery.step import RECENT, advance
-from openworld.discovery.watch import ODD
 from openworld.encoders.base import Codec
 from openworld.errors import StorageError
 from openworld.snapshots.keeper import Keeper
@@ -64,7 +64,7 @@ class Watcher:
             with self.database.read() as db:
                 scored = loading.load_pool(db, items.at(db, pool.positions.tolist()), after)
         said = [change.position for change in changes if change.new and change.new.source != "inferred"]
-        unknown = pool.positions[(pool.p_values <= rate) & ~pool.labelled]
+        unknown = pool.positions[outlook.watch.unknown]
         return len(np.setdiff1d(np.intersect1d(unknown, scored.positions[scored.p_values > rate]), said))
 
     def _run_to(self, goal: int) -> Outlook:
@@ -106,7 +106,10 @@ class Watcher:
         if held and held.watch_version == now.watch_version:
             pool = held.watch.pool if held.snapshot is snapshot else self._rescored(held.watch.pool, snapshot)
             pool = replace(pool, labelled=loading.labelled(db, pool.positions))
-            watch = replace(held.watch, pool=pool, examples=examples, false_alarm_rate=now.false_alarm_rate)
+            known = loading.known(snapshot, examples)
+            watch = replace(
+                held.watch, pool=pool, examples=examples, known=known, false_alarm_rate=now.false_alarm_rate
+            )
         else:
             if held and len(items.ids_at(db, examples.positions.tolist())) < len(examples):  # some were erased
                 examples = loading.load_examples(db, snapshot, loading.NO_EXAMPLES, None)

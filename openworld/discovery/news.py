@@ -1,0 +1,129 @@
+"""From the scan's balls to groups worth an alert: one for each new class, however many balls it fills."""
+
+import numpy as np
+
+from openworld.discovery.grouping import Grouping
+from openworld.discovery.levels import BEYOND, STRANGE
+from openworld.discovery.neighbours import distance_table
+from openworld.discovery.scan import BALL, Ball, Scan
+from openworld.discovery.terrain import NEVER
+from openworld.discovery.watch import MIN_GROUP
+
+CENTRE_P = 0.1  # only items at least this odd are tried as centres
+CENTRES = 256  # in one round; another follows only while they find something, which bounds the cost of a calm stream
+TENTATIVE = 0.7  # share of an alert's evidence from which a group is shown, without an alert
+HEART = 12  # the items nearest a ball's centre, which say whose it is
+SAME, NEARLY_SAME = 0.5, 0.3  # with this share of its heart in a group, a ball joins it; with that, it raises nothing
+NEXT_TO = 8  # nor does a ball that holds this many of one group anywhere
+GAP = 12  # standard deviations of the distances within a core, beyond which a hit belongs to something else
+CORE = 8  # items that a new group starts with, whatever their neighbours say
+ODDNESS = 0.1  # how much a core prefers odd items to central ones
+COHERENCE = 0.5  # share of a core's links to its nearest neighbours that stay in its ball; shapeless noise has few
+MIN_STRANGE = 2  # items; a crowd that its class accepts without exception is no news
+COPY_WEIGHT = 0.25  # one message sent again and again is not many witnesses
+FULL = 0.9 * BALL  # hits in a ball that cannot see where its class ends
+
+
+def find_news(grouping: Grouping, bar: float) -> list[int]:
+    """Places this step's items, and returns the groups that have now passed the test."""
+    terrain, heard_before = grouping.terrain, set(grouping.quiet)
+    grouping.welcome()
+    scan = Scan(terrain, grouping.groups > 0)
+    waiting = np.random.default_rng(0).permutation(terrain.new[terrain.p_values[terrain.new] <= CENTRE_P])
+    while len(waiting := waiting[(grouping.heard_of(waiting) == 0) | grouping.fringe[waiting]]):
+        balls, waiting, heard = scan.around(waiting[:CENTRES], TENTATIVE * bar), waiting[CENTRES:], len(grouping.quiet)
+        _take_wide_regions(grouping, [ball for ball in balls if ball.evidence >= bar and len(ball.hits) >= FULL])
+        for ball in balls:
+            _consider(grouping, scan, ball, bar)
+        if len(grouping.quiet) == heard:
+            break
+    grouping.review()
+    return sorted(grouping.quiet - heard_before - grouping.merged.keys())
+
+
+def _consider(grouping: Grouping, scan: Scan, ball: Ball, bar: float) -> None:
+    terrain, heard = grouping.terrain, grouping.heard_of(ball.points)
+    heart = np.flatnonzero(terrain.arrivals[ball.points] != NEVER)[:HEART]
+    taken = (heard[heart] > 0).mean()
+    if taken >= SAME and ball.evidence >= bar:
+        grouping.claim(ball.points[heart][heard[heart] == 0], _commonest(heard[heart]))
+    if taken > NEARLY_SAME or np.bincount(heard, minlength=2)[1:].max() >= NEXT_TO:
+        return
+    # It must stand without copies, and without the items that a person has heard of.
+    vectors = terrain.vectors[ball.points]
+    is_copy = np.tril(distance_table(vectors, vectors) <= terrain.watch.known.copy_distance, -1).any(axis=1)
+    weights = np.where(is_copy, COPY_WEIGHT, 1) * (heard == 0)
+    for own in scan.weigh(ball.points[None], weights[None], TENTATIVE * bar):
+        hits = _before_any_gap(own.hits, terrain.vectors)
+        core = _core(hits, terrain.vectors, terrain.p_values)
+        held = grouping.groups[core]
+        group = _commonest(held) if 2 * (held > 0).sum() >= len(core) else 0
+        if not _looks_like_a_class(grouping, core, hits, group):
+            return
+        if own.evidence >= bar:
+            _announce(grouping, group or grouping.new_group(), core, hits)
+        elif not held.any():
+            grouping.claim(core, grouping.new_group(), sure=True)
+
+
+def _looks_like_a_class(grouping: Grouping, core: np.ndarray, hits: np.ndarray, group: int) -> bool:
+    terrain = grouping.terrain
+    strange = terrain.p_values[hits] <= max(STRANGE, terrain.watch.false_alarm_rate)
+    if len(core) < MIN_GROUP or strange.sum() < MIN_STRANGE:
+        return False
+    near = terrain.near(core)
+    together = np.isin(terrain.twins[near], terrain.twins[hits]) | ((grouping.groups[near] == group) & (group > 0))
+    return bool(together.mean() >= COHERENCE)
+
+
+def _announce(grouping: Grouping, group: int, core: np.ndarray, hits: np.ndarray) -> None:
+    if group not in grouping.wide:
+        grouping.groups[grouping.of(group)] = 0  # what it gathered on thinner evidence must earn its place again
+        grouping.claim(hits[~np.isin(grouping.groups[hits], [*grouping.wide])], group)
+        grouping.claim(core, group, sure=True)
+    grouping.quiet.add(group)
+    grouping.grow(group)
+
+
+def _take_wide_regions(grouping: Grouping, full: list[Ball]) -> None:
+    """Far from every example, touching balls are taken together and split wherever they have a valley.
+
+    Nearer the known classes that would chain look-alikes together, so there each ball speaks for itself.
+    """
+    regions: list[set[int]] = []
+    for ball in full:
+        hits = set(ball.hits.tolist())
+        touching = [region for region in regions if not region.isdisjoint(hits)]
+        regions = [region for region in regions if region.isdisjoint(hits)] + [hits.union(*touching)]
+    for region in regions:
+        items = np.array(sorted(region))
+        loose = items[grouping.groups[items] == 0]
+        if len(loose) >= MIN_GROUP and np.median(grouping.terrain.p_values[items]) <= BEYOND:
+            before = grouping.last_group
+            grouping.claim(loose, grouping.new_group(), sure=True)
+            grouping.review()
+            grouping.wide.update(range(before + 1, grouping.last_group + 1))
+
+
+def _before_any_gap(hits: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """A ball may reach across empty ground to another class."""
+    if len(hits) <= CORE:
+        return hits
+    to_core = distance_table(vectors[hits], vectors[hits[:CORE]])
+    usual = to_core[:CORE].sum(axis=1) / (CORE - 1)
+    return np.asarray(hits[to_core.mean(axis=1) <= usual.mean() + GAP * usual.std()])
+
+
+def _core(hits: np.ndarray, vectors: np.ndarray, p_values: np.ndarray) -> np.ndarray:
+    """The few that are nearest each other, and odd."""
+    if len(hits) <= CORE:
+        return hits
+    table, core = distance_table(vectors[hits], vectors[hits]), np.arange(CORE)
+    for _ in range(3):
+        distances = table[:, core].sum(axis=1) / (CORE - np.isin(np.arange(len(hits)), core))
+        core = np.argsort(distances * p_values[hits].clip(0.01) ** ODDNESS, kind="stable")[:CORE]
+    return np.asarray(hits[core])
+
+
+def _commonest(groups: np.ndarray) -> int:
+    return int(np.bincount(groups[groups > 0]).argmax())

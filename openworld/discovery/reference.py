@@ -1,0 +1,66 @@
+"""What the known classes look like to discovery. The examples that are odd when left out show where odd items belong."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from openworld.discovery.columns import Examples
+from openworld.discovery.neighbours import Space
+
+WIDTH_SAMPLE = 64  # classes, and examples of each, from which the width of a class is taken
+COPY = 0.02  # of the usual squared distance between neighbouring odd examples; items this close are one item again
+
+
+class OddExamples(NamedTuple):
+    vectors: np.ndarray
+    p_values: np.ndarray
+    labels: np.ndarray
+    sizes: dict[str, float]  # how many examples of each class they were picked from
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    """Lazy, since a run of labels makes many models that discovery never uses."""
+
+    find_odd: Callable[[], OddExamples]
+    examples: Examples
+
+    @cached_property
+    def odd(self) -> OddExamples:
+        return self.find_odd()
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """By class number. The last stands for names that are no class today."""
+        return np.array([*self.odd.sizes.values(), np.inf])
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        return self.number(self.odd.labels)
+
+    def number(self, names: np.ndarray) -> np.ndarray:
+        numbers, other = self._numbers, len(self._numbers)
+        return np.array([numbers.get(name, other) for name in names.tolist()], np.int64)
+
+    @cached_property
+    def copy_distance(self) -> float:
+        vectors = self.odd.vectors
+        if len(vectors) < 2:
+            return 0.0
+        sample = np.arange(0, len(vectors), len(vectors) // WIDTH_SAMPLE + 1)
+        return COPY * float(np.median(Space(vectors).others(vectors, sample, 1)[0]))
+
+    @cached_property
+    def class_variance(self) -> float:
+        """How wide a known class typically is; 0 while no class has the examples to tell."""
+        classes, vectors = self.number(self.examples.labels), self.examples.vectors
+        by_class = np.split(np.argsort(classes, kind="stable"), np.cumsum(np.bincount(classes))[:-1])
+        samples = [vectors[rows[:WIDTH_SAMPLE]] for rows in by_class if len(rows) >= 5][:WIDTH_SAMPLE]
+        return float(np.median([s.var(axis=0, ddof=1, dtype=np.float64).sum() for s in samples])) if samples else 0.0
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.odd.sizes)}
