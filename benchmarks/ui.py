@@ -42,10 +42,11 @@ PAGES = {
     "Try and import": "[data-testid=stDownloadButton]",
     "Inbox": "body:has(.entries) .picked",
 }
-# Timed inside the page, from a real click or key press to the frame that shows its result.
+# Timed inside the page, from a real click or key press to the end of the frame that shows its result.
 STOPWATCH = """([event, selector]) => {
     window.stopwatch = new Promise((resolve) => addEventListener(event, ({timeStamp}) => {
-        const look = () => document.querySelector(selector) ? resolve(performance.now() - timeStamp) : requestAnimationFrame(look);
+        const stop = () => resolve(performance.now() - timeStamp);
+        const look = () => document.querySelector(selector) ? setTimeout(stop) : requestAnimationFrame(look);
         requestAnimationFrame(look);
     }, {once: true, capture: true}));
 }"""

@@ -38,6 +38,7 @@ def test_197_of_200_items_are_one_action_and_one_undo(stage, visit):
 
     settled(tab).locator(".notice button", has_text="Undo").click()
     expect(tab.locator(".notice")).to_contain_text("Undid")
+    expect(tab.locator(f"[data-draft=group-{group.id}]")).to_be_visible()
     assert "bulk" not in stage.world.classes()
     stage.world.label(group.item_ids, "bulk")
 

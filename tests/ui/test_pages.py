@@ -116,6 +116,17 @@ def test_try_an_item_set_the_rate_and_download(stage, visit):
     assert len(rows) == sum(stage.world.classes().values())
 
 
+def test_a_file_without_labels_is_taught_as_one_class(stage, visit, tmp_path):
+    np.save(tmp_path / "more.npy", stage.vectors(stage.new_place(), 12))
+    tab = visit(stage.url, "/import")
+    tab.locator(".st-key-card_import input[type=file]").set_input_files(tmp_path / "more.npy")
+    tab.get_by_placeholder("Or their one class").fill("Hazel")
+    press(tab, "Teach as examples")
+    expect(tab.locator(".notice")).to_contain_text("12 examples of 1 class")
+    assert stage.world.classes()["Hazel"] == 12
+    assert stage.world.history()[0].by == "Ada"
+
+
 def test_a_newcomer_goes_from_a_file_to_a_named_group(visit, tmp_path):
     with Server(tmp_path / "world", ui=True) as server:
         tab = visit(server.url)
@@ -125,15 +136,22 @@ def test_a_newcomer_goes_from_a_file_to_a_named_group(visit, tmp_path):
 
         rng = np.random.default_rng(0)
         rows = {"examples": [("small", 0, 40), ("large", 20, 40)], "stream": [("", 0, 60), ("", 300, 40)]}
+        encodings = {"examples": "utf-8", "stream": "cp1252"}
         for name, parts in rows.items():
-            with (tmp_path / f"{name}.csv").open("w", newline="") as file:
-                cells = [[*rng.normal((0, at, 0)), "red", label] for label, at, count in parts for _ in range(count)]
+            with (tmp_path / f"{name}.csv").open("w", newline="", encoding=encodings[name]) as file:
+                cells = [[*rng.normal((0, at, 0)), "écru", label] for label, at, count in parts for _ in range(count)]
                 csv.writer(file).writerows([["age", "width", "depth", "colour", "label"], *cells])
         tab.locator("input[type=file]").set_input_files(tmp_path / "examples.csv")
         press(tab, "Create the world")
         expect(tab.locator(".notice")).to_contain_text("Learned 2 classes from 80 examples")
 
         tab.locator(".st-key-card_import input[type=file]").set_input_files(tmp_path / "stream.csv")
+        press(tab, "Add to the stream")
+        expect(tab.locator(".notice.bad")).to_contain_text("not UTF-8")
+        tab.get_by_text("Encoding, decimal mark and sheet").click()
+        tab.get_by_role("combobox", name="Encoding").click()
+        tab.get_by_role("option", name="cp1252").click()
+        tab.get_by_role("combobox", name="Column with the classes").wait_for()
         press(tab, "Add to the stream")
         expect(tab.locator(".notice")).to_contain_text("Read 100 items")
         tab.get_by_role("link", name="Inbox").click()
@@ -142,4 +160,4 @@ def test_a_newcomer_goes_from_a_file_to_a_named_group(visit, tmp_path):
         tab.keyboard.press("Enter")
         expect(tab.locator(".notice")).to_contain_text("Learned 'huge'")
     with World.open(tmp_path / "world") as world:
-        assert world.recognize([{"age": 0, "width": 300, "depth": 0, "colour": "red"}]).labels == ["huge"]
+        assert world.recognize([{"age": 0, "width": 300, "depth": 0, "colour": "écru"}]).labels == ["huge"]

@@ -111,6 +111,8 @@ def undo(visit: Visit, form: Form) -> None:
     """The event named, or else this person's latest."""
     event_id = form.get("event")
     visit.report(visit.world.undo(event_id, author(visit, form), only_own=event_id is None))
+    if address := form.get("address"):
+        st.query_params.from_dict(address)
 
 
 @action

@@ -74,10 +74,11 @@ def _run(site: Site) -> None:
     }
     page = st.navigation(list(pages.values()), position="top")
     if destination := visit.destination:
-        visit.destination = None
+        visit.destination, visit.page = None, pages[destination].title  # the action's notice goes along
+        visit.unpin()
         st.switch_page(pages[destination], query_params=st.query_params.to_dict())
     if page.title != visit.page:
-        visit.page, visit.asking = page.title, None
+        visit.page, visit.asking, visit.notice = page.title, None, None
         visit.unpin()
     theme.apply(page.title)
     shell = st.container(key="frame")
@@ -96,10 +97,11 @@ def _person(visit: Visit) -> Node:
 def _notice(visit: Visit) -> Node:
     if (notice := visit.notice) is None:
         return h.div(role="status")  # a screen reader announces only what appears in a region that it knows
+    event = notice.event
     return h.div(role="status")[
         h.div(class_=["notice", notice.tone], data_key=visit.handled)[
             h.p[notice.text],
-            button("undo", "link", event=notice.event.id)[way_back(notice.event)] if notice.event else None,
+            button("undo", "link", event=event.id, address=notice.address)[way_back(event)] if event else None,
             button("close", "close", {"aria-label": "Close"})["×"],
         ]
     ]

@@ -1,20 +1,35 @@
 """An uploaded file as a source, and the questions about its columns."""
 
+import htpy as h
 import streamlit as st
+from htpy import Node
 
-from openworld.readers import SUFFIXES, Source
+from openworld.readers import SUFFIXES, ReadOptions, Source
 
 FORMATS = "CSV, Excel, JSON, Parquet, NumPy, sound or an image. For many files, a ZIP with one folder per class."
+_SELF_DESCRIBING = ("image", "wav", "npy", "parquet")
+_ENCODINGS = ("utf-8", "cp1252", "utf-16")  # what Excel writes
 
 
 def upload_box(key: str, prompt: str) -> Source | None:
     st.file_uploader(prompt, list(SUFFIXES), key=key, label_visibility="collapsed")
-    return uploaded(key)
+    if (source := uploaded(key)) and source.format not in _SELF_DESCRIBING:
+        encoding, decimal, sheet = st.expander("Encoding, decimal mark and sheet").columns(3)
+        encoding.selectbox("Encoding", _ENCODINGS, None, key=f"{key}_encoding", placeholder=_ENCODINGS[0])
+        decimal.selectbox("Decimal mark", (".", ","), None, key=f"{key}_decimal", placeholder="As found")
+        sheet.text_input("Sheet", key=f"{key}_sheet")
+    return source
 
 
 def uploaded(key: str) -> Source | None:
     file = st.session_state.get(key)
-    return Source.from_bytes(file.name, file.getvalue()) if file else None
+    options = {name: st.session_state.get(f"{key}_{name}") or None for name in ("encoding", "decimal", "sheet")}
+    return Source.from_bytes(file.name, file.getvalue(), ReadOptions(**options)) if file else None
+
+
+def one_class_field(prompt: str, *, required: bool) -> Node:
+    """For a file without labels, such as a recording of a healthy machine."""
+    return h.input(name="class_name", placeholder=prompt, aria_label=prompt, required=required, autocomplete="off")
 
 
 def pick_column(prompt: str, columns: list[str], found: str | None, *, none: str | None = None) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar, cast
 from uuid import uuid4
 
+import streamlit as st
 from htpy import Node
 
 from openworld import OpenWorldError, World
@@ -28,6 +29,7 @@ class Notice:
     text: str
     tone: Literal["good", "bad"] = "good"
     event: Event | None = None  # what its Undo button takes back
+    address: Mapping[str, str] = field(default_factory=dict)  # where the person was, to which Undo returns them
 
 
 @dataclass(frozen=True)
@@ -73,5 +75,5 @@ class Visit:
         """Says what an event changed, and offers to undo it."""
         event = self.world.event(event_id)
         said = text(event) if text else f"{event.summary}."
-        self.notice = Notice(said, event=event)
+        self.notice = Notice(said, event=event, address=st.query_params.to_dict())
         self.unpin()

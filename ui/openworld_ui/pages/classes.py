@@ -65,7 +65,7 @@ def _table(classes: Sequence[ClassHealth], chosen: ClassHealth | None, rate: flo
         ]
         for one in classes[:LISTED]
     )
-    head = h.tr[h.th["Class"], h.th(".number")["Examples"], h.th(".number")["Recognised"], h.th["Health"]]
+    head = h.tr[h.th["Class"], h.th(".number")["Examples"], h.th(".number")["Traffic"], h.th["Health"]]
     more = len(classes) > LISTED and h.p(".muted")[f"These are the {LISTED} busiest. Search to find the others."]
     return h.div(".scroller")[h.table[h.thead[head], h.tbody[rows]]], more
 
@@ -81,7 +81,7 @@ def _health(one: ClassHealth, rate: float) -> Node:
 def _overview(world: World) -> Node:
     doubts = _look_alikes(world.look_alikes()), _suspects(world, world.suspects(SUSPECTS_SHOWN))
     if not any(doubts):
-        return empty("Nothing looks wrong", "Choose a class to see its examples, or to rename, merge or forget it.")
+        return empty("No label looks wrong", "Choose a class to see its examples, or to rename, merge or forget it.")
     return h.div(".card.stack.roomy")[h.h2["Worth a look"], doubts]
 
 
@@ -94,7 +94,7 @@ def _detail(world: World, one: ClassHealth) -> Node:
                 h.h2[h.bdi[one.name]], button("go", "close", {"aria-label": "Close"}, query={"name": None})["×"]
             ],
             h.p(".muted")[
-                f"{counted(one.examples, 'example')}, and {counted(one.traffic, 'item')} recognised. ",
+                f"{counted(one.examples, 'example')}, and {counted(one.traffic, 'item')} recognised on arrival. ",
                 f"About {percent(missed)} of its items would be called unknown. " if missed else None,
                 one.examples < FEW_EXAMPLES and "More examples would help it.",
             ],

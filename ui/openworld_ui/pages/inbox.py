@@ -22,7 +22,7 @@ LISTED = 30
 DRIFTS_LISTED = 5
 COMPARED_EXAMPLES = {"text": 6, "table": 5, "image": 12, "signal": 3, "vector": 5}
 PREVIEWS = {"table": 1, "image": 5, "signal": 1, "vector": 1}  # items in a list entry; texts have their words
-ONE_MOMENT = timedelta(minutes=1)  # times are shown no finer than this
+ONE_MOMENT = timedelta(seconds=5)  # what came within this time came in one file, and has no trend
 _READ_ALERTS = "ui/read-alerts"
 
 
@@ -124,9 +124,11 @@ def _list(visit: Visit, opened: Entry) -> Node:
         previews = [items[id_] for id_ in ids[entry.key] if id_ in items]
         look = visit.pin(f"look-{entry.key}", None, partial(Look.of, world, previews))
         row = button("go", "entry open" if is_open else "entry", query=entry.address)[
-            h.span(".row.between")[entry.badge, trend(entry.group.trend) if entry.group else None],
+            h.span(".row.between")[
+                entry.badge, trend(entry.group.trend) if entry.group and not _at_once(facts) else None
+            ],
             h.strong[entry.title],
-            h.span(".previews")[(look.content(item.content, "line") for item in previews)],
+            h.span(".previews")[[look.content(item.content, "line") for item in previews]],
             h.small(".muted")[", ".join(facts.words) or (facts.closest and ["Closest to ", class_chip(facts.closest)])],
         ]
         arrived = facts.size - opened.evidence.size if is_open else 0
@@ -162,8 +164,12 @@ def _card(world: World, entry: Entry) -> Node:
     ]
 
 
+def _at_once(facts: Evidence) -> bool:
+    return facts.last_seen - facts.first_seen < ONE_MOMENT
+
+
 def _period(facts: Evidence) -> Node:
-    if facts.last_seen - facts.first_seen < ONE_MOMENT:
+    if _at_once(facts):
         return h.span["Arrived ", ago(facts.last_seen)]
     return h.span["First seen ", ago(facts.first_seen), ", last ", ago(facts.last_seen)]
 

@@ -92,7 +92,7 @@ def _question(visit: Visit, item: Item) -> Node:
 
 
 def _asked_about(visit: Visit, form: Form) -> str:
-    """The item that this action is for. If the browser has moved on from it, so does the visit, whatever comes of it."""
+    """The item that this action is for. If the browser has moved on, so does the visit, whatever comes of it."""
     if visit.upcoming and visit.upcoming.item_id == form["moved_on_to"]:
         visit.moved_on_to = visit.upcoming
         visit.site.dealt.pop(visit.person, None)

@@ -62,7 +62,9 @@ def _overview(visit: Visit, hours: int | None) -> None:
     status = world.status()
     if not status.items:
         advice = "Import a file of new items, or send them to this server."
-        surface.show("figures", empty("No items have arrived yet", advice, link("primary", page="import")["Import"]))
+        surface.show(
+            "figures", empty("No items have arrived yet", advice, link("primary", page="import")["Import a file"])
+        )
         return
     traffic = world.traffic(since=datetime.now(UTC) - timedelta(hours=hours) if hours else None, slices=SLICES)
     quiet = not traffic and h.p(".card.muted")["No item is from this period. Choose a longer one."]

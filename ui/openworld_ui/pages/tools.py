@@ -10,13 +10,13 @@ import streamlit as st
 
 from openworld import OpenWorldError, World
 from openworld.export import Format, Row, export_labels, export_verdicts, write_rows
-from openworld.readers import Layout, Source, column_names, ingest_file, teach_file
+from openworld.readers import Layout, Source, column_names, ingest_file, is_labelled, teach_file
 from openworld.readers.layout import column_key
 from openworld.wording import counted
 from openworld_ui import surface
 from openworld_ui.actions import action, author
 from openworld_ui.pages import trial
-from openworld_ui.uploads import FORMATS, pick_column, upload_box, uploaded
+from openworld_ui.uploads import FORMATS, one_class_field, pick_column, upload_box, uploaded
 from openworld_ui.visit import Form, Notice, Visit
 from openworld_ui.widgets import button, heading, percent
 
@@ -41,13 +41,23 @@ def _title(title: str, advice: str) -> None:
 
 def _import(world: World) -> None:
     _title("Import a file", FORMATS)
-    if source := upload_box(_UPLOAD, "A file to import"):
-        columns, usual = column_names(source), column_key(Layout.of(world).label or "label")
-        found = next((column for column in columns if column_key(column) == usual), None)
-        label = pick_column("Column with the classes", columns, found, none="None") if columns else None
-        teach = button("teach_upload", "primary" if label else "", label=label)["Teach as examples"]
-        ingest = button("ingest_upload", "" if label else "primary")["Add to the stream"]
-        surface.show("import", h.div(".row")[ingest, label != "" and teach])
+    if (source := upload_box(_UPLOAD, "A file to import")) is None:
+        return
+    layout, columns = Layout.of(world), column_names(source)
+    by_key, choices = {column_key(column): column for column in columns}, dict[str, str | None]()
+    if columns and world.kind == "text":
+        found = by_key.get(column_key(layout.text or "text"))
+        choices["text"] = pick_column("Column with the texts", columns, found, none=None if found else "Choose one")
+        if not choices["text"]:
+            return
+    if columns:
+        found = by_key.get(column_key(layout.label or "label"))
+        choices["label"] = pick_column("Column with the classes", columns, found, none="None")
+    labelled = is_labelled(source, Layout(kind=world.kind, label=choices.get("label")))
+    teach = button("teach_upload", "primary" if labelled else "", submit=True, choices=choices)["Teach as examples"]
+    ingest = button("ingest_upload", "" if labelled else "primary", text=choices.get("text"))["Add to the stream"]
+    parts = (teach, ingest) if labelled else (ingest, one_class_field("Or their one class", required=True), teach)
+    surface.show("import", h.form(".row")[parts])
 
 
 def _rate(world: World) -> None:
@@ -87,21 +97,23 @@ def _upload() -> Source:
 
 @action
 def teach_upload(visit: Visit, form: Form) -> None:
-    world = visit.world
-    taught = teach_file(world, _upload(), Layout.of(world).override(label=form["label"]), by=author(visit, form))
-    visit.notice = Notice(f"Learned from {counted(taught.total(), 'example')} of {counted(len(taught), 'class')}.")
+    world, by = visit.world, author(visit, form)
+    taught = teach_file(world, _upload(), Layout.of(world).override(**form["choices"], **form["fields"]), by=by)
+    said = f"Learned from {counted(taught.total(), 'example')} of {counted(len(taught), 'class')}."
+    visit.notice = Notice(f"{said} The history can undo this.")
     visit.unpin()
 
 
 @action
 def ingest_upload(visit: Visit, form: Form) -> None:
-    counts = Counter[str]()
-    for receipt in ingest_file(visit.world, _upload()):
+    world, counts = visit.world, Counter[str]()
+    for receipt in ingest_file(world, _upload(), Layout.of(world).override(text=form["text"])):
         for place, label in enumerate(receipt.labels):
             verdict = "bad" if place in receipt.errors else "unknown" if label is None else "recognised"
             counts["there already" if place in receipt.repeats else verdict] += 1
     parts = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.most_common())
-    visit.notice = Notice(f"Read {counted(counts.total(), 'item')}: {parts}. Any new groups are in the inbox.")
+    waiting = f" The inbox has {counted(groups, 'group')}." if (groups := world.status().open_groups) else ""
+    visit.notice = Notice(f"Read {counted(counts.total(), 'item')}: {parts}.{waiting}")
 
 
 @action

@@ -11,10 +11,11 @@ from openworld.readers import Layout, Source, parse_line, read_records
 from openworld_ui import reasons, surface
 from openworld_ui.actions import action
 from openworld_ui.items import COMPARED_COLUMNS, Look
-from openworld_ui.uploads import upload_box
+from openworld_ui.uploads import upload_box, uploaded
 from openworld_ui.visit import Form, Visit
 from openworld_ui.widgets import button, score_bars
 
+_UPLOAD = "trial_file"
 _PROMPTS = {"text": "Type or paste a text", "signal": "Paste one window's samples", "vector": "Paste its numbers"}
 
 
@@ -22,8 +23,11 @@ def draw(visit: Visit) -> None:
     world = visit.world
     title = h.div[h.h2["Try an item"], h.p(".muted")["See its verdict and the reason. Nothing is stored."]]
     form = visit.pin("typed", None, lambda: surface.rendered(_form(world)))
-    surface.show("typed", title, form, visit.pin("tried", None, str))
-    if source := upload_box("trial_file", "A file whose first item to try"):
+    surface.show("typed", title, form)
+    source = upload_box(_UPLOAD, "A file whose first item to try")
+    if typed := visit.pin("tried", source and source.name, str):  # whichever came last, the typing or the file
+        surface.show("tried", typed)
+    elif source:
         surface.guarded(lambda: surface.show("tried", _result(world, _first_item(world, source))), "unreadable")
 
 
@@ -59,6 +63,7 @@ def _result(world: World, item: Any) -> Node:
     resembled = [(name, score, "") for name, score in explanation.scores.items() if score]
     return h.div(".stack.tried")[
         h.h2[reasons.verdict_line(explanation)],
+        not explanation.scores and h.p(".muted")["There are no classes yet, so every item is unknown."],
         world.kind != "text" and reasons.subject(look, content, explanation),
         (h.h3["Resemblance"], score_bars(resembled)) if resembled else None,
         reasons.nearest(look, explanation),
@@ -73,4 +78,5 @@ def try_item(visit: Visit, form: Form) -> None:
         listed = item if "[" in item else "[" + ",".join(re.findall(r"[^\s,;]+", item)) + "]"
         item = parse_line(listed, Layout.of(world)).item
     visit.unpin()
-    visit.pin("tried", None, lambda: surface.rendered(_result(world, item)))
+    source = uploaded(_UPLOAD)
+    visit.pin("tried", source and source.name, lambda: surface.rendered(_result(world, item)))

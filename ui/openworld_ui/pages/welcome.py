@@ -21,7 +21,7 @@ from openworld.wording import counted
 from openworld_ui import surface
 from openworld_ui.actions import action, author
 from openworld_ui.items import Look
-from openworld_ui.uploads import FORMATS, pick_column, upload_box, uploaded
+from openworld_ui.uploads import FORMATS, one_class_field, pick_column, upload_box, uploaded
 from openworld_ui.visit import Form, Notice, Visit
 from openworld_ui.widgets import button, class_chip, heading
 
@@ -45,7 +45,7 @@ def draw(visit: Visit) -> None:
             surface.show("file", h.div[h.h2["1. Choose a file of examples"], advice])
             source = upload_box(_UPLOAD, "A file of examples")
         if source is None:
-            starts = (button("start_world", "link", kind=kind)[text] for kind, text in KINDS.items())
+            starts = (button("start_world", "link", choices={"kind": kind})[text] for kind, text in KINDS.items())
             surface.show("bare", h.p(".row.muted.apart")["No examples yet? Start with no classes:", starts])
             return
         with st.container(key="card_layout"):
@@ -64,9 +64,11 @@ def _check(source: Source) -> None:
         text = pick_column("Their text is in", columns, found.text) if columns and kind == "text" else None
     layout = infer_layout(source, Layout(kind=kind, label=label, text=text))
     labelled = is_labelled(source, layout)
-    note = "Learning can take a minute." if labelled else "It has no classes, so you will name them in the inbox."
-    create = button("start_world", "primary", kind=kind, label=label, text=text)["Create the world"]
-    surface.show("preview", _preview(source, layout, kind), h.div(".row")[create, h.span(".muted")[note]])
+    note = "Learning can take a minute." if labelled else "Without a class, you will name them in the inbox."
+    one_class = None if labelled else one_class_field("If all are of one class, its name", required=False)
+    create = button("start_world", "primary", submit=True, choices={"kind": kind, "label": label, "text": text})
+    form = h.form(".row")[one_class, create["Create the world"], h.span(".muted")[note]]
+    surface.show("preview", _preview(source, layout, kind), form)
 
 
 def _preview(source: Source, layout: Layout, kind: Kind) -> Node:
@@ -84,11 +86,14 @@ def _preview(source: Source, layout: Layout, kind: Kind) -> Node:
 
 @action
 def start_world(visit: Visit, form: Form) -> None:
-    source, choices = uploaded(_UPLOAD), Layout(kind=form["kind"], label=form.get("label"), text=form.get("text"))
+    one_class = form.get("fields", {}).get("class_name", "").strip() or None
+    source, choices = uploaded(_UPLOAD), Layout(**form["choices"], class_name=one_class)
     with create_world(visit.site.folder, source, choices, by=author(visit, form)) as world:
         classes = world.classes()
         arrived = sum(len(receipt.ids) for receipt in ingest_file(world, source)) if source and not classes else 0
-    learned = f"Learned {counted(len(classes), 'class')} from {counted(sum(classes.values()), 'example')}."
-    next_step = "Now try an item, or import a file of new ones."
-    visit.notice = Notice(f"Imported {counted(arrived, 'item')}." if arrived else f"{learned} {next_step}")
+    if classes:
+        learned = f"Learned {counted(len(classes), 'class')} from {counted(sum(classes.values()), 'example')}."
+        visit.notice = Notice(f"{learned} Now try an item, or import a file of new ones.")
+    else:
+        visit.notice = Notice(f"Imported {counted(arrived, 'item')}." if arrived else "Ready. Now import some items.")
     visit.destination = "inbox" if arrived else "import"
