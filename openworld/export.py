@@ -5,12 +5,13 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import IO, TYPE_CHECKING, Any, Literal
 
 import orjson
 
-from openworld.records import Item, ItemStatus
+from openworld.records import Item
 
 if TYPE_CHECKING:
     from openworld import World
@@ -58,7 +59,8 @@ def verdict_rows(receipt: "Receipt") -> list[Row]:
 
 def export_verdicts(world: "World") -> Iterator[Row]:
     """Every ingested item's verdict as given on arrival, oldest first. Text and table items come with it."""
-    for item in _all_items(world, None):
+    read = world.items if world.kind in ("text", "table") else world.verdicts  # the latter decodes no content
+    for item in _all_items(read):
         if item.verdict is None and item.error is None:
             continue
         scores = {name: getattr(item.verdict, name, None) for name in ("label", "closest", "novelty", "p_value")}
@@ -76,10 +78,11 @@ def export_verdicts(world: "World") -> Iterator[Row]:
 def export_labels(world: "World") -> Iterator[Row]:
     """Every example with the label that a person gave it, in a form that `init --from` and `teach` read."""
     columns: dict[str, Any] = {}
+    examples = partial(world.items, status="example")
     if world.kind == "table":  # a CSV header must name every column before the first row
-        for item in _all_items(world, "example"):
+        for item in _all_items(examples):
             columns.update(dict.fromkeys(item.content))
-    for item in _all_items(world, "example"):
+    for item in _all_items(examples):
         if world.kind == "table":
             cells = {**columns, **item.content}
             content = {f"item.{name}" if name in ("id", "label") else name: cell for name, cell in cells.items()}
@@ -88,9 +91,9 @@ def export_labels(world: "World") -> Iterator[Row]:
         yield {"id": item.id, "label": item.label, **content}
 
 
-def _all_items(world: "World", status: ItemStatus | None) -> Iterator[Item]:
+def _all_items(read: Callable[..., list[Item]]) -> Iterator[Item]:
     after = 0
-    while page := world.items(status=status, after=after, limit=_PAGE):
+    while page := read(after=after, limit=_PAGE):
         yield from page
         after = page[-1].position
 

@@ -15,7 +15,7 @@ from openworld_services.sources import Pump
 KAFKA_BYTES = 16_000_000  # the mock cluster keeps 5 MB in each of four partitions
 
 
-def pumped(case, clock, url, count=None, fill=None):
+def pumped(case, clock, url, count=None, fill=None, joins=False):
     """Seconds for the whole stream, at the rate of `count` items. The clock starts at the first poll that gives any."""
     count, folder = count or len(case.stream), tempfile.mkdtemp(dir=case.folder)
     shutil.copytree(case.folder / "taught", folder, dirs_exist_ok=True)
@@ -26,15 +26,18 @@ def pumped(case, clock, url, count=None, fill=None):
             pump.close()
             fill()
         done = 0
+        while joins and not done and count > BATCH:  # the first poll is mostly the wait to join Kafka's group
+            done = len(pump.move(world) or ())
+        untimed = done
         while done < count:
-            if not done:
+            if done == untimed:
                 started = clock()
             done += len(pump.move(world) or ())
         world.alerts()
         seconds = clock() - started
         assert (world.status().items, world.status().bad) == (count, 0)
     shutil.rmtree(folder)
-    return seconds * len(case.stream) / count
+    return seconds * len(case.stream) / (count - untimed)
 
 
 def followed_file(case, clock):
@@ -67,13 +70,17 @@ def redis(case, clock):
 
 
 def mqtt(case, clock):
-    from paho.mqtt.client import CallbackAPIVersion, Client
+    from paho.mqtt.client import CallbackAPIVersion, Client, MQTTv5
+    from paho.mqtt.packettypes import PacketTypes
+    from paho.mqtt.properties import Properties
 
     with Mosquitto(case.folder / "mosquitto") as broker:
-        client, received = Client(CallbackAPIVersion.VERSION2, "bare", clean_session=False), []
+        client, received = Client(CallbackAPIVersion.VERSION2, "bare", protocol=MQTTv5), []  # as ours
+        session = Properties(PacketTypes.CONNECT)
+        session.SessionExpiryInterval, session.ReceiveMaximum = 3600, BATCH
         client.on_message = lambda _client, _data, message: received.append(len(orjson.loads(message.payload)))
         client.on_subscribe = lambda *_: client.disconnect()
-        client.connect("127.0.0.1", broker.port)
+        client.connect("127.0.0.1", broker.port, clean_start=False, properties=session)
         client.subscribe("items", qos=1)
         client.loop_forever()
         ours = pumped(case, clock, broker.url("items"), fill=lambda: broker.send("items", _messages(case)))
@@ -97,4 +104,4 @@ def kafka(case, clock):
                 left -= len([orjson.loads(message.value()) for message in consumer.consume(min(BATCH, left), 1)])
                 consumer.commit(asynchronous=False)
             bare = (clock() - started) * len(case.stream) / len(messages)
-        return {"bare": bare, "ingest": pumped(case, clock, url, len(messages))}
+        return {"bare": bare, "ingest": pumped(case, clock, url, len(messages), joins=True)}

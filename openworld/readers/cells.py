@@ -14,7 +14,8 @@ _WITH_POINT = re.compile(rf"[+-]?(\d+|[1-9]\d{{0,2}}([,{_SPACES}]\d{{3}})+)(\.\d
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _FROM_COMMA = str.maketrans(",", ".", f".{_SPACES}")
 _FROM_POINT = str.maketrans("", "", f",{_SPACES}")
-_NOT_PLAIN = re.compile(f"[,{_SPACES}]")
+_MINUS = "\u2212"  # as Nordic locales write it
+_NOT_PLAIN = re.compile(f"[,{_MINUS}{_SPACES}]")
 
 # Smaller numbers (before 1973) are counters or spreadsheet day numbers; larger ones (after 5138) are milliseconds.
 _EPOCH_SECONDS = (1e8, 1e11)
@@ -26,6 +27,7 @@ def is_number(value: Any) -> bool:
     try:
         float(value)
     except ValueError:
+        value = value.replace(_MINUS, "-")
         return bool(_WITH_COMMA.fullmatch(value) or _WITH_POINT.fullmatch(value))
     return True
 
@@ -33,8 +35,8 @@ def is_number(value: Any) -> bool:
 def decimal_mark(cells: Iterable[Any]) -> str | None:
     """The mark that these cells give away, if they do."""
     marks = set()
-    for cell in cells:
-        if isinstance(cell, str) and not _EITHER_WAY.fullmatch(cell):
+    for cell in (cell.lstrip(_MINUS) for cell in cells if isinstance(cell, str)):
+        if not _EITHER_WAY.fullmatch(cell):
             if "," in cell and _WITH_COMMA.fullmatch(cell):
                 marks.add(",")
             elif "." in cell and _WITH_POINT.fullmatch(cell):
@@ -52,6 +54,8 @@ def plain_numbers(cells: list[Any], mark: str | None) -> list[Any]:
 def _plain_number(cell: str, mark: str | None) -> str:
     if not cell[-1:].isdigit() or cell.isdigit():  # most cells, at a tenth of the cost
         return cell
+    if _MINUS in cell and is_number(cell):
+        cell = cell.replace(_MINUS, "-")
     if _EITHER_WAY.fullmatch(cell):
         if mark is None and "," in cell:
             raise OpenWorldError(f"the comma in {cell} may mark decimals or thousands; pass --decimal , or --decimal .")

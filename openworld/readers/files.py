@@ -137,7 +137,7 @@ def recognize_file(world: "World", source: Source, layout: Layout | None = None)
 def recognize_batches(world: "World", source: Source, layout: Layout) -> Iterator[tuple[Batch, "Receipt"]]:
     done = 0
     for batch in read_batches(source, layout):
-        receipt = world.preview(batch.items)
+        receipt = batch.preview(world)
         if not done:
             _refuse_if_all_bad(source, batch, receipt)
         yield batch, replace(receipt, ids=[id_ or str(number) for number, id_ in enumerate(batch.ids, done + 1)])
@@ -157,8 +157,8 @@ def batches_to_ingest(world: "World", source: Source, layout: Layout) -> Iterato
     """A file's rows come with ids that are the same at every reading."""
     keys = FileKeys(world, layout)
     for number, batch in enumerate(read_batches(source, layout, keys.key)):
-        if number == 0 and world.preview(batch.items[:1]).errors:
-            _refuse_if_all_bad(source, batch, world.preview(batch.items))
+        if number == 0 and batch[:1].preview(world).errors:
+            _refuse_if_all_bad(source, batch, batch.preview(world))
         keys.save()
         yield batch
 

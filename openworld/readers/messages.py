@@ -1,18 +1,25 @@
 """One message from a broker, or one line of a followed file, to a record."""
 
+from contextlib import suppress
 from typing import Any
+
+import orjson
 
 from openworld.errors import BadItem, OpenWorldError
 from openworld.readers.cells import decimal_mark
 from openworld.readers.infer import complete
 from openworld.readers.layout import Layout
-from openworld.readers.records import Record, bad_item, read_record
+from openworld.readers.records import Record, bad_item, float_row, read_record
 from openworld.readers.sheets import Cells, csv_rows
 from openworld.readers.text import json_value, text_or_json, unreadable
 
 
 def parse_line(line: bytes | str, layout: Layout, *, header: bytes | str | None = None) -> Record:
     """Never raises and never opens a path. `header` is the first line of the CSV file that `line` is from."""
+    if layout.kind in ("vector", "signal") and header is None and line[:1] == b"[":
+        with suppress(orjson.JSONDecodeError):  # bare numbers are long, and need none of the checks below
+            if (row := float_row(orjson.loads(line))) is not None:
+                return Record(row, layout.class_name)
     text = _text(line)
     if layout.kind == "image" and isinstance(line, bytes) and header is None and not (text.isascii() or text[0] == "{"):
         return Record(line)
@@ -36,7 +43,8 @@ def lone_record(value: Any, layout: Layout, place: str = "") -> Record:
 
 
 def _text(line: bytes | str) -> str:
-    return (line if isinstance(line, str) else line.decode("utf-8-sig", "surrogateescape")).strip("\r\n ")
+    text = line if isinstance(line, str) else line.decode(errors="surrogateescape")
+    return text.removeprefix("\ufeff").strip("\r\n ")
 
 
 def _value(text: str, layout: Layout, header: bytes | str | None) -> Any:

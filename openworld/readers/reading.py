@@ -123,8 +123,7 @@ def _file_records(source: Source, layout: Layout, key_of: KeyOf | None, in_folde
         records = cut_windows(records, source.name, layout.window, layout.hop, channels)
     for number, record in enumerate(records, 1):
         if key is not None and record.id is None:
-            id_ = row_id(key, number, record.item)
-            record = Record(record.item, record.label, id_, record.time, record.metadata, record.place)
+            record = record.with_id(row_id(key, number, record.item))
         yield record
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import struct
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -38,6 +39,10 @@ class Record:
     metadata: dict[str, Any] | None = None
     place: str = ""  # for messages, such as "tickets.csv, line 12"
 
+    def with_id(self, id_: str | None) -> "Record":
+        """Unless it has one. A third of the cost of `dataclasses.replace`."""
+        return Record(self.item, self.label, self.id or id_, self.time, self.metadata, self.place)
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -59,13 +64,31 @@ class Batch:
     def __getitem__(self, rows: slice) -> "Batch":
         return Batch(*(column[rows] for column in vars(self).values()))
 
+    def preview(self, world: "World") -> "Receipt":
+        return world.preview(stacked(self.items))
+
     def ingest(self, world: "World") -> "Receipt":
         """A label that came with a row teaches nothing here, and rides along as metadata."""
         metadata = [
             {**(rest or {}), "label": label} if label and isinstance(rest or {}, dict) else rest
             for label, rest in zip(self.labels, self.metadata, strict=True)
         ]
-        return world.ingest(self.items, ids=self.ids, times=self.times, metadata=metadata)
+        return world.ingest(stacked(self.items), ids=self.ids, times=self.times, metadata=metadata)
+
+
+def stacked(items: list[Any]) -> Any:
+    """Equally long rows of floats as one matrix, which a world checks at once rather than row by row."""
+    forms = {(item.shape, item.dtype.kind) if type(item) is np.ndarray else None for item in items}
+    form = forms.pop() if len(forms) == 1 else None
+    return np.array(items) if form and len(form[0]) == 1 and form[1] == "f" else items
+
+
+def float_row(value: Any) -> np.ndarray | None:
+    """A flat list of numbers as float32, in half NumPy's time; None for anything else."""
+    try:
+        return np.frombuffer(struct.pack(f"<{len(value)}f", *value), "<f4") if type(value) is list else None
+    except (struct.error, OverflowError):
+        return None
 
 
 def read_record(value: Any, layout: Layout, place: str = "", decimal: str | None = None) -> Record:
@@ -105,7 +128,9 @@ def parse_item(value: Any, layout: Layout) -> Any:
         return parse_item(json_value(value), layout)
     if layout.kind == "image":
         return _image(value)
-    return bad_item(value, "expected a list of numbers, not text") if isinstance(value, str) else value
+    if isinstance(value, str):
+        return bad_item(value, "expected a list of numbers, not text")
+    return value if (row := float_row(value)) is None else row
 
 
 def bad_item(value: Any, reason: str) -> BadItem:

@@ -72,6 +72,11 @@ def test_every_spelling_of_a_table_gives_the_same_rows(read, name):
     assert [(float(i["amount"]), i["city"], r.label) for i, r in zip(items, records, strict=True)] == ROWS
 
 
+def test_a_typographic_minus_is_a_minus(read):
+    (record,) = read("swedish.csv", "amount;range;label\n−1,5;3−4;a\n")
+    assert record.item == {"amount": "-1.5", "range": "3−4"}
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_a_windows_encoding_is_read_when_named_and_never_guessed(read, encoding):
     data = CLEAN.encode(encoding)

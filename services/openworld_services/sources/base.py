@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Protocol
 
 from openworld import OpenWorldError
@@ -33,9 +32,8 @@ class Sink(Protocol):
     def close(self) -> None: ...
 
 
-def record_of(payload: bytes, layout: Layout, default_id: str | None, header: bytes | None = None) -> Record:
-    record = parse_line(payload, layout, header=header)
-    return replace(record, id=default_id) if record.id is None else record
+def record_of(payload: bytes, layout: Layout, default_id: str | None) -> Record:
+    return parse_line(payload, layout).with_id(default_id)
 
 
 @contextmanager

@@ -110,7 +110,7 @@ class FollowedFile:
         if record.id is not None:
             return record
         digest = digest_of(b"%b %d %b" % (os.fsencode(self._path), self._place.generation, row))
-        return replace(record, id=f"{self._path.name}:{number}:{digest[:16]}")
+        return record.with_id(f"{self._path.name}:{number}:{digest[:16]}")
 
     def _find_place(self) -> io.FileIO:
         """The file that holds our place, which rotation may have renamed or copied; or else the new file's start."""

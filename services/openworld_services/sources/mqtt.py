@@ -7,10 +7,10 @@ between its commit and its acknowledgement.
 import re
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from paho.mqtt.client import Client, MQTTMessage, error_string
-from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
@@ -29,6 +29,14 @@ SESSION_SECONDS = 0xFFFFFFFF  # the protocol's "never expires"
 _outage = as_outage("MQTT", OSError, ValueError)
 
 
+class _Message(NamedTuple):
+    """paho's own is fifty objects, and a batch of those keeps the garbage collector busy."""
+
+    payload: bytes
+    mid: int
+    qos: int
+
+
 class _Connection:
     """Runs paho's loop in the caller's thread, so that a slow world slows the broker and nothing piles up here."""
 
@@ -37,10 +45,10 @@ class _Connection:
         self.client = Client(
             CallbackAPIVersion.VERSION2, client_id, protocol=MQTTProtocolVersion.MQTTv5, manual_ack=True
         )
-        self.messages: list[MQTTMessage] = []
+        self.messages: list[_Message] = []
         self._answers = 0
         self._refusals: list[ReasonCode] = []
-        self.client.on_message = lambda _client, _data, message: self.messages.append(message)
+        self.client.on_message = self._on_message
         self.client.on_connect = self.client.on_publish = self.client.on_subscribe = self._on_answer
         self.client.username_pw_set(address.username, address.password)
         secure = address.url.scheme == "mqtts"
@@ -54,13 +62,22 @@ class _Connection:
         self.client.connect(address.url.hostname or "", port, clean_start=not client_id, properties=properties)
         self.await_answers(1)
 
+    def _on_message(self, _client: Client, _data: Any, message: MQTTMessage) -> None:
+        self.messages.append(_Message(bytes(message.payload), message.mid, message.qos))
+
     def _on_answer(self, _client: Client, _data: Any, _about: Any, reason: Any, _properties: Any) -> None:
         self._answers += 1
         self._refusals += [code for code in (reason if isinstance(reason, list) else [reason]) if code.is_failure]
 
     def turn(self, seconds: float) -> None:
         """Sends what is waiting, and reads a packet if one comes in time."""
-        status = self.client.loop(seconds)
+        self._check(self.client.loop(seconds))
+
+    def read_on(self) -> None:
+        """Reads a packet that has come already, with fewer system calls than `turn`."""
+        self._check(self.client.loop_read())
+
+    def _check(self, status: MQTTErrorCode) -> None:
         if self._refusals:
             raise OpenWorldError(f"MQTT: the broker refused: {self._refusals[0]}.")
         if status:
@@ -85,7 +102,7 @@ class Reader:
         session = f"{consumer_name(world)}-{digest_of(address.topic.encode())[:8]}"
         self._connection = _Connection(address, address.options.get("client_id", session))
         self._topic = address.topic
-        self._polled: list[MQTTMessage] = []
+        self._polled: list[_Message] = []
         self._subscribe()
 
     def _subscribe(self) -> None:
@@ -97,16 +114,17 @@ class Reader:
     @_outage
     def poll(self, limit: int) -> list[Record]:
         messages = self._connection.messages
+        self._connection.turn(0 if messages else POLL_SECONDS)
         size = 0
         while len(messages) < limit and size < MAX_BATCH_BYTES:
             before = len(messages)
-            self._connection.turn(0 if messages else POLL_SECONDS)
+            self._connection.read_on()
             if len(messages) == before:
                 break
             size += len(messages[-1].payload)
         self._polled, messages[:] = messages[:limit], messages[limit:]
         # An empty message only clears a retained one.
-        return [record_of(bytes(message.payload), self._layout, None) for message in self._polled if message.payload]
+        return [record_of(message.payload, self._layout, None) for message in self._polled if message.payload]
 
     @_outage
     def acknowledge(self) -> None:
