@@ -69,10 +69,22 @@ def by_transformers(folder, texts, pool):
     return torch.nn.functional.normalize(torch.stack([pool(one) for one in tokens])).numpy()
 
 
+def meaning(vectors):
+    return vectors[:, :384] / np.linalg.norm(vectors[:, :384], axis=1, keepdims=True)
+
+
+def test_the_second_half_of_a_vector_holds_the_words_in_any_order_also_from_a_folder(fit, text, published):
+    texts = ["the dog bit the postman", "the postman bit the dog", "the cat bit the postman"]
+    vectors = text.vectors(texts)
+    np.testing.assert_allclose(vectors[0, 384:], vectors[1, 384:], atol=1e-6)
+    assert np.linalg.norm(vectors[0, 384:] - vectors[2, 384:]) > 0.1
+    np.testing.assert_array_equal(fit("text", encoder=str(published)).vectors(texts), vectors)
+
+
 def test_our_graph_agrees_with_transformers(text, published):
     texts = [*TEXTS, "Ünïcode, emoji 🙂 and 数字 123", "word " * 200]
     expected = by_transformers(published, texts, lambda tokens: tokens.mean(0))
-    assert (text.vectors(texts) * expected).sum(axis=1).min() > 0.997
+    assert (meaning(text.vectors(texts)) * expected).sum(axis=1).min() > 0.997
 
 
 def test_a_vector_is_exactly_the_same_in_any_batch(text, rng):
@@ -113,7 +125,7 @@ def test_the_multilingual_model_matches_meaning_across_languages(fit):
 
 def test_a_model_that_has_only_onnx_files(fit, text):
     exported = fit("text", encoder="Xenova/all-MiniLM-L6-v2").vectors(TEXTS)
-    assert (exported * text.vectors(TEXTS)).sum(axis=1).min() > 0.997
+    assert (exported * meaning(text.vectors(TEXTS))).sum(axis=1).min() > 0.997
 
 
 def test_another_architecture_in_a_folder_with_its_own_pooling(fit, published, tmp_path, monkeypatch):
@@ -145,7 +157,7 @@ def test_a_folder_without_a_usable_model_says_what_is_wrong(published, tmp_path)
 def test_a_cached_model_loads_without_the_network_or_telemetry(text, absent_hub):
     text.vectors(TEXTS)
     hub, requests = absent_hub
-    assert embed_in_a_new_process(DEFAULT, hub) == "(1, 384) 1\n"
+    assert embed_in_a_new_process(DEFAULT, hub) == "(1, 768) 1\n"
     assert requests == []
 
 

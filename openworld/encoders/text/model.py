@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 from openworld.encoders.hub import loading, model_folder, settings
 from openworld.encoders.running import run_all, unit_length
 from openworld.encoders.text.backends import backend_for
+from openworld.encoders.text.words import Words
 
 TOKENIZER, LENGTHS, POOLING = "tokenizer.json", "sentence_bert_config.json", "1_Pooling/config.json"
 MAX_PASSAGE = 256  # tokens, for a model that does not say what length it was trained on
@@ -32,7 +33,8 @@ class SentenceModel:
         self._passage = min(trained_on, positions) - first - last
         self._pool = _pooling(folder)
         self._backend = backend_for(folder)
-        self._width = self._backend.run(np.array([marked.ids])).shape[-1]
+        self._words = Words(folder) if Words.suit(folder) else None
+        self._width = self._embed_passages(np.array([marked.ids])).shape[-1]
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """Unit vectors. A long text's is the mean of its passages', weighted by their lengths."""
@@ -45,7 +47,10 @@ class SentenceModel:
         return unit_length(vectors)
 
     def _embed_passages(self, ids: np.ndarray) -> np.ndarray:
-        return unit_length(self._pool(self._backend.run(ids)))
+        meaning = unit_length(self._pool(self._backend.run(ids)))
+        if self._words is None:
+            return meaning
+        return np.hstack([meaning, self._words.embed(ids[:, len(self._opening) : ids.shape[1] - len(self._closing)])])
 
     def _batches(self, texts: Sequence[str]) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each batch's rows in `texts`, and its token ids."""
