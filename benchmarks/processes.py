@@ -26,7 +26,8 @@ logging.getLogger("paho").addHandler(logging.NullHandler())  # its publish helpe
 
 # Each server is forked from a process that has done the imports, so starting one takes milliseconds.
 forks = multiprocessing.get_context("forkserver")
-forks.set_forkserver_preload(["openworld_services.serve", "apprise", "redis", "httpx", "uvicorn.protocols.http.auto"])
+PRELOADED = ["openworld_services.serve", "apprise", "redis", "httpx", "uvicorn.protocols.http.auto"]
+forks.set_forkserver_preload(PRELOADED)
 
 
 def wait_until(condition, what="the condition"):

@@ -6,6 +6,7 @@ Requests are encoded beforehand, as a client on another machine would do at no c
 
 import argparse
 import base64
+import os
 import shutil
 import tempfile
 import time
@@ -75,6 +76,8 @@ class Bench:
             post = poster(server)
             lessons = [server.post("/items", items=self.draw([50 + n] * 50).tolist()) for n in range(SINGLES_SECONDS)]
             server.get("/alerts")
+
+            os.sync()  # or the disk is still busy with the run before
 
             def send(body, due):
                 post("/items", body)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.interfaces import features, sources, startup
 from benchmarks.interfaces.cases import USUAL, make_case
-from benchmarks.processes import forks, peak_megabytes
+from benchmarks.processes import PRELOADED, forks, peak_megabytes
 
 SCALES = (1, 10)
 LIBRARY, CLI, HTTP = "Library", "CLI", "HTTP"
@@ -95,6 +95,8 @@ def main():
         parser.error("only vectors need no data folder")
     names = [name for name in INTERFACES if name == LIBRARY or name in (options.interface or INTERFACES)]
 
+    # Discovery imports these when it first needs them, which would land on whichever interface got there.
+    forks.set_forkserver_preload([*PRELOADED, "openworld_services.cli", "river.drift", "scipy.cluster.hierarchy"])
     results, commands = {}, {}
     for kind in kinds:
         for scale in SCALES:
