@@ -103,7 +103,7 @@ class Calibration:
     """Novelty never depends on the false alarm rate. A p-value does only in which examples it is ranked among."""
 
     def __init__(self, classes: int, left_out: LeftOut) -> None:
-        self._left_out = left_out
+        self.left_out = left_out
         self._usable = left_out.weights > 0
         self._typical = self._usable & (left_out.roles == Role.TYPICAL)
         self._leniency = Leniency.fit(classes, left_out, self._typical)
@@ -120,19 +120,27 @@ class Calibration:
 
     def class_rates(self, rate: float) -> list[float | None]:
         """The share of each class's left-out examples that are alarms; None if it has no typical ones."""
-        owners, classes = self._left_out.owners[self._typical], len(self._leniency.offsets)
+        owners, classes = self.left_out.owners[self._typical], len(self._leniency.offsets)
         if not len(owners):
             return [None] * classes
-        alarms = self.p_values(self.novelty(_take(self._left_out.best, self._typical)), rate) <= rate
+        alarms = self.p_values(self.novelty(_take(self.left_out.best, self._typical)), rate) <= rate
         totals = zip(np.bincount(owners, alarms, classes), np.bincount(owners, minlength=classes), strict=True)
         return [float(raised / count) if count else None for raised, count in totals]
+
+    def left_out_p_values(self, rate: float) -> np.ndarray:
+        """Examples that trained the encoder look familiar, so they are ranked among themselves."""
+        novelty, fitted = self.novelty(self.left_out.best), self.left_out.roles == Role.FITTED
+        p_values = self.p_values(novelty, rate)
+        count = fitted.sum()
+        p_values[fitted] = (count - np.sort(novelty[fitted]).searchsorted(novelty[fitted])) / (count + 1)
+        return p_values
 
     @cached_property
     def _rough(self) -> Tail:
         return self._tail(self._usable)
 
     def _tail(self, rows: np.ndarray) -> Tail:
-        return Tail.of(self.novelty(_take(self._left_out.best, rows)), self._left_out.weights[rows])
+        return Tail.of(self.novelty(_take(self.left_out.best, rows)), self.left_out.weights[rows])
 
 
 def _take(best: Best, rows: np.ndarray) -> Best:

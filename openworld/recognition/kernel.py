@@ -115,9 +115,8 @@ class Kernel:
         signs = np.empty((len(members), 3))
         signs[:, 0] = scores.sums[at]
         signs[:, 1] = (exponents * self._isolating).min(axis=1)
-        crowd = self._crowds.shape[1]
-        exponents.partition(-crowd)
-        signs[:, 2] = np.vecdot(np.sort(exponents[:, -crowd:]), self._crowds[members])
+        exponents.sort()  # faster than a partition, which the ties slow down
+        signs[:, 2] = np.vecdot(exponents[:, -CROWD:], self._crowds[members])
         return signs
 
     def _scores(self, vectors: np.ndarray, exponents: np.ndarray, sums: np.ndarray) -> Scores:

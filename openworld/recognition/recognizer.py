@@ -10,7 +10,7 @@ import numpy as np
 
 from openworld.errors import NotFoundError, OpenWorldError
 from openworld.parts import Part
-from openworld.recognition import checks
+from openworld.recognition import checks, odd
 from openworld.recognition.calibration import Calibration
 from openworld.recognition.cap import CapScorer
 from openworld.recognition.examples import Examples
@@ -166,6 +166,15 @@ class Recognizer:
         if not model:
             return {}
         return dict(sorted(zip(model.scorer.names, model.calibration.class_rates(self._rate), strict=True)))
+
+    def odd_examples(self, at_most: float, limit: int) -> odd.OddExamples:
+        """The examples whose p-value would be `at_most` or lower if left out; a fair sample, beyond `limit`."""
+        model = self._model
+        if not model:
+            return odd.NONE
+        return odd.pick(
+            [model.classes[name] for name in model.scorer.names], model.calibration, self._rate, at_most, limit
+        )
 
     def copy(self) -> Self:
         """Costs nothing: the two share the model until one of them learns."""

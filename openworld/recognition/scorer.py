@@ -20,7 +20,7 @@ class Best:
 
 @dataclass(frozen=True)
 class LeftOut:
-    """How each example would have fared as a fresh item."""
+    """How each example would have fared as a fresh item. Rows come class by class, each in its own order."""
 
     best: Best
     owners: np.ndarray  # its true class

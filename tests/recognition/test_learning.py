@@ -114,3 +114,27 @@ def test_a_copy_learns_alone_and_readers_see_whole_models(clusters, taught):
         assert [future.result() for future in learning] == [None] * 10
     assert all(label in (None, str(number)) for labels in seen for number, label in enumerate(labels))
     assert (len(original.classes), len(learner.classes)) == (2, 12)
+
+
+def test_odd_examples_are_the_strays_of_each_class(clusters):
+    recognizer, source = Recognizer(), clusters(3, apart=10)
+    assert len(recognizer.odd_examples(0.1, 50).vectors) == 0
+    vectors, labels = source.draw(200)
+    vectors[[0, 201, 402]] += 3
+    recognizer.learn(vectors, labels, roles=np.resize([Role.TYPICAL, Role.FITTED, Role.INFERRED, Role.TYPICAL], 600))
+    odd = recognizer.odd_examples(0.1, 1000)
+    rows = [int(np.flatnonzero((vectors == vector).all(axis=1))[0]) for vector in odd.vectors]
+    assert {0, 201} <= set(rows) and 402 not in rows
+    assert odd.labels.tolist() == labels[rows].tolist()
+    assert 35 < len(rows) < 50 and odd.p_values.max() <= 0.1
+    assert odd.sizes == dict.fromkeys("012", 150)
+    assert recognizer.odd_examples(0.1, 10).sizes["0"] == pytest.approx(150 * 10 / len(rows))
+
+
+def test_mislabelled_examples_in_many_blocks_do_not_let_unknowns_through(clusters, taught, unknown_share):
+    source = clusters(10, 32, apart=0.8)
+    vectors, labels = source.draw(300, np.arange(8))
+    labels[::10] = source.rng.permutation(labels[::10])
+    recognizer = taught(vectors, labels)
+    assert 0.025 < unknown_share(recognizer, source.draw(300, np.arange(8))[0]) < 0.07
+    assert unknown_share(recognizer, source.draw(300, [8, 9])[0]) > 0.5
