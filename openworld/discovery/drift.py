@@ -5,7 +5,7 @@ from math import log
 
 import numpy as np
 
-from openworld.discovery.levels import ODD, STRANGE
+from openworld.discovery.levels import BEYOND, ODD, STRANGE
 from openworld.discovery.scan import threshold
 from openworld.discovery.watch import Finding, Watch
 
@@ -16,7 +16,9 @@ POOR_FIT = 0.2  # mean p-value; 0.5 is expected
 GOOD_FIT = 0.35  # what it must have been before, and return to before it can drift again
 HISTORY = 2000  # items that ADWIN looks back over
 SHOWN = 50  # items named in an alert
-MIN_MISSING = 8  # well-fitting items that must have stayed away before a class is said to have moved
+# Nats of evidence that a class's well-fitting items have thinned out, before it is said to have moved: to a group
+# that has just appeared beside it, or to one that is far off or is looked at again and again.
+MISSING_EVIDENCE, MUCH_MISSING_EVIDENCE = 4, 10
 
 
 def drift(watch: Watch) -> tuple[frozenset[str], list[Finding]]:
@@ -26,12 +28,14 @@ def drift(watch: Watch) -> tuple[frozenset[str], list[Finding]]:
     p_values, closest, pool_rows = _unexplained(watch)
     rate, drifting, findings = watch.false_alarm_rate, set(watch.drifting), []
 
+    moved = {watch.records[group].moved for group in np.unique(watch.claims).tolist() if group}
+
     def odd_items(among: np.ndarray, level: float) -> np.ndarray:
         return np.asarray(pool_rows[among & (pool_rows >= 0) & (p_values <= level)][-SHOWN:])
 
     for name in drifting - {RATE} | set(closest[-RATE_ITEMS:][p_values[-RATE_ITEMS:] <= STRANGE].tolist()):
         fits = p_values[closest == name][-HISTORY:]
-        if len(fits) < CLASS_ITEMS:
+        if len(fits) < CLASS_ITEMS or name in moved:
             continue
         if fits[-CLASS_ITEMS:].mean() >= GOOD_FIT:
             drifting.discard(name)
@@ -55,19 +59,24 @@ def drift(watch: Watch) -> tuple[frozenset[str], list[Finding]]:
     return frozenset(drifting), findings
 
 
-def moved_class(watch: Watch, members: np.ndarray) -> str | None:
+def moved_class(watch: Watch, members: np.ndarray, first_look: bool) -> str | None:
     """The known class that this group has replaced: it lies within that class's reach, and since it began the
-    class's usual items have stopped coming while other classes' have not.
+    class's usual items have thinned out while other classes' have not.
     """
     pool, recent = watch.pool, watch.recent
     name, count = Counter(pool.closest[members].tolist()).most_common(1)[0]
     if not name or count < 0.8 * len(members) or np.median(pool.p_values[members]) == 0:
         return None
     began = np.searchsorted(recent.positions, pool.positions[members[len(members) // 5]])  # past any stragglers
-    usual, its = recent.p_values > ODD, recent.closest == name
-    share_before = (usual & its)[:began].sum() / max((usual & ~its)[:began].sum(), 1)
-    expected, observed = share_before * (usual & ~its)[began:].sum(), (usual & its)[began:].sum()
-    return str(name) if expected >= MIN_MISSING / 2 and observed <= expected / MIN_MISSING else None
+    its = recent.closest == name
+    bar = MISSING_EVIDENCE if first_look and np.median(pool.p_values[members]) > BEYOND else MUCH_MISSING_EVIDENCE
+    for fitting in (recent.p_values > ODD, recent.p_values > 2 * ODD):
+        # Its share of the well-fitting items since then, given its share of all of them.
+        since, ever = fitting[began:].sum() / max(fitting.sum(), 1), (fitting & its).sum()
+        observed = (fitting & its)[began:].sum()
+        if ever and 0 < since < 1 and ever * _divergence(1 - observed / ever, 1 - since) >= bar:
+            return str(name)
+    return None
 
 
 def _unexplained(watch: Watch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

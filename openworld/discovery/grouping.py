@@ -5,7 +5,7 @@ from math import log2
 
 import numpy as np
 
-from openworld.discovery.levels import BEYOND
+from openworld.discovery.levels import BEYOND, FAR
 from openworld.discovery.neighbours import distance_table, squared_distances
 from openworld.discovery.partition import partition
 from openworld.discovery.terrain import NEIGHBOURS, NEVER, Terrain
@@ -14,11 +14,16 @@ from openworld.discovery.watch import MIN_GROUP
 VOTES = 4  # of an item's neighbours, to take it into their group; it is shown there when they are unanimous
 PLAIN_VOTES = 3  # enough for both, when the item is plainly no known class's
 REACH = 4  # standard deviations of its members' squared distances to its mean, beyond which a group takes nothing
-MIN_LINKS = 0.05  # share of a group's links to its nearest neighbours that must lead to another, for the two to be one
+# The share of a group's links to its nearest neighbours that must lead to another, for the two to be one. It is high
+# near the known classes, where look-alikes touch without a valley between them.
+MIN_LINKS, PLAIN_MIN_LINKS = 0.25, 0.05
 SAMPLE = 150  # latest members that stand for a large group
 SPLIT_SAMPLE = 1200  # the time to split grows with the square of these
 SPLIT_WIDTH = 1.25  # a group is split only if its variance is this many times a known class's
 MERGE_WIDTH = 0.75  # two groups that together are this narrow are one, even with a valley between them
+CLUMPS_WIDTH = 0.6  # and this narrow, even without a link
+NOISE_WIDTH = 4  # a group this many times as wide as a known class may be mere noise
+NOISE_GAP = 3  # variances between the means of two such, squared, within which they are the same noise
 REVIEW_EVERY = 512  # items; a smaller group is reviewed whenever it has grown by half
 
 
@@ -60,6 +65,11 @@ class Grouping:
         self.groups[items] = group
         self.fringe[items] = False if sure else self._doubtful(items, self.terrain.near(items))
 
+    def invite(self, items: np.ndarray, group: int) -> None:
+        """Claims those that lie within its reach."""
+        if len(items):
+            self.claim(items[self._in_reach(items, [group])[:, 0]], group)
+
     def welcome(self) -> None:
         """Lets this step's items join the groups there are."""
         groups, new = np.unique(self.groups[self.groups > 0]), self.terrain.new
@@ -72,7 +82,7 @@ class Grouping:
     def grow(self, group: int) -> None:
         """Takes in the items around a group, and then the items around those."""
         loose = np.flatnonzero((self.groups == 0) & (self.terrain.arrivals != NEVER))
-        loose = loose[self._in_reach(loose, np.array([group]))[:, 0]]
+        loose = loose[self._in_reach(loose, [group])[:, 0]]
         while len(loose) and (elected := self._elect(loose, self.terrain.near(loose))).any():
             loose = loose[~elected]
         self._take_twins()
@@ -135,15 +145,11 @@ class Grouping:
 
     def _in_reach(self, items: np.ndarray, groups: Iterable[int]) -> np.ndarray:
         """For each item and group."""
-        means, limits = [], []
-        for group in groups:
-            vectors = self.terrain.vectors[self.of(group)[-SAMPLE:]]
-            means.append(vectors.mean(axis=0, dtype=np.float64))
-            left_out = ((len(vectors) + 1) / max(len(vectors) - 1, 1)) * squared_distances(vectors, means[-1])
-            limits.append(left_out.mean() + REACH * left_out.std())
-        if not means:
+        shapes = [self._shape(group) for group in groups]
+        if not shapes:
             return np.zeros((len(items), 0), bool)
-        return np.asarray(distance_table(self.terrain.vectors[items], np.array(means)) <= limits)
+        distances = distance_table(self.terrain.vectors[items], np.array([mean for mean, _ in shapes]))
+        return np.asarray(distances <= [spread.mean() + REACH * spread.std() for _, spread in shapes])
 
     def _merge(self, group: int) -> int:
         """Returns the id that lives on: the one that a person has heard of, or else the older."""
@@ -156,14 +162,41 @@ class Grouping:
         ours = self.of(group)[-SAMPLE:]
         across = self.groups[self.terrain.near(ours)]
         others, links = np.unique(across[(across > 0) & (across != group)], return_counts=True)
-        for other in others[np.argsort(-links, kind="stable")][: min(2, (links >= MIN_LINKS * across.size).sum())]:
-            pair = {group, int(other)}
-            if pair <= self.quiet and pair & self._watch.dismissed:
-                continue  # a dismissal must not spread to a group that has an alert of its own
+        needed = across.size * (PLAIN_MIN_LINKS if self._plain(ours).mean() > 0.5 else MIN_LINKS)
+        for other in others[np.argsort(-links, kind="stable")][: min(2, (links >= needed).sum())]:
+            if not self._may_merge(group, int(other)):
+                continue
             both = self.terrain.vectors[np.concatenate([ours, self.of(other)[-SAMPLE:]])]
             if len(partition(both, MERGE_WIDTH * self._watch.known.class_variance)) == 1:
                 return int(other)
+        return self._same_by_width(group)
+
+    def _same_by_width(self, group: int) -> int:
+        """Far from the examples, two groups may be one without a link between them.
+
+        Clumps of paraphrases are together narrower than a class. Patches of noise are each far wider, and overlap.
+        """
+        usual, (mean, spread) = self._watch.known.class_variance, self._shape(group)
+        if not usual or np.median(self.terrain.p_values[self.of(group)]) > FAR:
+            return 0
+        for other in np.intersect1d(self.groups, [*self.quiet - {group}]).tolist():
+            other_mean, other_spread = self._shape(other)
+            gap, widths = squared_distances(mean, other_mean), np.array([spread.mean(), other_spread.mean()])
+            clumps = widths.mean() + gap / 4 <= CLUMPS_WIDTH * usual
+            noise = widths.min() > max(NOISE_WIDTH * usual, gap / NOISE_GAP)
+            if (clumps or noise) and self._may_merge(group, other):
+                return int(other)
         return 0
+
+    def _may_merge(self, *pair: int) -> bool:
+        """A dismissal must not spread to a group that has an alert of its own."""
+        return not self.quiet.issuperset(pair) or self._watch.dismissed.isdisjoint(pair)
+
+    def _shape(self, group: int) -> tuple[np.ndarray, np.ndarray]:
+        """Its mean, and its members' squared distances to that as if each were left out."""
+        vectors = self.terrain.vectors[self.of(group)[-SAMPLE:]]
+        mean = vectors.mean(axis=0, dtype=np.float64)
+        return mean, (len(vectors) + 1) / max(len(vectors) - 1, 1) * squared_distances(vectors, mean)
 
 
 def _stage(size: int) -> int:

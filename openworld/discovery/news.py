@@ -15,10 +15,11 @@ TENTATIVE = 0.7  # share of an alert's evidence from which a group is shown, wit
 HEART = 12  # the items nearest a ball's centre, which say whose it is
 SAME, NEARLY_SAME = 0.5, 0.3  # with this share of its heart in a group, a ball joins it; with that, it raises nothing
 NEXT_TO = 8  # nor does a ball that holds this many of one group anywhere
-GAP = 12  # standard deviations of the distances within a core, beyond which a hit belongs to something else
-CORE = 8  # items that a new group starts with, whatever their neighbours say
+GAP = 10  # standard deviations of the distances within a core, beyond which a hit belongs to something else
+LEAST_SPREAD = 0.04  # of their mean; a few distances may agree by chance
+CORE = 6  # items that a new group starts with, whatever their neighbours say
 ODDNESS = 0.1  # how much a core prefers odd items to central ones
-COHERENCE = 0.5  # share of a core's links to its nearest neighbours that stay in its ball; shapeless noise has few
+COHERENCE = 0.8  # share of a core's links to its nearest neighbours that stay in its ball; a mixture has fewer
 MIN_STRANGE = 2  # items; a crowd that its class accepts without exception is no news
 COPY_WEIGHT = 0.25  # one message sent again and again is not many witnesses
 FULL = 0.9 * BALL  # hits in a ball that cannot see where its class ends
@@ -46,16 +47,19 @@ def _consider(grouping: Grouping, scan: Scan, ball: Ball, bar: float) -> None:
     heart = np.flatnonzero(terrain.arrivals[ball.points] != NEVER)[:HEART]
     taken = (heard[heart] > 0).mean()
     if taken >= SAME and ball.evidence >= bar:
-        grouping.claim(ball.points[heart][heard[heart] == 0], _commonest(heard[heart]))
-    if taken > NEARLY_SAME or np.bincount(heard, minlength=2)[1:].max() >= NEXT_TO:
+        grouping.invite(ball.points[heart][heard[heart] == 0], _commonest(heard[heart]))
+    if taken > NEARLY_SAME:
+        return
+    beside = _before_any_gap(ball.points, ball.points[:CORE], terrain.vectors)
+    if np.bincount(grouping.heard_of(beside), minlength=2)[1:].max() >= NEXT_TO:
         return
     # It must stand without copies, and without the items that a person has heard of.
     vectors = terrain.vectors[ball.points]
     is_copy = np.tril(distance_table(vectors, vectors) <= terrain.watch.known.copy_distance, -1).any(axis=1)
     weights = np.where(is_copy, COPY_WEIGHT, 1) * (heard == 0)
     for own in scan.weigh(ball.points[None], weights[None], TENTATIVE * bar):
-        hits = _before_any_gap(own.hits, terrain.vectors)
-        core = _core(hits, terrain.vectors, terrain.p_values)
+        core = _core(own.hits, terrain.vectors, terrain.p_values)
+        hits = _before_any_gap(own.hits, core, terrain.vectors)
         held = grouping.groups[core]
         group = _commonest(held) if 2 * (held > 0).sum() >= len(core) else 0
         if not _looks_like_a_class(grouping, core, hits, group):
@@ -105,13 +109,13 @@ def _take_wide_regions(grouping: Grouping, full: list[Ball]) -> None:
             grouping.wide.update(range(before + 1, grouping.last_group + 1))
 
 
-def _before_any_gap(hits: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+def _before_any_gap(points: np.ndarray, core: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """A ball may reach across empty ground to another class."""
-    if len(hits) <= CORE:
-        return hits
-    to_core = distance_table(vectors[hits], vectors[hits[:CORE]])
-    usual = to_core[:CORE].sum(axis=1) / (CORE - 1)
-    return np.asarray(hits[to_core.mean(axis=1) <= usual.mean() + GAP * usual.std()])
+    if len(points) <= CORE:
+        return points
+    usual = distance_table(vectors[core], vectors[core]).sum(axis=1) / (CORE - 1)
+    to_core = distance_table(vectors[points], vectors[core]).mean(axis=1)
+    return np.asarray(points[to_core <= usual.mean() + GAP * max(usual.std(), LEAST_SPREAD * usual.mean())])
 
 
 def _core(hits: np.ndarray, vectors: np.ndarray, p_values: np.ndarray) -> np.ndarray:

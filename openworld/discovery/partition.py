@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from openworld.discovery.neighbours import Space, distance_table
+from openworld.discovery.neighbours import Space, distance_table, squared_distances
 from openworld.discovery.watch import MIN_GROUP
 
 NEIGHBOURS = 5
@@ -11,6 +11,8 @@ MAX_LEAK = 0.3  # share of a part's links to its nearest neighbours that may lea
 # chance clumps lie much farther, so the bar rises with that line's share of the variance.
 SEPARATION = 3.5
 SEPARATION_IF_FLAT = 12
+MIN_KNOT = 8
+KNOT_WIDTH = 3  # two of a blob's points lie 2 variances apart, squared; the rest is a margin
 
 
 def partition(vectors: np.ndarray, class_variance: float) -> list[np.ndarray]:
@@ -24,18 +26,27 @@ def partition(vectors: np.ndarray, class_variance: float) -> list[np.ndarray]:
     from scipy.cluster.hierarchy import linkage  # slow to import, and rarely needed
 
     tree = linkage(np.sqrt(distance_table(points, points)[np.triu_indices(len(points), 1)]), "ward")
-    neighbours = Space(vectors).others(vectors, np.arange(len(points)), NEIGHBOURS)[1]
+    spacing, neighbours = Space(vectors).others(vectors, np.arange(len(points)), NEIGHBOURS)
     branches = [[[row]] for row in range(len(points))]  # each branch's parts
     for left, right in tree[:, :2].astype(int).tolist():
         parts = branches[left] + branches[right]
         rows = [row for part in parts for row in part]
-        cut = len(parts) > 2 or _valley(points, neighbours, *parts)
+        cut = len(parts) > 2 or _valley(points, neighbours, *parts) or _knot(points, spacing[:, -1], *parts)
         branches.append(parts if cut and _variance(points[rows]) > class_variance else [rows])
     return [np.array(part) for part in sorted(branches[-1], key=len, reverse=True)]
 
 
 def _variance(points: np.ndarray) -> float:
     return float(points.var(axis=0, ddof=1).sum())
+
+
+def _knot(points: np.ndarray, spacing: np.ndarray, one: list[int], other: list[int]) -> bool:
+    """Whether one would fit between neighbours of the other, as a class does amid noise."""
+    if min(len(one), len(other)) < MIN_KNOT:
+        return False
+    tight, loose = sorted((one, other), key=lambda rows: spacing[rows].mean())
+    mean = points[tight].mean(axis=0)
+    return bool(KNOT_WIDTH * np.median(squared_distances(points[tight], mean)) < np.median(spacing[loose]))
 
 
 def _valley(points: np.ndarray, neighbours: np.ndarray, one: list[int], other: list[int]) -> bool:

@@ -3,22 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from openworld.discovery.columns import Examples
 from openworld.discovery.neighbours import Space
+from openworld.recognition import OddExamples
 
 WIDTH_SAMPLE = 64  # classes, and examples of each, from which the width of a class is taken
 COPY = 0.02  # of the usual squared distance between neighbouring odd examples; items this close are one item again
-
-
-class OddExamples(NamedTuple):
-    vectors: np.ndarray
-    p_values: np.ndarray
-    labels: np.ndarray
-    sizes: dict[str, float]  # how many examples of each class they were picked from
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,6 @@ def advance(watch: Watch, arrivals: Recent, odd: Pool) -> tuple[Watch, list[Find
     recent = watch.recent.join(arrivals).take(slice(-RECENT, None))
     watch = replace(watch, pool=watch.pool.join(odd), recent=recent, seen=watch.seen + len(arrivals))
     watch, findings = _regroup(watch, first_row, len(arrivals)) if watch.live[first_row:].any() else (watch, [])
-    watch = replace(watch, drifting=watch.drifting | {finding.moved for finding in findings if finding.moved})
     drifting, drifts = drift.drift(watch)
     return trim(replace(watch, drifting=drifting)), findings + drifts
 
@@ -42,12 +41,19 @@ def _regroup(watch: Watch, first_row: int, step: int) -> tuple[Watch, list[Findi
         watch, pool=replace(pool, groups=groups, fringe=fringe), records=records, last_group=grouping.last_group
     )
 
-    findings = []
-    for group in news:
+    return _report(watch, news, set(watch.members[first_row:].tolist()))
+
+
+def _report(watch: Watch, news: list[int], grown: set[int]) -> tuple[Watch, list[Finding]]:
+    """A group may be a known class that has moved, and a slow move may show only after its group was announced."""
+    findings, records, drifting = [], dict(watch.records), set(watch.drifting)
+    growing = [group for group in watch.quiet if group in grown - watch.dismissed and not records[group].moved]
+    for group in [*growing, *news]:
         members = np.flatnonzero(watch.members == group)
         if len(members) >= MIN_GROUP:
-            records[group] = replace(records[group], announced=True)
-            moved = drift.moved_class(watch, members)
-            if moved not in watch.drifting:
+            moved = drift.moved_class(watch, members, first_look=group in news)
+            records[group] = replace(records[group], announced=True, moved=moved)
+            if moved not in drifting if moved else group in news:
                 findings.append(Finding(watch.pool.take(members), group, moved))
-    return replace(watch, records=records), findings
+                drifting.update([moved] if moved else [])
+    return replace(watch, records=records, drifting=frozenset(drifting)), findings

@@ -17,6 +17,7 @@ MIN_GROUP = 5
 class GroupRecord:
     first_seen: float
     announced: bool = False
+    moved: str | None = None  # the known class that it has proved to be
     departed: int = 0  # members that the pool had no room for
 
 

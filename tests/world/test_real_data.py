@@ -42,7 +42,8 @@ def test_a_refit_keeps_groups_and_undo_of_a_teach_brings_the_old_encoder_back(tm
         world.undo()
         assert np.array_equal(world.embed(table[:5]), before)
         ids = world.ingest(table.iloc[known[300:450]]).ids
-        world.label(ids, "mixed")
+        for number in range(1, 10):
+            world.label(np.array(ids)[numbers[known[300:450]] == number], number)
         assert world.refit_due
         world.refit()
         assert not world.refit_due and groups[0] in [group.id for group in world.groups()]
