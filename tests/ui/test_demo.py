@@ -21,6 +21,11 @@ def test_headless_demo_learns_the_new_digits(tmp_path, capsys):
         assert set(NEWCOMERS) <= set(world.classes())
 
 
+def count_sixes(items, digits):
+    sixes = {image.tobytes() for image in digits.images[digits.names == "six"]}
+    return sum(item.content.tobytes() in sixes for item in items)
+
+
 def test_from_alert_to_naming_to_recognition(visit, tmp_path):
     command = [sys.executable, "-m", "openworld_services.cli", "demo", "--no-browser", "--port", "0", "--folder"]
     digits = load_digits()
@@ -30,7 +35,8 @@ def test_from_alert_to_naming_to_recognition(visit, tmp_path):
             url = next(line.split()[1] for line in demo.stdout if line.startswith("Open "))
             with World.open(tmp_path / "demo") as world:
                 assert Counter(world.recognize(sixes).labels)[None] > len(sixes) / 2
-                tab = visit(url, f"/?group={world.alerts()[0].group_id}", person=None)
+                alert = max(world.alerts(), key=lambda one: count_sixes(world.items(ids=one.item_ids), digits))
+                tab = visit(url, f"/?group={alert.group_id}", person=None)
                 expect(tab.locator(".opened header")).to_contain_text("New class")
                 expect(tab.locator(".picked img").first).to_be_visible()
 

@@ -47,6 +47,25 @@ def test_rename_merge_forget_and_fix_a_suspect(stage, visit):
     assert "Fir" not in stage.world.classes()
 
 
+def test_a_choice_that_someone_else_has_overtaken_changes_nothing(stage, visit):
+    stage.new_class("Alder")
+    [example] = stage.world.items(status="example", label="Alder", limit=1)
+    tab = visit(stage.url, "/classes?name=Alder")
+    press(tab, "Change", ".tile")
+    settled(tab)
+    stage.world.label([example.id], "Birch", by="Grace")
+    answer(tab, "Cedar")
+    expect(tab.locator(".notice.bad")).to_contain_text("Grace has just changed the label")
+    stage.world.undo()
+
+    press(tab, "Change", ".tile")
+    settled(tab)
+    stage.world.rename("Alder", "Aspen")
+    press(tab, "Alder", "dialog")
+    expect(tab.locator(".notice.bad")).to_contain_text("has just been renamed")
+    assert "Alder" not in stage.world.classes()
+
+
 def test_the_stream_finds_and_corrects_a_verdict_and_explains_bad_items(stage, visit):
     stage.world.ingest(stage.vectors(0, 1), ids=["needle"])
     [reason] = stage.world.ingest([[1.0, 2.0]]).errors.values()
@@ -149,8 +168,7 @@ def test_a_newcomer_goes_from_a_file_to_a_named_group(visit, tmp_path):
         press(tab, "Add to the stream")
         expect(tab.locator(".notice.bad")).to_contain_text("not UTF-8")
         tab.get_by_text("Encoding, decimal mark and sheet").click()
-        tab.get_by_role("combobox", name="Encoding").click()
-        tab.get_by_role("option", name="cp1252").click()
+        tab.get_by_role("radiogroup").get_by_text("cp1252").click()
         tab.get_by_role("combobox", name="Column with the classes").wait_for()
         press(tab, "Add to the stream")
         expect(tab.locator(".notice")).to_contain_text("Read 100 items")

@@ -17,11 +17,12 @@ NAME_LENGTH = 24
 NAME_ROOM = 0.22, 0.035  # the shares of the map's width and height that a name needs
 SHORTEST_MS = 120_000  # of a time axis, so that one imported file is a bar and not a wall
 _CLOCK = {"milliseconds": "%H:%M:%S", "seconds": "%H:%M:%S", "minutes": "%H:%M", "hours": "%H:%M"}
+_TIME_AXIS = {"type": "temporal", "title": None, "axis": {"tickCount": 4, "grid": False, "format": _CLOCK}}
 _STREAM_CHART = {"height": 170, "background": "transparent", "padding": {"top": 6}}
 
 
 def volume(traffic: Sequence[Traffic]) -> Spec:
-    rows = []
+    rows = [{**_period(traffic), "Verdict": "Recognised", "Items": 0, "low": 0, "high": 0}]  # spans the axis
     for part in traffic:
         below = 0
         for outcome, items in (("Recognised", sum(part.known.values())), ("Unknown", part.unknown), ("Bad", part.bad)):
@@ -32,7 +33,7 @@ def volume(traffic: Sequence[Traffic]) -> Spec:
         "data": {"values": rows},
         "mark": {"type": "rect", "x2Offset": -0.5},
         "encoding": {
-            "x": _time_axis("start", traffic),
+            "x": {"field": "start", **_TIME_AXIS},
             "x2": {"field": "end"},
             "y": {"field": "low", "type": "quantitative", "title": None, "axis": {"tickCount": 3, "format": "~s"}},
             "y2": {"field": "high"},
@@ -53,10 +54,11 @@ def unknown_share(traffic: Sequence[Traffic], promised: float, alerts: Sequence[
         for alert in alerts
         if traffic[0].start <= alert.evidence.last_seen <= traffic[-1].end
     ]
-    x = _time_axis("time", traffic)
+    blank = dict.fromkeys(("time", "share", "Alert", "promised", "start", "end"))
+    x = {"field": "time", **_TIME_AXIS}
     y = {"field": "share", "type": "quantitative", "title": None, "axis": {"tickCount": 3, "format": "%"}}
     return _STREAM_CHART | {
-        "data": {"values": [{"promised": promised, "share": None, "Alert": None} | row for row in shares + marked]},
+        "data": {"values": [blank | row for row in (*shares, *marked, {"promised": promised, **_period(traffic)})]},
         "layer": [
             {
                 "transform": [{"filter": "isValid(datum.share)"}],
@@ -64,8 +66,9 @@ def unknown_share(traffic: Sequence[Traffic], promised: float, alerts: Sequence[
                 "encoding": {"x": x, "y": y},
             },
             {
+                "transform": [{"filter": "isValid(datum.promised)"}],
                 "mark": {"type": "rule", "color": GUIDE_MARK, "strokeDash": [4, 4]},
-                "encoding": {"y": y | {"field": "promised", "aggregate": "max"}},
+                "encoding": {"x": x | {"field": "start"}, "x2": {"field": "end"}, "y": y | {"field": "promised"}},
             },
             {
                 "transform": [{"filter": "isValid(datum.Alert)"}],
@@ -76,11 +79,9 @@ def unknown_share(traffic: Sequence[Traffic], promised: float, alerts: Sequence[
     }
 
 
-def _time_axis(field: str, traffic: Sequence[Traffic]) -> Spec:
+def _period(traffic: Sequence[Traffic]) -> dict[str, float]:
     start, end = _span(traffic[0])["start"], _span(traffic[-1])["end"]
-    axis = {"tickCount": 4, "grid": False, "format": _CLOCK}
-    scale = {"domain": [min(start, end - SHORTEST_MS), end]}
-    return {"field": field, "type": "temporal", "title": None, "axis": axis, "scale": scale}
+    return {"start": min(start, end - SHORTEST_MS), "end": end}
 
 
 def _span(part: Traffic) -> dict[str, float]:
@@ -100,7 +101,7 @@ def world_map(points: Sequence[MapPoint], region: Sequence[float] | None, ink: s
             "field": axis,
             "type": "quantitative",
             "axis": None,
-            "scale": {"zero": False, "nice": False, "padding": 30},
+            "scale": {"zero": False, "nice": False, "padding": 50},
         }
         for axis in "xy"
     }
@@ -123,7 +124,7 @@ def world_map(points: Sequence[MapPoint], region: Sequence[float] | None, ink: s
         "mark": {"type": "text", "fontSize": 12, "fontWeight": 600, "color": ink, "dy": -20},
         "encoding": place | {"text": {"field": "name"}},
     }
-    return {"height": 545, "background": "transparent", "data": {"values": rows}, "layer": [dots, titles]}
+    return {"height": 565, "background": "transparent", "data": {"values": rows}, "layer": [dots, titles]}
 
 
 def _names(points: Sequence[MapPoint], classes: Sequence[str]) -> list[Spec]:

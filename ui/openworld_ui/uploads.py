@@ -8,15 +8,16 @@ from openworld.readers import SUFFIXES, ReadOptions, Source
 
 FORMATS = "CSV, Excel, JSON, Parquet, NumPy, sound or an image. For many files, a ZIP with one folder per class."
 _SELF_DESCRIBING = ("image", "wav", "npy", "parquet")
-_ENCODINGS = ("utf-8", "cp1252", "utf-16")  # what Excel writes
+_ENCODINGS = {"": "utf-8", "cp1252": "cp1252", "utf-16": "utf-16"}  # what Excel writes
+_DECIMALS = {"": "As found", ".": "Point", ",": "Comma"}
 
 
 def upload_box(key: str, prompt: str) -> Source | None:
     st.file_uploader(prompt, list(SUFFIXES), key=key, label_visibility="collapsed")
     if (source := uploaded(key)) and source.format not in _SELF_DESCRIBING:
         encoding, decimal, sheet = st.expander("Encoding, decimal mark and sheet").columns(3)
-        encoding.selectbox("Encoding", _ENCODINGS, None, key=f"{key}_encoding", placeholder=_ENCODINGS[0])
-        decimal.selectbox("Decimal mark", (".", ","), None, key=f"{key}_decimal", placeholder="As found")
+        encoding.radio("Encoding", _ENCODINGS, format_func=_ENCODINGS.__getitem__, key=f"{key}_encoding")
+        decimal.radio("Decimal mark", _DECIMALS, format_func=_DECIMALS.__getitem__, key=f"{key}_decimal")
         sheet.text_input("Sheet", key=f"{key}_sheet")
     return source
 

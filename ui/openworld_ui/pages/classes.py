@@ -132,7 +132,7 @@ def _suspects(world: World, suspects: Sequence[Suspect]) -> Node:
                 ],
             ],
             button("label", items=[[item.id, item.label]], known=suggestions[item.id])["Move there"],
-            correct_button(item, "Elsewhere"),
+            correct_button(item, "Change"),
         ]
         for item in world.items(ids=list(suggestions))
     ]

@@ -36,6 +36,7 @@ FILTERS: dict[str, tuple[str, ItemStatus]] = {
     "bad": ("Bad", "bad"),
 }
 SLICES = 40
+ITEMS_PER_SLICE = 10  # with fewer, the unknown share is mostly noise
 MIX_CLASSES = 6
 PAGE_SIZE = 25
 RATE_SAMPLES = 10  # refreshes that the live rate is averaged over
@@ -66,7 +67,8 @@ def _overview(visit: Visit, hours: int | None) -> None:
             "figures", empty("No items have arrived yet", advice, link("primary", page="import")["Import a file"])
         )
         return
-    traffic = world.traffic(since=datetime.now(UTC) - timedelta(hours=hours) if hours else None, slices=SLICES)
+    slices = min(SLICES, status.items // ITEMS_PER_SLICE + 1)
+    traffic = world.traffic(since=datetime.now(UTC) - timedelta(hours=hours) if hours else None, slices=slices)
     quiet = not traffic and h.p(".card.muted")["No item is from this period. Choose a longer one."]
     surface.show("figures", _figures(visit, status), quiet)
     if quiet:
