@@ -194,7 +194,8 @@ class Redis(_Daemon):
     def client(self):
         import redis
 
-        return redis.Redis("127.0.0.1", self.port, protocol=2)
+        once = redis.retry.Retry(redis.backoff.NoBackoff(), 0)  # a send that it repeated would be two entries
+        return redis.Redis("127.0.0.1", self.port, protocol=2, retry=once)
 
     def send(self, topic, payloads):
         with self.client() as client, client.pipeline(transaction=False) as pipeline:

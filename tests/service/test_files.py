@@ -184,3 +184,14 @@ def test_stdin_is_answered_line_by_line_and_ends(folder, lines):
         assert child.stdout.readline() == "cat\n"
         assert child.communicate(lines(2, 3).rstrip())[0] == "cat\ncat\n"
     assert child.returncode == 0
+
+
+def test_a_worker_reads_its_sources_without_http_and_stops_cleanly(world, tmp_path, lines):
+    (file := tmp_path / "events.jsonl").write_text(lines(1, 2))
+    command = [sys.executable, "-m", "openworld_services.cli", "worker", world.path, "--source", file]
+    with subprocess.Popen(command) as worker:
+        try:
+            wait_until(lambda: len(world.verdicts()) == 2)
+        finally:
+            worker.terminate()
+    assert worker.returncode == 0
