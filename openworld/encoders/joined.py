@@ -12,6 +12,7 @@ from openworld.parts import Part
 
 MIN_ROWS = 200  # half are held out, and it takes 100 to certify a false alarm rate of 1%
 MAX_TRAINING_ROWS = 5_000  # training is capped in steps, so more rows would be seen too seldom to matter
+GAIN_ROWS = 500  # plenty for one variance
 VARIANCE_SHARE = 1 / 16  # of the features' variance; a louder embedding hides what the taught classes do not show
 INPUT_LIMIT = 1e6  # standard deviations; keeps a wild item's embedding finite
 
@@ -28,17 +29,18 @@ class Network:
     gain: float
 
     @classmethod
-    def train(cls, vectors: np.ndarray, classes: np.ndarray, shape: tuple[int, ...] | None) -> Self | None:
-        """None when the rows are all alike, so that there is nothing to learn."""
+    def train(
+        cls, vectors: np.ndarray, classes: np.ndarray, fresh: np.ndarray, shape: tuple[int, ...] | None
+    ) -> Self | None:
+        """None when the rows are all alike. The gain is set on `fresh` rows, as the trained ones huddle at their centres."""
         from openworld.oneclass.embedding import embed, train_embedding
 
         variance = float(vectors.var(axis=0, dtype=float).sum())
         if variance == 0:
             return None
         mean, spread = vectors.mean(axis=0, dtype=float), (variance / vectors.shape[1]) ** 0.5
-        inputs = _scaled(vectors, mean, spread, shape)
-        weights = train_embedding(inputs, classes)
-        embedded = float(embed(weights, inputs).var(axis=0, dtype=float).sum())
+        weights = train_embedding(_scaled(vectors, mean, spread, shape), classes)
+        embedded = float(embed(weights, _scaled(fresh, mean, spread, shape)).var(axis=0, dtype=float).sum())
         return cls(weights, mean, spread, (VARIANCE_SHARE * variance / embedded) ** 0.5) if embedded > 0 else None
 
     def embed(self, vectors: np.ndarray, shape: tuple[int, ...] | None) -> np.ndarray:
@@ -74,14 +76,18 @@ class JoinedEncoder:
         if labels is None or len(contents) < MIN_ROWS:
             return JoinedEncoder(features), trained
         # Every second row of each class, so that the rest remain a fair sample of all.
-        rows = evenly(canonical_order(contents, labels)[1::2], MAX_TRAINING_ROWS)
+        order = canonical_order(contents, labels)
+        rows = evenly(order[1::2], MAX_TRAINING_ROWS)
         encoded = features.encode([contents[row] for row in rows])
         usable = without_errors(encoded)
         rows = rows[usable]
-        if len(rows) < MIN_ROWS // 2:
+        fresh = features.encode([contents[row] for row in evenly(order[::2], GAIN_ROWS)])
+        if len(rows) < MIN_ROWS // 2 or not without_errors(fresh).any():
             return JoinedEncoder(features), trained
         classes = np.unique(np.array([labels[row] for row in rows], object), return_inverse=True)[1]
-        network = Network.train(encoded.vectors[usable], classes, features.picture_shape)
+        network = Network.train(
+            encoded.vectors[usable], classes, fresh.vectors[without_errors(fresh)], features.picture_shape
+        )
         trained[rows] = network is not None
         return JoinedEncoder(features, network), trained
 

@@ -27,7 +27,6 @@ ABATING = 0.1  # α: mild, so that the kernel sum picks the class wherever it ha
 FLOOR = 1e-3  # where the sum has none, distance alone still ranks items
 BOOST = 0.5  # a class with 1/k of the usual examples has its sum raised by k to this power
 WIDENING = 0.2  # and its squared distances cut by k to this power, which fades to 0 as the class reaches FEW
-CROWD = 10  # remoteness is a mean over this many examples, so that one stray example vouches for nothing
 _LOWEST_EXPONENT = -18.0  # smaller kernel values change nothing, and their products are denormal and slow
 _NO_EXAMPLE = -1e30  # as an exponent; finite, so that a weight of 0 removes it
 _FLOAT32_RANGE = 2e3  # beyond this ratio of squared norm to squared spacing, float32 rounds distances visibly
@@ -116,7 +115,7 @@ class Kernel:
         signs[:, 0] = scores.sums[at]
         signs[:, 1] = (exponents * self._isolating).min(axis=1)
         exponents.sort()  # faster than a partition, which the ties slow down
-        signs[:, 2] = np.vecdot(exponents[:, -CROWD:], self._crowds[members])
+        signs[:, 2] = np.vecdot(exponents[:, -self._crowds.shape[1] :], self._crowds[members])
         return signs
 
     def _scores(self, vectors: np.ndarray, exponents: np.ndarray, sums: np.ndarray) -> Scores:
@@ -157,9 +156,12 @@ class Kernel:
 
     @cached_property
     def _crowds(self) -> np.ndarray:
-        """For each member, weights that turn its highest exponents into a mean squared distance in the input's unit."""
-        counts = np.ceil(CROWD * np.minimum([len(one) / FEW for one in self.members], 1))
-        nearest = np.arange(min(CROWD, len(self._owners)))[::-1] < counts[:, None]
+        """For each member, weights that turn its highest exponents into a mean squared distance in the input's unit.
+
+        The mean is over √n of its n examples, so that a few stray or mislabelled ones vouch for nothing.
+        """
+        counts = np.sqrt([*map(len, self.members)]).astype(int)
+        nearest = np.arange(counts.max())[::-1] < counts[:, None]
         return np.asarray(nearest * (-(self.part.meta["unit"] ** 2) / counts / self.part.arrays["widths"])[:, None])
 
 
