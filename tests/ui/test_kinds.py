@@ -58,18 +58,13 @@ def test_markup_in_items_classes_and_names_shows_as_typed(visit, tmp_path):
     assert not [url for url in requests if "bait" in url]
 
 
-def test_signals_drift_and_a_damaged_world(visit, tmp_path):
+def test_drift_is_not_offered_as_a_new_class(visit, tmp_path):
     rng, folder = np.random.default_rng(0), tmp_path / "world"
-
-    def tones(*pitches):
-        return np.sin(np.reshape(pitches, (-1, 1)) * np.arange(256)) + 0.1 * rng.normal(size=(len(pitches), 256))
-
-    with World.create(folder, kind="signal") as world:
-        world.teach(tones(*[0.3] * 60, *[0.6] * 60), ["low"] * 60 + ["high"] * 60)
-        world.ingest(tones(*[0.3, 0.6] * 300))
-        for _ in range(30):  # a loose cable: every window gets louder by its own amount, in its own bands
-            noise = np.fft.irfft(rng.normal(size=(50, 129)) * np.exp(rng.normal(size=(50, 129))))
-            world.ingest(tones(*[0.3, 0.6] * 25) + noise)
+    centres, classes = 3 * rng.normal(size=(4, 16)), np.arange(200) % 4
+    with World.create(folder, kind="vector") as world:
+        world.teach(centres[classes] + rng.normal(size=(200, 16)), classes)
+        for noise in [1] * 3 + [1.6] * 12:  # a third of the items scatter in every direction
+            world.ingest(centres[classes] + rng.normal(size=(200, 16)) * rng.choice([1, 1, noise], size=(200, 1)))
             if drifts := [alert for alert in world.alerts() if alert.kind == "drift"]:
                 break
     [drift, *_] = drifts
@@ -79,11 +74,19 @@ def test_signals_drift_and_a_damaged_world(visit, tmp_path):
         expect(header).to_contain_text(drift.message)
         expect(header.locator(".badge")).to_have_text("Drift")
         expect(tab.locator(".bar .primary")).to_contain_text("Add to")
-        expect(tab.locator(".picked .tile").first.locator("svg.wave, svg.spectrum")).to_have_count(2)
+        tab.get_by_role("button", name="Dismiss").click()
+        expect(settled(tab).get_by_text(drift.message)).to_have_count(0)
 
+
+def test_signals_are_drawn_and_a_damaged_one_shows_no_traceback(visit, tmp_path):
+    folder = tmp_path / "world"
+    with World.create(folder, kind="signal") as world:
+        world.ingest(np.sin(np.outer([0.3, 0.6], np.arange(256))))
+    with Server(folder, ui=True) as server:
+        tab = visit(server.url, "/stream")
+        expect(tab.locator(".listing svg:is(.wave, .spectrum)")).to_have_count(4)
         with closing(sqlite3.connect(next(folder.glob("*.db")), timeout=60)) as database, database:
             database.execute("update items set content = x'00' where position = (select max(position) from items)")
-        turn_to(tab, "Stream")
         expect(tab.locator(".empty")).to_contain_text("This could not be shown")
         assert "Traceback" not in tab.content()
         assert "Traceback" in server.log.read_text()

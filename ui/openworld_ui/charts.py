@@ -124,7 +124,7 @@ def world_map(points: Sequence[MapPoint], region: Sequence[float] | None, ink: s
         "mark": {"type": "text", "fontSize": 12, "fontWeight": 600, "color": ink, "dy": -20},
         "encoding": place | {"text": {"field": "name"}},
     }
-    return {"height": 565, "background": "transparent", "data": {"values": rows}, "layer": [dots, titles]}
+    return {"height": 560, "background": "transparent", "data": {"values": rows}, "layer": [dots, titles]}
 
 
 def _names(points: Sequence[MapPoint], classes: Sequence[str]) -> list[Spec]:
