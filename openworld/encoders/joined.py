@@ -32,7 +32,7 @@ class Network:
     def train(
         cls, vectors: np.ndarray, classes: np.ndarray, fresh: np.ndarray, shape: tuple[int, ...] | None
     ) -> Self | None:
-        """None when the rows are all alike. The gain is set on `fresh` rows, as the trained ones huddle at their centres."""
+        """None when the rows are all alike. `fresh` rows set the gain, as trained ones huddle at their centres."""
         from openworld.oneclass.embedding import embed, train_embedding
 
         variance = float(vectors.var(axis=0, dtype=float).sum())

@@ -11,9 +11,10 @@ _NOISE = 1e-12
 
 
 def standard(items: np.ndarray, *, mean: float = 0.0) -> dict[str, np.ndarray]:
-    """To that mean and variance 1."""
+    """To that mean and variance 1. A column of 0s and 1s keeps its step, or one rare category would drown the rest."""
     axis = _axis(items)
-    scale = _scale(items.mean(axis), items.std(axis))
+    is_flag = ((items == 0) | (items == 1)).all(axis) & (items.ndim == 2)
+    scale = _scale(items.mean(axis), np.where(is_flag, 1, items.std(axis)))
     return scale | {"shift": scale["shift"] - mean * scale["spread"]}
 
 

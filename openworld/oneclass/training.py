@@ -85,7 +85,7 @@ def fast_products(learning: bool) -> torch.autocast:
 def _has_bfloat16() -> bool:
     if device().type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_amx_tile_supported()
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def epochs_of_descent(
