@@ -20,6 +20,7 @@ SCALES = (1, 10)
 LIBRARY, CLI, HTTP = "Library", "CLI", "HTTP"
 INTERFACES = {
     LIBRARY: features.library,  # first, since it leaves the taught world that the sources start from
+    "PostgreSQL": features.postgresql,
     CLI: features.command_line,
     HTTP: features.http,
     "Followed file": sources.followed_file,

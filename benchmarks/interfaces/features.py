@@ -8,9 +8,10 @@ import time
 from datetime import UTC, datetime
 
 from benchmarks.interfaces.cases import as_json
-from benchmarks.processes import Server, peak_megabytes, poster
+from benchmarks.processes import Postgres, Server, peak_megabytes, poster
 from openworld import World
 from openworld.export import export_verdicts, write_rows
+from openworld.store.moving import move
 
 LABELLED = 5
 
@@ -66,6 +67,19 @@ def library(case, clock):
             "prune": lambda: world.prune(datetime.now(UTC)),
         }.items():
             watch.time(feature, call)
+    return watch
+
+
+def postgresql(case, clock):
+    """The library's ingest, with the database server on the same cores."""
+    with Postgres() as server:
+        with World.open(case.folder / "taught") as taught:
+            taught.backup(folder := case.folder / "postgresql")
+        move(folder, server.new_database())
+        with World.open(folder) as world:
+            world.recognize(case.stream[:1])
+            watch = Stopwatch(clock)
+            watch.time("ingest", lambda: [*map(world.ingest, case.batches())], world.alerts)
     return watch
 
 
