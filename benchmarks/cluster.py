@@ -41,7 +41,7 @@ HEAD = "127.0.0.1:6380"  # the namespace is ours, so every port is free
 OPENWORLD = [sys.executable, "-m", "openworld_services.cli"]
 SMALL_STORE = "--object-store-memory=100000000"  # Ray would reserve a third of the memory for each node
 BACKFILL_ITEMS = 7_000  # four batches
-TEXTS, TEXT_EXAMPLES, WARM_TEXTS = 5_120, 1_000, 1_024
+TEXTS, TEXT_EXAMPLES, WARM_TEXTS = 12_288, 1_000, 2_560
 
 
 class Cluster(ExitStack):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-USUAL = {"vector": (300, 3000), "table": (200, 1500), "signal": (100, 500), "text": (60, 120), "image": (12, 10)}
+USUAL = {"vector": (300, 3000), "table": (200, 1500), "signal": (100, 500), "text": (100, 200), "image": (20, 15)}
 """Examples and streamed items, such that ten times as many take a few seconds."""
 SETS = {"table": "nsl_kdd", "signal": "cwru", "text": "stackoverflow20", "image": "cifar10"}
 CLASSES, WIDTH = 4, 384  # one more class is new in the stream; the width is a sentence embedding's

@@ -25,7 +25,7 @@ from openworld_services.logs import log
 
 GPU_KINDS = ("text", "image")  # the other kinds' encoders gain nothing from one
 BATCHES_PER_REPLICA = 2  # under way at once, so that none waits for work or for a slower one
-ATTEMPTS = 5  # a batch under which this many replicas have died is likely the cause
+SPARE_ATTEMPTS = 3  # beyond one for each replica, which a lost node may cost; after that the batch is likely the cause
 WAIT_SECONDS = 300  # for a free replica: long enough for an autoscaler to bring a machine
 
 
@@ -110,7 +110,7 @@ class Replicas:
         ready.future().add_done_callback(lambda _: self._free.put(actor))
 
     def _send(self, batch: Batch) -> Receipt:
-        for _ in range(ATTEMPTS):
+        for _ in range(len(self) + SPARE_ATTEMPTS):
             actor = self._take()
             try:
                 receipt: Receipt = ray.get(actor.ingest.remote(batch))
@@ -124,7 +124,7 @@ class Replicas:
             else:
                 self._free.put(actor)
                 return receipt
-        raise OpenWorldError(f"{ATTEMPTS} replicas in a row died under one batch. Ray says: {cause}")
+        raise OpenWorldError(f"Every replica that was given this batch died. Ray says: {cause}")
 
     def _take(self) -> Any:
         with suppress(queue.Empty):
