@@ -23,11 +23,11 @@ import httpx
 import numpy as np
 import orjson
 
+from benchmarks.brokers import Redis
 from benchmarks.faults import TAUGHT, Stream, notified, taught_world
 from benchmarks.processes import (
     PATIENCE,
     Postgres,
-    Redis,
     Server,
     Webhook,
     descendants,

@@ -22,7 +22,8 @@ import httpx
 import numpy as np
 import orjson
 
-from benchmarks.processes import Mosquitto, Redis, Server, Webhook, wait_until
+from benchmarks.brokers import Mosquitto, Redis
+from benchmarks.processes import Server, Webhook, wait_until
 from openworld import World
 
 WIDTH = 16

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import orjson
 
+from benchmarks.brokers import MockKafka, Mosquitto, Redis
 from benchmarks.interfaces.cases import BATCH
-from benchmarks.processes import MockKafka, Mosquitto, Redis
 from openworld import World
 from openworld_services.sources import Pump
 

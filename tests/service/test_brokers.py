@@ -5,7 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from benchmarks.processes import MockKafka, Mosquitto, Redis, wait_until
+from benchmarks.brokers import MockKafka, Mosquitto, Redis
+from benchmarks.processes import wait_until
 from openworld import OpenWorldError, World
 from openworld.errors import StorageError
 from openworld_services.sources import Pump, pump_url
