@@ -38,7 +38,8 @@ EXAMPLES_SHOWN = 24
 
 def draw(visit: Visit) -> None:
     world, search = visit.world, st.query_params.get("search", "")
-    classes = sorted(world.class_health(), key=lambda one: (-one.traffic, one.name))
+    with st.spinner("Checking the labels…"):  # shown only if it takes long, as it does with very many examples
+        classes = sorted(world.class_health(), key=lambda one: (-one.traffic, one.name))
     summary = f"{counted(len(classes), 'class')}, taught by {counted(sum(one.examples for one in classes), 'example')}."
     if not classes:
         advice = "Name a group in the inbox, or teach from a labelled file."
