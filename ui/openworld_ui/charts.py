@@ -54,11 +54,12 @@ def unknown_share(traffic: Sequence[Traffic], promised: float, alerts: Sequence[
         for alert in alerts
         if traffic[0].start <= alert.evidence.last_seen <= traffic[-1].end
     ]
+    rows: list[Spec] = [*shares, *marked, {"promised": promised, **_period(traffic)}]
     blank = dict.fromkeys(("time", "share", "Alert", "promised", "start", "end"))
     x = {"field": "time", **_TIME_AXIS}
     y = {"field": "share", "type": "quantitative", "title": None, "axis": {"tickCount": 3, "format": "%"}}
     return _STREAM_CHART | {
-        "data": {"values": [blank | row for row in (*shares, *marked, {"promised": promised, **_period(traffic)})]},
+        "data": {"values": [blank | row for row in rows]},
         "layer": [
             {
                 "transform": [{"filter": "isValid(datum.share)"}],
