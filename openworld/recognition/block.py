@@ -11,7 +11,7 @@ from openworld.parts import Part
 from openworld.recognition.algebra import squared_distances, squared_norms
 from openworld.recognition.examples import FEW, Examples, owners_of, stack
 from openworld.recognition.experts import Expert
-from openworld.recognition.kernel import Kernel, Loan
+from openworld.recognition.kernel import Claims, Kernel, Loan
 from openworld.recognition.router import Group
 from openworld.recognition.trials import Trials
 
@@ -69,9 +69,12 @@ class Block:
         """Of the members' rows, and of the borrowed rows that a member might claim."""
         arrays = self.kernel.part.arrays
         keys = [*(one.keys for one in self.members), *(lender.keys[rows] for lender, rows in self.kernel.loans)]
-        columns = np.concatenate(keys)[arrays["rows"]], arrays["winners"], arrays["costs"], arrays["signs"]
-        own = sum(map(len, self.members))
-        return Trials(*(column[:own] for column in columns)), Trials(*(column[own:] for column in columns))
+        own, tried = sum(map(len, self.members)), np.concatenate(keys)[arrays["rows"]]
+        at_home, abroad = (
+            Trials(tried[rows], Claims(*(arrays[name][rows] for name in Claims._fields)))
+            for rows in (slice(own), slice(own, None))
+        )
+        return at_home, abroad
 
     @cached_property
     def standing(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """φ: one compact abating probability model per class, solved in blocks and reached through the class means."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -12,12 +12,12 @@ from openworld.recognition import layout
 from openworld.recognition.block import Block, experts_of
 from openworld.recognition.examples import Examples, Role, owners_of
 from openworld.recognition.experts import DETECTORS, ENOUGH, Expert
-from openworld.recognition.kernel import Scores
+from openworld.recognition.kernel import Claims
 from openworld.recognition.neighbours import Neighbours
 from openworld.recognition.router import Router
 from openworld.recognition.scorer import Best, LeftOut, numbered
 from openworld.recognition.surprise import Surprise
-from openworld.recognition.trials import Trials, joined, with_rivals
+from openworld.recognition.trials import outcomes
 
 CANDIDATES = 12  # the nearest class means, whose blocks an item may visit
 MOST_VISITS = 4  # an unknown is claimed nowhere, and would tour them all
@@ -68,7 +68,7 @@ class CapScorer:
 
     def best(self, vectors: np.ndarray) -> Best:
         """Starts in the nearest mean's block, and moves on only while another class could still win."""
-        return self._judged(*(self._search_one(vectors) if len(vectors) == 1 else self._search(vectors)))
+        return self._judged(self._search_one(vectors) if len(vectors) == 1 else self._search(vectors))
 
     def top(self, vectors: np.ndarray, count: int) -> list[dict[str, float]]:
         winners = self.best(vectors).classes
@@ -89,7 +89,7 @@ class CapScorer:
         return ranked
 
     def left_out(self) -> LeftOut:
-        return LeftOut(self._judged(*self._trials[1:]), *self._standing)
+        return LeftOut(self._judged(self._outcomes), *self._standing)
 
     def to_parts(self) -> dict[str, Part]:
         parts = {}
@@ -106,50 +106,46 @@ class CapScorer:
         pairs = zip(numbered(parts, "plan"), numbered(parts, "kernel"), strict=True)
         return cls(tuple(Block.from_parts(plan, kernel, classes, experts) for plan, kernel in pairs), experts)
 
-    def _search(self, vectors: np.ndarray) -> Sequence[np.ndarray]:
-        """Each item's best class, with its cost and its signs of strangeness there."""
+    def _search(self, vectors: np.ndarray) -> Claims:
         closeness, nearest = self._router.nearest(vectors, 1)
         route = self._homes[nearest[:, 0]]
-        classes, costs, signs, leads = self._visit(vectors, route)
-        rows = np.flatnonzero((costs > SURE) | (leads != _NOWHERE))
+        best, leads = self._visit(vectors, route)
+        rows = np.flatnonzero((best.costs > SURE) | (leads != _NOWHERE))
         waiting, route, leads = self._plausible(vectors[rows], closeness[rows]), route[rows], leads[rows]
         visited = route[:, None]
         for _ in range(MOST_VISITS - 1):
             waiting[waiting == route[:, None]] = _NOWHERE
             following = waiting[np.arange(len(rows)), (waiting != _NOWHERE).argmax(axis=1)]
             led = (leads != _NOWHERE) & (visited != leads[:, None]).all(axis=1)
-            route = np.where(led, leads, np.where(costs[rows] > SURE, following, _NOWHERE))
+            route = np.where(led, leads, np.where(best.costs[rows] > SURE, following, _NOWHERE))
             going = route != _NOWHERE
             if not going.any():
                 break
             rows, route, waiting = rows[going], route[going], waiting[going]
             visited = np.column_stack([visited[going], route])
-            rivals, their_costs, their_signs, leads = self._visit(vectors[rows], route)
-            better = their_costs < costs[rows]
-            won = rows[better]
-            classes[won], costs[won], signs[won] = rivals[better], their_costs[better], their_signs[better]
-        return np.where(np.isinf(costs), nearest[:, 0], classes), costs, signs
+            rivals, leads = self._visit(vectors[rows], route)
+            outbid = rivals.bids < best.bids[rows]
+            for ours, theirs in zip(best, rivals, strict=True):
+                ours[rows[outbid]] = theirs[outbid]
+        return best._replace(classes=np.where(np.isinf(best.costs), nearest[:, 0], best.classes))
 
-    def _search_one(self, vector: np.ndarray) -> Sequence[np.ndarray]:
+    def _search_one(self, vector: np.ndarray) -> Claims:
         """The same walk for a lone item, which would spend most of its time on the bookkeeping of a batch."""
         closeness, nearest = self._router.nearest(vector, 1)
-        home, waiting = int(self._homes[nearest.item()]), None
-        visits: dict[int, tuple[float, Scores]] = {}
-        while home != _NOWHERE:
-            scores = self.blocks[home].kernel.score(vector)
-            visits[home] = min(scores.costs.tolist()[0]), scores
-            if len(visits) == MOST_VISITS:
-                break
-            home = int(self._leads(home)[scores.sums.argmax()])
-            if home == _NOWHERE or home in visits:
-                if min(cost for cost, _ in visits.values()) <= SURE:
+        visited, waiting = [int(self._homes[nearest.item()])], None
+        best, (lead,) = self._ask(visited[0], vector)
+        while len(visited) < MOST_VISITS:
+            if lead == _NOWHERE or lead in visited:
+                if best.costs[0] <= SURE:
                     break
                 waiting = waiting or self._plausible(vector, closeness).tolist()[0]
-                home = next((one for one in waiting if one != _NOWHERE and one not in visits), _NOWHERE)
-        home, (cost, scores) = min(visits.items(), key=lambda visit: visit[1][0])
-        member = scores.costs.argmin(axis=1)
-        classes = member + self._firsts[home] if cost < np.inf else nearest[0]
-        return classes, np.array([cost]), self.blocks[home].kernel.signs(scores, member)
+                lead = next((home for home in waiting if home != _NOWHERE and home not in visited), _NOWHERE)
+                if lead == _NOWHERE:
+                    break
+            visited.append(int(lead))
+            rival, (lead,) = self._ask(visited[-1], vector)
+            best = rival if rival.bids[0] < best.bids[0] else best
+        return best if best.costs[0] < np.inf else best._replace(classes=nearest[0])
 
     def _plausible(self, vectors: np.ndarray, closeness: np.ndarray) -> np.ndarray:
         """The blocks of the classes whose own items are sometimes as far from their mean, likeliest first."""
@@ -157,25 +153,28 @@ class CapScorer:
         plausible = at_best >= closeness - _ROUNDING * abs(closeness)
         return np.where(plausible & (candidates >= 0), self._homes[candidates], _NOWHERE)
 
-    def _judged(self, classes: np.ndarray, costs: np.ndarray, signs: np.ndarray) -> Best:
+    def _judged(self, claims: Claims) -> Best:
         """A class with a one-class detector is judged by its f_i alone."""
+        classes, costs, _, signs = claims
         by_signs = np.isfinite(costs) & self._has_no_expert[classes]
         return Best(classes, np.where(by_signs, self._surprise.of(signs), _EXPERT_SURPRISE * costs))
 
-    def _visit(self, vectors: np.ndarray, route: np.ndarray) -> Sequence[np.ndarray]:
-        """For each item, from its block: the best class, its cost and signs, and a block that looks better."""
+    def _visit(self, vectors: np.ndarray, route: np.ndarray) -> tuple[Claims, np.ndarray]:
+        """Asks each item's block."""
         order = np.argsort(route, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(route[order])) + 1)
         answers = [self._ask(int(route[rows[0]]), vectors[rows]) for group in groups for rows in _batches(group)]
         back = np.argsort(order)
-        return [np.concatenate(column)[back] for column in zip(*answers, strict=True)]
+        columns = zip(*((*claims, leads) for claims, leads in answers), strict=True)
+        *claims, leads = (np.concatenate(column)[back] for column in columns)
+        return Claims(*claims), leads
 
-    def _ask(self, home: int, vectors: np.ndarray) -> Sequence[np.ndarray]:
+    def _ask(self, home: int, vectors: np.ndarray) -> tuple[Claims, np.ndarray]:
+        """The block's claims, and for each item another block that looks better from there."""
         kernel = self.blocks[home].kernel
         scores = kernel.score(vectors)
-        members = scores.costs.argmin(axis=1)
-        leads = self._leads(home)[scores.sums.argmax(axis=1)]
-        return members + self._firsts[home], scores.costs.min(axis=1), kernel.signs(scores, members), leads
+        members, *others = kernel.claims(scores)
+        return Claims(members + self._firsts[home], *others), self._leads(home)[scores.sums.argmax(axis=1)]
 
     def _leads(self, home: int) -> np.ndarray:
         """Where to go when each of a block's classes has the highest sum there."""
@@ -186,9 +185,9 @@ class CapScorer:
         return self._lender_homes[home]
 
     @cached_property
-    def _trials(self) -> Trials:
+    def _outcomes(self) -> Claims:
         at_home, abroad = zip(*(block.trials for block in self.blocks), strict=True)
-        return with_rivals(joined(at_home, self._firsts), joined(abroad, self._firsts))
+        return outcomes(at_home, abroad, self._firsts)
 
     @cached_property
     def _standing(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -199,9 +198,9 @@ class CapScorer:
     @cached_property
     def _surprise(self) -> Surprise:
         _, roles, weights = self._standing
-        usable = (weights > 0) & np.isfinite(self._trials.costs)
+        usable = (weights > 0) & np.isfinite(self._outcomes.costs)
         typical = usable & (roles == Role.TYPICAL)
-        return Surprise.fit(self._trials.signs[typical if typical.any() else usable], self.blocks[0].kernel.scale)
+        return Surprise.fit(self._outcomes.signs[typical if typical.any() else usable], self.blocks[0].kernel.scale)
 
     @cached_property
     def _has_no_expert(self) -> np.ndarray:

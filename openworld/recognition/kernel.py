@@ -5,7 +5,8 @@ With d_i the distance from x to class i's nearest example, and s the block's sca
     g_i(x) = clip(Σ_j A_ji exp(−γ ‖x − x_j‖² / s), floor, 1),  A = (K + λI)⁻¹ Y
     f_i(x) = g_i(x) exp(−α d_i² / s) while d_i ≤ τ_i, and 0 beyond
 
-The best class has the highest f_i, that is the lowest cost −log f_i.
+A block's best class has the highest f_i, that is the lowest cost −log f_i. A block of wide classes has a large s and
+would flatter them, so between blocks the lowest bid wins: d_i² / (g_i + b), in the input's own unit.
 """
 
 from collections.abc import Mapping, Sequence
@@ -25,9 +26,11 @@ GAMMA = 0.6  # γ: at an example's 10th neighbour, the kernel has fallen by abou
 RIDGE = 0.1  # λ: lets near-duplicates with different labels disagree
 ABATING = 0.1  # α: mild, so that the kernel sum picks the class wherever it has an opinion
 FLOOR = 1e-3  # where the sum has none, distance alone still ranks items
+BID_FLOOR = 0.2  # b: where no sum has an opinion, the nearest example decides
 BOOST = 0.5  # a class with 1/k of the usual examples has its sum raised by k to this power
 WIDENING = 0.2  # and its squared distances cut by k to this power, which fades to 0 as the class reaches FEW
 _LOWEST_EXPONENT = -18.0  # smaller kernel values change nothing, and their products are denormal and slow
+_TOUCHING = 1e-3  # as an exponent; between copies of an item in two blocks, the sums decide
 _NO_EXAMPLE = -1e30  # as an exponent; finite, so that a weight of 0 removes it
 _FLOAT32_RANGE = 2e3  # beyond this ratio of squared norm to squared spacing, float32 rounds distances visibly
 
@@ -44,7 +47,17 @@ class Scores(NamedTuple):
 
     exponents: np.ndarray  # −γ d² / s, to each of the members' own examples
     sums: np.ndarray  # for each class, members first and then lenders
+    nearest: np.ndarray  # the highest exponent, for each member
     costs: np.ndarray  # −log f_i, for each member
+
+
+class Claims(NamedTuple):
+    """For each item, a block's best class."""
+
+    classes: np.ndarray
+    costs: np.ndarray
+    bids: np.ndarray
+    signs: np.ndarray  # of strangeness, as `surprise` describes them
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,14 +97,8 @@ class Kernel:
         scores = kernel._scores(vectors, exponents[:, :own], left_out_sums * boosts)
         # A borrowed row matters only if its own class loses here: a fresh item like it might then stay.
         rows = np.flatnonzero((owners < len(members)) | (scores.sums.argmax(axis=1) != owners))
-        scores = Scores(*(column[rows] for column in scores))
-        winners = scores.costs.argmin(axis=1)
-        left_out = {
-            "rows": rows.astype(np.uint16),
-            "winners": winners.astype(np.uint8),
-            "costs": scores.costs.min(axis=1).astype(np.float32),
-            "signs": kernel.signs(scores, winners),
-        }
+        claims = kernel.claims(Scores(*(column[rows] for column in scores)))
+        left_out = claims._asdict() | {"rows": rows.astype(np.uint16), "classes": claims.classes.astype(np.uint8)}
         return cls(members, loans, experts, Part(arrays | left_out, meta))
 
     def score(self, vectors: np.ndarray) -> Scores:
@@ -107,23 +114,26 @@ class Kernel:
         sums = np.exp(values, out=values) @ weights
         return self._scores(vectors, exponents[:, : len(self._owners)], sums)
 
-    def signs(self, scores: Scores, members: np.ndarray) -> np.ndarray:
-        """The signs of strangeness that `surprise` describes, for each item in the given member."""
+    def claims(self, scores: Scores) -> Claims:
+        members = scores.costs.argmin(axis=1)
         at = np.arange(len(members)), members
+        costs, sums = scores.costs[at], scores.sums[at].clip(0, 1)
+        bids = self._units[members] * (_TOUCHING - np.minimum(scores.nearest[at], 0)) / (sums + BID_FLOOR)
         exponents = np.where(self._owners == members[:, None], scores.exponents, _NO_EXAMPLE)
         signs = np.empty((len(members), 3))
-        signs[:, 0] = scores.sums[at]
-        signs[:, 1] = (exponents * self._isolating).min(axis=1)
+        signs[:, 0], signs[:, 1] = sums, (exponents * self._isolating).min(axis=1)
         exponents.sort()  # faster than a partition, which the ties slow down
         signs[:, 2] = np.vecdot(exponents[:, -self._crowds.shape[1] :], self._crowds[members])
-        return signs
+        return Claims(members, costs, np.where(costs < np.inf, bids, np.inf), signs)
 
     def _scores(self, vectors: np.ndarray, exponents: np.ndarray, sums: np.ndarray) -> Scores:
         for member, expert in self.experts.items():
             sums[:, member] = expert.probability(vectors)
         logs = np.log(np.minimum(np.maximum(sums[:, : len(self.members)], FLOOR), 1))
         nearest = np.maximum.reduceat(exponents, self._starts, axis=1)
-        return Scores(exponents, sums, np.where(nearest >= self._limits, nearest * (-ABATING / GAMMA) - logs, np.inf))
+        return Scores(
+            exponents, sums, nearest, np.where(nearest >= self._limits, nearest * (-ABATING / GAMMA) - logs, np.inf)
+        )
 
     @property
     def scale(self) -> float:
@@ -155,14 +165,19 @@ class Kernel:
         return np.asarray(-1 / GAMMA / self.part.arrays["radii"])
 
     @cached_property
+    def _units(self) -> np.ndarray:
+        """For each member, the squared distance at which an exponent is −1."""
+        return np.asarray(self.part.meta["unit"] ** 2 / self.part.arrays["widths"])
+
+    @cached_property
     def _crowds(self) -> np.ndarray:
-        """For each member, weights that turn its highest exponents into a mean squared distance in the input's unit.
+        """For each member, weights that turn its highest exponents into a mean squared distance.
 
         The mean is over √n of its n examples, so that a few stray or mislabelled ones vouch for nothing.
         """
         counts = np.sqrt([*map(len, self.members)]).astype(int)
         nearest = np.arange(counts.max())[::-1] < counts[:, None]
-        return np.asarray(nearest * (-(self.part.meta["unit"] ** 2) / counts / self.part.arrays["widths"])[:, None])
+        return np.asarray(nearest * (-self._units / counts)[:, None])
 
 
 def _rows(members: Sequence[Examples], loans: Sequence[Loan]) -> np.ndarray:
