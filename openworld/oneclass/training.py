@@ -11,6 +11,7 @@ from functools import cache
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 from torch.nn import functional
 from torch.optim.adam import adam
@@ -19,6 +20,7 @@ Weights = dict[str, Tensor]
 
 # Inference takes this many input values at a time, which keeps a convolution's maps within tens of megabytes.
 _VALUES_AT_ONCE = 2**18
+_FEW_ROWS = 1_024  # one thread gets through them in milliseconds
 # As in the Deep SVDD paper: the last 40% of training runs at a tenth of the learning rate.
 _FINE_TUNING_FROM, _FINE_TUNING_RATE = 0.6, 0.1
 _BATCH_NORM_EPSILON = 1e-4
@@ -138,4 +140,12 @@ def _laid_out_like(weight: Tensor, gradient: Tensor) -> Tensor:
 @torch.no_grad()
 def infer(network: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
     rows = max(1, _VALUES_AT_ONCE // math.prod(inputs.shape[1:]))
-    return torch.cat([network(batch) for batch in inputs.split(rows)])
+    # A stream's small batches alternate with numpy's work, and torch's idle threads would spin on the cores it needs.
+    with _openmp().limit(limits=1 if len(inputs) <= _FEW_ROWS else None):
+        return torch.cat([network(batch) for batch in inputs.split(rows)])
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    """Its limits hold for the calling thread only."""
+    return ThreadpoolController().select(user_api="openmp")

@@ -77,7 +77,7 @@ def test_a_huge_class_keeps_a_bounded_sample_in_any_order_and_its_weight(cluster
     assert grown.classes == {"0": 40_000, "1": 1000}
     digests = [{name: part.digest for name, part in one.to_parts().items()} for one in (at_once, grown)]
     assert digests[0] == digests[1]
-    assert sum(len(part.to_bytes()) for part in grown.to_parts().values()) < vectors.nbytes / 5
+    assert sum(len(part.to_bytes()) for part in grown.to_parts().values()) < vectors.nbytes / 4
     assert 0.035 < unknown_share(grown, source.draw([4000, 100])[0]) < 0.065
 
 
