@@ -1,11 +1,7 @@
-"""How fast each encoder is, and how well a world taught one class tells the rest apart.
-
-python -m benchmarks.encoders DATA_FOLDER [--full]
-"""
+"""How fast each encoder is: `python -m benchmarks.encoders DATA_FOLDER`."""
 
 import argparse
 import importlib.util
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -13,11 +9,8 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.metrics import roc_auc_score
 
 from benchmarks.datasets import load
-from openworld import Recognizer, World
 from openworld.encoders import codec_for, create_encoder, encoder_name
 
 SEED = 0
@@ -28,15 +21,10 @@ TEXTS, ROWS, PHOTOS = 1_000, 5_000, 40
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--full", action="store_true", help="all the one-class data, which takes about 15 minutes")
     arguments = parser.parse_args()
     print("| Encoder | Data | Fit on 5,000 rows, s | Items a second |\n| --- | --- | --- | --- |")
     text_speed(arguments.folder)
     other_speeds(arguments.folder)
-    print("\n| One class taught | Taught / tested | Measure | Result |\n| --- | --- | --- | --- |")
-    thyroid(arguments.folder)
-    mnist(arguments.folder, *((6_000, 10_000) if arguments.full else (1_000, 2_000)))
-    cifar10(arguments.folder, *((1_000, 3_000) if arguments.full else (100, 500)))
 
 
 def text_speed(folder: Path) -> None:
@@ -71,52 +59,6 @@ def speed(kind: str, choice: str | None, name: str, items: Any, labels: list[str
     times = [seconds(lambda batch: encoder.encode(codec.pack(batch).contents), items) for _ in range(RUNS)][1:]
     title = f"{kind}, {encoder_name(kind, choice)}"
     print(f"| {title} | {name} | {fitting} | {len(items) / median(times):,.0f} |", flush=True)
-
-
-def thyroid(folder: Path) -> None:
-    """GOAD's protocol: teach the first half of the normal rows, and flag as many as there are anomalies."""
-    arrays = np.load(folder / "thyroid" / "data.npz")
-    table, anomalous = pd.DataFrame(arrays["X"]), arrays["y"].ravel() == 1
-    normal = np.flatnonzero(~anomalous)
-    taught = normal[: len(normal) // 2]
-    tested = np.setdiff1d(np.arange(len(table)), taught)
-    novelty, truth = novelty_in_world("table", None, table.iloc[taught], table.iloc[tested]), anomalous[tested]
-    f1 = truth[np.argsort(-novelty, kind="stable")[: truth.sum()]].mean()
-    result = f"{100 * f1:.1f} / {100 * roc_auc_score(truth, novelty):.1f}"
-    print(f"| Thyroid, table | {len(taught):,} / {len(tested):,} | F1 / AUC | {result} |", flush=True)
-
-
-def mnist(folder: Path, taught: int, tested: int) -> None:
-    data = load(folder, "mnist")
-    test = np.random.default_rng(SEED).permutation(data.test)[:tested]
-    aucs = []
-    for digit in np.unique(data.labels):
-        examples = data.take(data.train[data.labels[data.train] == digit][:taught])
-        novelty = novelty_in_world("image", "deep-svdd", examples, data.take(test))
-        aucs.append(roc_auc_score(data.labels[test] != digit, novelty))
-    print(f"| MNIST, deep-svdd | {taught:,} / {tested:,} | mean AUC | {100 * np.mean(aucs):.1f} |", flush=True)
-
-
-def cifar10(folder: Path, taught: int, tested: int) -> None:
-    """A pretrained encoder learns nothing, so the test photos are embedded once for all ten classes."""
-    data, encoder = load(folder, "cifar10"), create_encoder("image", None, None)
-
-    def embed(rows: np.ndarray) -> np.ndarray:
-        return encoder.encode(codec_for("image").pack(data.take(rows)).contents).vectors
-
-    test = np.random.default_rng(SEED).permutation(data.test)[:tested]
-    queries, aucs = embed(test), []
-    for name in np.unique(data.labels):
-        examples, recognizer = embed(data.train[data.labels[data.train] == name][:taught]), Recognizer()
-        recognizer.learn(examples, ["normal"] * len(examples))
-        aucs.append(roc_auc_score(data.labels[test] != name, recognizer.recognize(queries).novelty))
-    print(f"| CIFAR-10, DINOv2 | {taught:,} / {tested:,} | mean AUC | {100 * np.mean(aucs):.1f} |", flush=True)
-
-
-def novelty_in_world(kind: str, encoder: str | None, examples: Any, queries: Any) -> np.ndarray:
-    with tempfile.TemporaryDirectory() as folder, World.create(Path(folder), kind=kind, encoder=encoder) as world:
-        world.teach(examples, ["normal"] * len(examples))
-        return world.recognize(queries).novelty
 
 
 def seconds(work: Callable[[Any], object], items: Any) -> float:

@@ -2,6 +2,7 @@ import argparse
 import time
 from pathlib import Path
 
+from benchmarks.markdown import print_table
 from benchmarks.oneclass import deep_svdd, defaults, goad, ocodm, speed, stop_signs
 
 ROWS = {
@@ -24,13 +25,8 @@ def main():
     parser.add_argument("row", choices=ROWS)
     parser.add_argument("folder", type=Path, nargs="?", default=Path("data"), help="the data folder")
     arguments = parser.parse_args()
-    for number, cells in enumerate(ROWS[arguments.row](arguments.folder)):
-        print(
-            "|", " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True
-        )
-        if number == 0:
-            print("|" + " --- |" * len(cells))
-    print(f"\n{time.process_time() / 60:.1f} minutes of CPU.")
+    print_table(ROWS[arguments.row](arguments.folder))
+    print(f"{time.process_time() / 60:.1f} minutes of CPU.")
 
 
 main()

@@ -1,8 +1,8 @@
 """A class's working set: a bounded sample of its distinct examples that does not depend on their order."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Self
@@ -42,7 +42,10 @@ class Examples:
     @classmethod
     def gather(cls, name: str, vectors: np.ndarray, roles: np.ndarray, earlier: "Examples | None") -> Self:
         count, vectors = len(vectors), vectors + np.float32(0)  # -0.0 and 0.0 must hash alike
-        keys = np.frombuffer(b"".join(hashlib.sha256(row.tobytes()).digest()[:8] for row in vectors), "<u8")
+        # Zeros at the end are left out, so that a key survives `widened`.
+        keys = np.frombuffer(
+            b"".join(hashlib.sha256(row.tobytes().rstrip(b"\0")).digest()[:8] for row in vectors), "<u8"
+        )
         if earlier:
             count += earlier.count
             keys, roles = np.concatenate([earlier.keys, keys]), np.concatenate([earlier.roles, roles])
@@ -58,6 +61,10 @@ class Examples:
             np.concatenate([part.arrays[field] for part in parts]) for field in ("keys", "vectors", "roles")
         )
         return cls(parts[0].meta["name"], parts[0].meta["count"], keys, vectors, roles, tuple(parts))
+
+    def widened(self, extra: int) -> Self:
+        vectors = np.pad(self.vectors, ((0, 0), (0, extra)))
+        return replace(self, vectors=vectors, parts=_split(self.parts[0].meta, self.keys, vectors, self.roles, ()))
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -106,7 +113,7 @@ def _within_quotas(keys: np.ndarray, roles: np.ndarray) -> np.ndarray:
 
 
 def _split(
-    meta: dict[str, object], keys: np.ndarray, vectors: np.ndarray, roles: np.ndarray, earlier: Sequence[Part]
+    meta: Mapping[str, object], keys: np.ndarray, vectors: np.ndarray, roles: np.ndarray, earlier: Sequence[Part]
 ) -> tuple[Part, ...]:
     """Cut where a key's own low bits say so, which keeps the other cuts in place when a row comes or goes."""
     rows_per_part = max(1, PART_BYTES // vectors[0].nbytes)

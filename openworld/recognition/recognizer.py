@@ -130,6 +130,12 @@ class Recognizer:
                 raise NotFoundError(f"there is no class {name!r} to forget; see `classes`")
             self.learn([], [], replacing=[name])
 
+    def widen(self, extra: int) -> None:
+        """For features that appear late: every example gets this many zeros at its end. It costs a full relearning."""
+        with self._learning:
+            if self._model:
+                self._model = self._trained({name: one.widened(extra) for name, one in self._model.classes.items()})
+
     def refit(self) -> None:
         """Trains what is too slow for `learn`: the one-class detectors, or NNO's metric. "cap" has neither."""
         with self._learning:

@@ -138,3 +138,12 @@ def test_mislabelled_examples_in_many_blocks_do_not_let_unknowns_through(cluster
     recognizer = taught(vectors, labels)
     assert 0.025 < unknown_share(recognizer, source.draw(300, np.arange(8))[0]) < 0.07
     assert unknown_share(recognizer, source.draw(300, [8, 9])[0]) > 0.5
+
+
+def test_widening_is_the_same_as_teaching_the_zeros(clusters, taught):
+    source = clusters(3)
+    (vectors, labels), fresh = source.draw(30), np.pad(source.draw(20)[0], ((0, 0), (0, 2)))
+    padded, widened = np.pad(vectors, ((0, 0), (0, 2))), taught(vectors, labels)
+    widened.widen(2)
+    widened.learn(padded, labels)
+    assert np.array_equal(widened.recognize(fresh).novelty, taught(padded, labels).recognize(fresh).novelty)

@@ -1,0 +1,1 @@
+"""`Recognizer` behind other libraries' interfaces: `openworld.adapters.river` and `openworld.adapters.sklearn`."""
