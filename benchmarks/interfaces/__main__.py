@@ -12,15 +12,17 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from benchmarks.interfaces import features, sources, startup
+from benchmarks.interfaces import adapters, features, sources, startup
 from benchmarks.interfaces.cases import USUAL, make_case
 from benchmarks.processes import PRELOADED, forks, peak_megabytes
 
 SCALES = (1, 10)
 LIBRARY, CLI, HTTP = "Library", "CLI", "HTTP"
+ADAPTERS = {"scikit-learn": adapters.scikit_learn, "river, many": adapters.river_many, "river, one": adapters.river_one}
 INTERFACES = {
     LIBRARY: features.library,  # first, since it leaves the taught world that the sources start from
     "PostgreSQL": features.postgresql,
+    **ADAPTERS,
     CLI: features.command_line,
     HTTP: features.http,
     "Followed file": sources.followed_file,
@@ -54,7 +56,11 @@ def report(results, kinds, names):
     """Each cell holds the usual size's figure, then that of ten times it."""
 
     def cells(figure, *about):
-        return [" → ".join(figure(kind, scale, *about) for scale in SCALES) for kind in kinds]
+        ran = [kind == "vector" or about[0] not in ADAPTERS for kind in kinds]
+        return [
+            " → ".join(figure(kind, scale, *about) for scale in SCALES) if has_run else ""
+            for kind, has_run in zip(kinds, ran, strict=True)
+        ]
 
     def seconds(kind, scale, name):
         return results[kind, scale, name][0]
@@ -63,6 +69,7 @@ def report(results, kinds, names):
         ours, library = seconds(kind, scale, name), seconds(kind, scale, LIBRARY)[feature]
         if name == LIBRARY:
             return f"{scale * USUAL[kind][feature != 'teach'] / library:,.0f}"
+        library = ours.get(f"Recognizer {feature}", library)
         return f"{max(library, ours.get('bare', 0)) / ours[feature]:.0%}"
 
     def milliseconds(kind, scale, feature):
@@ -70,7 +77,7 @@ def report(results, kinds, names):
             f"{seconds(kind, scale, name)[feature] * 1000:.0f}" for name in (LIBRARY, CLI, HTTP) if name in names
         )
 
-    offered = {name: seconds(kinds[0], 1, name) for name in names}
+    offered = {name: seconds for (_, _, name), (seconds, _) in results.items()}
     shares = {
         f"{feature}: {name}": cells(rate, name, feature)
         for feature in RATES
@@ -103,10 +110,11 @@ def main():
         for scale in SCALES:
             with tempfile.TemporaryDirectory() as scratch:
                 case = make_case(kind, scale, options.data, Path(scratch))
-                results |= {(kind, scale, name): measure(case, name, options.cpu) for name in names}
+                fitting = [name for name in names if kind == "vector" or name not in ADAPTERS]
+                results |= {(kind, scale, name): measure(case, name, options.cpu) for name in fitting}
                 if scale == max(SCALES) and not options.cpu:
                     commands[kind] = startup.on_world(case.folder / "library-copy", case.messages()[0])
-    report(results, kinds, names)
+    report(results, kinds, [name for name in names if "vector" in kinds or name not in ADAPTERS])
     if options.million:
         commands["a million vectors"] = startup.on_world(options.million, startup.large_world(options.million, MILLION))
     if commands:
