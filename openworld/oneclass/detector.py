@@ -63,7 +63,7 @@ class Detector(OutlierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """Negative for anomalies."""
-        return self.score_samples(X) - self.offset_
+        return np.asarray(self.score_samples(X) - self.offset_)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """1 for normal items and -1 for anomalies."""
@@ -139,9 +139,8 @@ class Detector(OutlierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 def check_number(name: str, value: Any, interval: str) -> None:
     """`interval` is written as in mathematics, such as "[0, 1)"."""
     low, high = map(float, interval[1:-1].split(","))
-    inside = isinstance(value, Real) and (
-        low < float(value) < high or (interval[0], value) == ("[", low) or (interval[-1], value) == ("]", high)
-    )
+    number = float(value) if isinstance(value, Real) else math.nan
+    inside = low < number < high or (interval[0], number) == ("[", low) or (interval[-1], number) == ("]", high)
     if not inside:
         raise DetectorError(f"{name} must be a number in {interval}, not {value!r}")
 

@@ -87,7 +87,7 @@ def fast_products(learning: bool) -> torch.autocast:
 def _has_bfloat16() -> bool:
     if device().type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def epochs_of_descent(
@@ -142,7 +142,7 @@ def infer(network: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
     rows = max(1, _VALUES_AT_ONCE // math.prod(inputs.shape[1:]))
     # A stream's small batches alternate with numpy's work, and torch's idle threads would spin on the cores it needs.
     with _openmp().limit(limits=1 if len(inputs) <= _FEW_ROWS else None):
-        return torch.cat([network(batch) for batch in inputs.split(rows)])
+        return torch.cat([network(batch) for batch in torch.split(inputs, rows)])
 
 
 @cache

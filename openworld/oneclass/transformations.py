@@ -60,7 +60,7 @@ def f(weights: Weights, x: Tensor, *, learning: bool = False) -> Tensor:
         if "maps" in weights:
             z = functional.linear(x, weights["maps"].flatten(0, 1)).view(len(x), *weights["maps"].shape[:2])
         else:
-            z = _convolved(weights, geometric_views(x).flatten(0, 1), learning).unflatten(0, (len(x), -1))
+            z = torch.unflatten(_convolved(weights, geometric_views(x).flatten(0, 1), learning), 0, (len(x), -1))
         for matrix in layers(weights, "dense"):
             z = functional.leaky_relu(functional.linear(z, matrix), _LEAK)
     return z.to(x.dtype)
@@ -70,7 +70,7 @@ def geometric_views(images: Tensor) -> Tensor:
     """(n, C, H, W) → (n, 72, C, side, side): 2 flips × 3 × 3 shifts × 4 quarter turns."""
     sources = _pixel_sources(*images.shape[2:])
     pixels = images.flatten(2).transpose(1, 2).index_select(1, sources.flatten())
-    return pixels.unflatten(1, sources.shape).permute(0, 1, 4, 2, 3)
+    return torch.unflatten(pixels, 1, sources.shape).permute(0, 1, 4, 2, 3)
 
 
 def triplet_centre_loss(z: Tensor) -> Tensor:
@@ -123,7 +123,7 @@ def _features(weights: Weights, items: np.ndarray) -> Iterator[Tensor]:
     """In batches, as float64. A table is in float64 throughout, so that a row's score does not depend on its batch."""
     precision = torch.float64 if "maps" in weights else torch.float32
     frozen = {name: weight.detach().to(precision) for name, weight in weights.items()}
-    for batch in torch.from_numpy(items).split(max(1, _VIEWS_AT_ONCE // len(weights["head"]))):
+    for batch in torch.split(torch.from_numpy(items), max(1, _VIEWS_AT_ONCE // len(weights["head"]))):
         yield f(frozen, batch.to(training.device(), precision)).double()
 
 

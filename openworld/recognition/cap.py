@@ -92,7 +92,7 @@ class CapScorer:
         return LeftOut(self._judged(self._outcomes), *self._standing)
 
     def to_parts(self) -> dict[str, Part]:
-        parts = {}
+        parts: dict[str, Part] = {}
         for number, block in enumerate(self.blocks):
             parts |= {f"plan/{number}": block.plan, f"kernel/{number}": block.kernel.part}
         for number, expert in enumerate(self.experts.values()):

@@ -85,7 +85,7 @@ class Kernel:
         np.fill_diagonal(exponents, _NO_EXAMPLE)
         starts = _starts(members)
         gaps = np.maximum.reduceat(exponents[:own, :own], starts, axis=1)[np.arange(own), owners[:own]] / -GAMMA
-        arrays = {
+        arrays: dict[str, np.ndarray] = {
             "centre": centre,
             "weights": (weights * boosts).astype(np.float16),  # rounds a sum by about 0.001, and halves a snapshot
             "widths": widths[: len(members)],

@@ -35,7 +35,7 @@ class Neighbours:
         now = np.full(len(numbers), -1)
         now[was[kept]] = kept
         means, nearest, distances = before.means[was], now[before.nearest[was]], before.distances[was]
-        for number in fresh:
+        for number in fresh.tolist():
             means[number] = classes[number].mean
 
         stale = (was < 0) | (nearest < 0).any(axis=1)

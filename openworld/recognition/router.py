@@ -37,9 +37,8 @@ class Router:
         means /= self._half_unit
         detours = np.concatenate([group.detours for group in groups]) / (2 * self._half_unit) ** 2
         rows = _with_bias(means, np.minimum(detours, _FARTHEST))
-        self._index = self._inverted(groups, rows) if len(rows) > EXACT_UP_TO and len(groups) > 1 else None
-        if self._index is None:
-            self._index = _exact(rows)
+        inverted = self._inverted(groups, rows) if len(rows) > EXACT_UP_TO and len(groups) > 1 else None
+        self._index: Any = inverted or _exact(rows)
 
     def nearest(self, vectors: np.ndarray, count: int, *, with_detours: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Closeness and class numbers, nearest first. Where the search found fewer than `count`, numbers are -1."""

@@ -40,7 +40,7 @@ class Surprise:
 
 def _terms(signs: np.ndarray) -> np.ndarray:
     """`signs` has a row for each item: its kernel sum, isolation and remoteness."""
-    terms = np.maximum(signs, 0)
+    terms: np.ndarray = np.maximum(signs, 0)
     terms[:, 0] = np.log((1 + SOFTENING) / (terms[:, 0] + SOFTENING))
     terms[:, 1] = np.log1p(terms[:, 1])
     return terms

@@ -28,4 +28,5 @@ class Words:
     def embed(self, ids: np.ndarray) -> np.ndarray:
         """From (passages, length) ids."""
         words = self._table[ids]
-        return WEIGHT * unit_length((words * np.sqrt(np.vecdot(words, words))[..., None]).sum(axis=1))
+        lengths = np.sqrt(np.vecdot(words, words))
+        return np.asarray(WEIGHT * unit_length((words * lengths[..., None]).sum(axis=1)))
