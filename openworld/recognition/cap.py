@@ -55,7 +55,7 @@ class CapScorer:
         graph, blocks = Neighbours.of(ordered, self.graph), []
         touched = set(np.flatnonzero(graph.touched).tolist())
         for numbers in layout.partition(graph):
-            members = tuple([ordered[number] for number in numbers])
+            members = tuple(map(ordered.__getitem__, numbers))
             block = known.get(members)
             if not block or not touched.isdisjoint(numbers):
                 block = Block.fit(members, tuple(layout.lenders(graph, numbers)), experts_of(members, experts), block)

@@ -1,11 +1,13 @@
 """Which classes are solved together. The answer depends on the classes alone, never on when they came."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from openworld.recognition.examples import FEW, Examples
-from openworld.recognition.neighbours import CLOSE, Neighbours
+from openworld.recognition.neighbours import CLOSE, MANY, NEAR_HOME, Neighbours
 
 # A solve is cubic in a block's rows and an item's verdict is linear in them; its weights grow with rows × classes.
 ONE_BLOCK_ROWS, ONE_BLOCK_CLASSES = 2000, 100
@@ -21,14 +23,23 @@ def fit_one_block(classes: Sequence[Examples]) -> bool:
 
 def partition(graph: Neighbours) -> list[list[int]]:
     """Kruskal's algorithm with a cap: join the closest classes first, while they fit in a block."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
     # Rounded down, so that one more example or a newly named class seldom moves a border.
-    rows = [len(one.keys) // FEW * FEW for one in graph.classes]
-    blocks = [[number] for number in range(len(rows))]
-    links = graph.nearest[:, :LINKS]
-    order = np.argsort(graph.distances[:, :LINKS], axis=None, kind="stable")
-    for one, other in zip((order // links.shape[1]).tolist(), links.ravel()[order].tolist(), strict=True):
+    sizes, links = graph.sizes // FEW * FEW, graph.nearest[:, :LINKS]
+    edges = np.ones(links.size), links.ravel(), np.arange(0, links.size + 1, links.shape[1])
+    homes = connected_components(csr_array(edges, shape=(len(links),) * 2), directed=False)[1]
+    # An island of classes that fits in a block would end as one, so only the others need the slow loop.
+    crowded = np.flatnonzero(~_fit(np.bincount(homes, sizes), np.bincount(homes))[homes])
+    order = np.argsort(graph.distances[crowded, :LINKS], axis=None, kind="stable")
+    blocks = {number: [number] for number in crowded.tolist()}
+    rows = sizes.tolist()  # of each block, at its first class
+    for one, other in zip(
+        crowded[order // links.shape[1]].tolist(), links[crowded].ravel()[order].tolist(), strict=True
+    ):
         large, small = blocks[one], blocks[other]
-        if large is small or rows[large[0]] + rows[small[0]] > BLOCK_ROWS or len(large) + len(small) > BLOCK_CLASSES:
+        if large is small or not _fit(rows[large[0]] + rows[small[0]], len(large) + len(small)):
             continue
         if len(large) < len(small):
             large, small = small, large
@@ -36,7 +47,14 @@ def partition(graph: Neighbours) -> list[list[int]]:
         large += small
         for number in small:
             blocks[number] = large
-    return sorted(sorted(block) for number, block in enumerate(blocks) if block[0] == number)
+    homes[crowded] = [len(homes) + block[0] for block in blocks.values()]
+    by_home = np.argsort(homes, kind="stable")
+    numbers, ends = by_home.tolist(), np.flatnonzero(np.diff(homes[by_home], append=-1)) + 1
+    return sorted(numbers[start:end] for start, end in pairwise([0, *ends.tolist()]))
+
+
+def _fit(rows: Any, classes: Any) -> Any:
+    return (rows <= BLOCK_ROWS) & (classes <= BLOCK_CLASSES)
 
 
 def lenders(graph: Neighbours, members: list[int]) -> list[Examples]:
@@ -44,11 +62,14 @@ def lenders(graph: Neighbours, members: list[int]) -> list[Examples]:
     inside = np.zeros(len(graph.classes), bool)
     inside[members] = True
     by_distance = graph.nearest[members].ravel()[np.argsort(graph.distances[members], axis=None, kind="stable")]
-    nearest = list(dict.fromkeys(by_distance[~inside[by_distance]].tolist()))[:MOST_LENDERS]
-    enough = np.cumsum([len(graph.classes[number]) for number in nearest]).searchsorted(ROWS_TO_CHOOSE_FROM) + 1
+    nearest = np.array(list(dict.fromkeys(by_distance[~inside[by_distance]].tolist())), int)
+    if len(graph.classes) > MANY:  # a small class may be the neighbour of many blocks, and each new example refits them
+        nearest = nearest[(graph.sizes[nearest] >= FEW) | inside[graph.nearest[nearest, :NEAR_HOME]].any(axis=1)]
+    nearest = nearest[:MOST_LENDERS]
+    enough = graph.sizes[nearest].cumsum().searchsorted(ROWS_TO_CHOOSE_FROM) + 1
     # The mean of few examples is far from every other mean, so a small class must put itself forward.
-    admirers = np.flatnonzero(inside[graph.nearest[:, :CLOSE]].any(axis=1) & ~inside).tolist()
-    small = [number for number in admirers if len(graph.classes[number]) < FEW]
+    admirers = np.unique(np.flatnonzero(inside[graph.nearest[:, :CLOSE]]) // min(CLOSE, graph.nearest.shape[1]))
+    small = admirers[~inside[admirers] & (graph.sizes[admirers] < FEW)].tolist()
     small.sort(key=lambda number: graph.distances[number, 0])
-    chosen = {*nearest[: max(LEAST_LENDERS, int(enough))], *small[:MOST_LENDERS]}
+    chosen = {*nearest[: max(LEAST_LENDERS, int(enough))].tolist(), *small[:MOST_LENDERS]}
     return [graph.classes[number] for number in sorted(chosen)]

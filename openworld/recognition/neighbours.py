@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Self
 
 import numpy as np
@@ -11,32 +12,36 @@ from openworld.recognition.examples import Examples
 
 NEIGHBOURS = 24  # enough to see past a family of look-alikes
 CLOSE = 3  # a class is close to this many of its nearest
+MANY, NEAR_HOME = 2000, 8  # among more classes than that, a small one lends only to the blocks of this many nearest
 _DISTANCES_AT_ONCE = 4_000_000  # 32 MB
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
     classes: Sequence[Examples]
+    sizes: np.ndarray
     means: np.ndarray
     nearest: np.ndarray  # class numbers, nearest first
     distances: np.ndarray
-    touched: np.ndarray  # the classes whose neighbours, or whom others are close to, may differ from before
+    touched: np.ndarray  # the classes whose neighbours, or whom others lend to, may differ from before
 
     @classmethod
     def of(cls, classes: Sequence[Examples], before: "Neighbours | None") -> Self:
         count = min(NEIGHBOURS, len(classes) - 1)
-        if before is None or before.nearest.shape[1] != count:
+        if before is None or before.nearest.shape[1] != count or (len(classes) > MANY) != (len(before.classes) > MANY):
             means = np.stack([one.mean for one in classes])
-            return cls(classes, means, *_search(means, np.arange(len(means)), count), np.ones(len(means), bool))
+            sizes = np.array([*map(len, classes)])
+            return cls(classes, sizes, means, *_search(means, np.arange(len(means)), count), np.ones(len(means), bool))
 
-        numbers = {one: number for number, one in enumerate(before.classes)}
-        was = np.array([numbers.get(one, -1) for one in classes])
+        numbers = dict(zip(before.classes, range(len(before.classes)), strict=True))
+        was = np.fromiter(map(numbers.get, classes, repeat(-1)), int)
         fresh, kept = np.flatnonzero(was < 0), np.flatnonzero(was >= 0)
         now = np.full(len(numbers), -1)
         now[was[kept]] = kept
         means, nearest, distances = before.means[was], now[before.nearest[was]], before.distances[was]
+        sizes = before.sizes[was]
         for number in fresh.tolist():
-            means[number] = classes[number].mean
+            means[number], sizes[number] = classes[number].mean, len(classes[number])
 
         stale = (was < 0) | (nearest < 0).any(axis=1)
         for rows in _batches(fresh, len(means)):
@@ -45,10 +50,10 @@ class Neighbours:
 
         were_stale = np.ones(len(numbers), bool)
         were_stale[was[~stale]] = False
-        were_close = now[before.nearest[were_stale, :CLOSE]]
+        were_close = now[before.nearest[were_stale, :NEAR_HOME]]
         touched = stale.copy()
-        touched[nearest[stale, :CLOSE]] = touched[were_close[were_close >= 0]] = True
-        return cls(classes, means, nearest, distances, touched)
+        touched[nearest[stale, :NEAR_HOME]] = touched[were_close[were_close >= 0]] = True
+        return cls(classes, sizes, means, nearest, distances, touched)
 
 
 def _search(means: np.ndarray, numbers: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -68,11 +68,12 @@ class Router:
         """One inverted list per group; None when the classes have too little structure for that to pay."""
         sizes = [len(group.means) for group in groups]
         lists, starts = owners_of(sizes).astype(np.int64), np.cumsum([0, *sizes[:-1]])
-        sums = np.array([np.add.reduce(part) for part in np.split(rows[:, :-2], starts[1:])])
+        sums = np.add.reduceat(rows, starts)[:, :-2]
         centres = _with_bias(sums / np.c_[sizes], 2 * np.maximum.reduceat(rows[:, -1], starts))
 
         step = len(rows) // WITNESSES
-        witnesses = np.concatenate([group.examples for group in groups])[::step]
+        places = zip(lists[::step].tolist(), (np.arange(len(rows)) - starts[lists])[::step].tolist(), strict=True)
+        witnesses = np.array([groups[group].examples[place] for group, place in places])
         closeness = self._items(witnesses, False) @ centres.T
         ranks = (closeness >= np.take_along_axis(closeness, lists[::step, None], 1)).sum(axis=1)
         searched = SAFETY * int(np.sort(ranks)[int(FOUND_SHARE * len(ranks))])

@@ -177,3 +177,12 @@ def test_a_class_may_have_any_name(clusters, taught):
     assert recognizer.recognize(source.centres).labels == names
     recognizer.learn(source.centres[2:4], [0, np.int8(-1)])
     assert recognizer.classes == dict.fromkeys(names, 10) | {"0": 11, "-1": 11}
+
+
+def test_thousands_of_small_classes_give_one_model_in_any_order(clusters, taught):
+    source = clusters(2020, 8, apart=4)
+    (vectors, labels), fresh = source.draw(2), source.draw(1)[0]
+    grown = taught(vectors[:3990], labels[:3990])
+    for rows in np.split(np.arange(3990, 4040), [20, 21, 25, 40, 49]):
+        grown.learn(vectors[rows], labels[rows])
+    assert_same(grown.recognize(fresh), taught(vectors, labels).recognize(fresh))
