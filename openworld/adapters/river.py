@@ -1,9 +1,10 @@
 """`Recognizer` as a river classifier."""
 
-import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import repeat
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,13 @@ from river import base
 from openworld.errors import OpenWorldError
 from openworld.recognition import Recognizer
 
-Row = Mapping[Hashable, Any]
-
 _MOST_WAITING = 1000  # examples; one solve for many costs little more than for one
 _LARGEST = 1e30  # the length of a row of these still fits float32
+
+
+class _Rows(NamedTuple):
+    features: tuple[Hashable, ...]
+    values: np.ndarray
 
 
 class OpenWorldClassifier(base.Classifier):
@@ -41,19 +45,20 @@ class OpenWorldClassifier(base.Classifier):
         self._recognizer = Recognizer(false_alarm_rate=false_alarm_rate, model=model)
         self._columns: dict[Hashable, int] = {}
         self._numbers: dict[Any, int] = {}  # the recognizer knows a class by number, since a label may be any value
-        self._waiting: list[tuple[Row, Any]] = []  # learned at the next prediction
+        self._waiting: list[_Rows] = []  # learned at the next prediction
+        self._waiting_classes: list[int] = []
 
     def learn_one(self, x: dict[Hashable, Any], y: Any) -> None:
-        self._learn([x], [y])
+        self._learn(_of_dict(x), [y])
 
     def learn_many(self, X: pd.DataFrame, y: Iterable[Any]) -> None:
-        self._learn(X.to_dict("records"), list(y))
+        self._learn(_of_frame(X), list(y))
 
     def predict_one(self, x: dict[Hashable, Any], **kwargs: Any) -> Any:
-        return self._predict([x])[0]
+        return self._predict(_of_dict(x))[0]
 
     def predict_many(self, X: pd.DataFrame) -> "pd.Series[Any]":
-        return pd.Series(self._predict(X.to_dict("records")), X.index, object)
+        return pd.Series(self._predict(_of_frame(X)), X.index, object)
 
     @property
     def _multiclass(self) -> bool:
@@ -63,43 +68,54 @@ class OpenWorldClassifier(base.Classifier):
     def _mutable_attributes(self) -> set[str]:
         return {"false_alarm_rate"}
 
-    def _learn(self, rows: Sequence[Row], labels: Sequence[Any]) -> None:
-        if len(rows) != len(labels) or any(
-            not isinstance(label, Hashable) or pd.isna(label) is True for label in labels
-        ):
+    def _learn(self, rows: _Rows, labels: Sequence[Any]) -> None:
+        if len(rows.values) != len(labels) or any(not isinstance(y, Hashable) or pd.isna(y) is True for y in labels):
             raise OpenWorldError("give one label for each example; None stands for unknown, and cannot be taught")
-        self._waiting += zip([*map(_checked, rows)], labels, strict=True)
-        if len(self._waiting) >= _MOST_WAITING:
+        self._waiting.append(rows)
+        self._waiting_classes += [self._numbers.setdefault(label, len(self._numbers)) for label in labels]
+        if len(self._waiting_classes) >= _MOST_WAITING:
             self._catch_up()
 
-    def _predict(self, rows: Sequence[Row]) -> list[Any]:
+    def _predict(self, rows: _Rows) -> list[Any]:
         self._catch_up()
         self._recognizer.false_alarm_rate = self.false_alarm_rate
-        names, labels = self._recognizer.recognize(self._vectors([*map(_checked, rows)])).labels, list(self._numbers)
+        names, labels = self._recognizer.recognize(self._vectors(rows)).labels, list(self._numbers)
         return [None if name is None else labels[int(name)] for name in names]
 
     def _catch_up(self) -> None:
         if not self._waiting:
             return
-        rows, labels = zip(*self._waiting, strict=True)
-        if new := {feature for row in rows for feature in row if feature not in self._columns}:
+        if new := set().union(*(rows.features for rows in self._waiting)) - self._columns.keys():
             self._columns |= {feature: at for at, feature in enumerate(sorted(new, key=repr), len(self._columns) + 1)}
             self._recognizer.widen(len(new))
-        numbers = [self._numbers.setdefault(label, len(self._numbers)) for label in labels]
-        self._recognizer.learn(self._vectors(rows), numbers)
-        self._waiting = []
+        self._recognizer.learn(np.concatenate([*map(self._vectors, self._waiting)]), self._waiting_classes)
+        self._waiting, self._waiting_classes = [], []
 
-    def _vectors(self, rows: Sequence[Row]) -> np.ndarray:
+    def _vectors(self, rows: _Rows) -> np.ndarray:
         """Column 0 holds the length of all features that no example has, which keeps every distance exact."""
-        vectors = np.zeros((len(rows), len(self._columns) + 1), np.float32)
-        for vector, row in zip(vectors, rows, strict=True):
-            vector[[self._columns.get(feature, 0) for feature in row]] = list(row.values())
-            vector[0] = math.hypot(*(value for feature, value in row.items() if feature not in self._columns))
+        columns = np.fromiter(map(self._columns.get, rows.features, repeat(0)), int)
+        vectors = np.zeros((len(rows.values), len(self._columns) + 1), np.float32)
+        vectors[:, columns] = rows.values
+        vectors[:, 0] = np.linalg.norm(rows.values[:, columns == 0].astype(float), axis=1)
         return vectors
 
 
-def _checked(row: Row) -> Row:
-    for feature, value in row.items():
-        if not isinstance(value, Real | np.bool_) or not abs(float(value)) <= _LARGEST:
-            raise OpenWorldError(f"feature {feature!r} is {value!r}; give numbers within ±{_LARGEST:g}")
-    return dict(row)
+def _of_dict(x: Mapping[Hashable, Any]) -> _Rows:
+    return _checked(tuple(x), [list(x.values())])
+
+
+def _of_frame(X: pd.DataFrame) -> _Rows:
+    return _checked(tuple(X.columns), X.to_numpy())
+
+
+def _checked(features: tuple[Hashable, ...], cells: Any) -> _Rows:
+    """Cells are looked at one by one only when numpy does not find them all plain numbers."""
+    with suppress(ValueError):
+        values = np.asarray(cells)
+        if values.ndim == 2 and values.dtype.kind in "biuf" and (abs(values) <= _LARGEST).all():
+            return _Rows(features, values.astype(np.float32))
+    for row in cells:
+        for feature, value in zip(features, row, strict=True):
+            if not isinstance(value, Real | np.bool_) or not abs(float(value)) <= _LARGEST:
+                raise OpenWorldError(f"feature {feature!r} is {value!r}; give numbers within ±{_LARGEST:g}")
+    return _Rows(features, np.array(cells, np.float32))
