@@ -86,7 +86,7 @@ def fast_products(learning: bool) -> torch.autocast:
 @cache
 def _has_bfloat16() -> bool:
     if device().type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 

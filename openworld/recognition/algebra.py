@@ -6,6 +6,10 @@ _SMALLEST_SPLIT = 48  # below this, a call costs more than its arithmetic
 _CENTRE_SAMPLE = 31  # rows; a centre only has to lie among them
 
 
+def batches(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
 def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     distances: np.ndarray = a @ b.T
     distances *= -2

@@ -37,10 +37,10 @@ class Block:
         lenders: tuple[Examples, ...],
         experts: Mapping[int, Expert],
         before: "Block | None",
-    ) -> Self:
+    ) -> "Block":
         """`before` had the same members and experts. Its solve is kept if the same rows are borrowed."""
         if before and before.lenders == lenders:
-            return cls(members, lenders, before.kernel, before.plan)
+            return before
         loans = _borrow(members, lenders)
         if before and _terms(before.kernel.loans) == _terms(loans):
             kernel = Kernel(members, loans, experts, before.kernel.part)

@@ -64,11 +64,12 @@ class Leniency:
     def fit(cls, classes: int, left_out: LeftOut, rows: np.ndarray) -> Self:
         """Pulls each class's own tail down to the thresholds of all, where it would otherwise bear too many alarms."""
         leniency = cls(np.zeros(classes), np.array([0.0, 1.0]), np.array([0.0, 1.0]))
-        best, owners = _take(left_out.best, rows), left_out.owners[rows]
+        owners = left_out.owners[rows]
         counts = np.bincount(owners, minlength=classes)
         large = np.flatnonzero(counts >= FEW)
         if classes == 1 or not len(large):
             return leniency
+        best = _take(left_out.best, rows)
         plain = leniency.novelty(best)
         ranks = (CLASS_EXCESS * RATES * (counts[large, None] + 1)).astype(int)  # from the most novel
         tails = plain[np.lexsort((plain, owners))][counts.cumsum()[large, None] - np.maximum(ranks, 1)]
@@ -96,6 +97,8 @@ class Leniency:
 
     def novelty(self, best: Best) -> np.ndarray:
         plain = 1 - 1 / (1 + np.maximum(best.surprise, 0, dtype=float))
+        if len(self.before) == 2:  # no class is spared
+            return np.asarray(plain)
         return np.asarray(np.interp(plain + self.offsets[best.classes], self.before, self.after))
 
 

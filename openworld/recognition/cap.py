@@ -1,6 +1,6 @@
 """φ: one compact abating probability model per class, solved in blocks and reached through the class means."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -9,6 +9,7 @@ import numpy as np
 
 from openworld.parts import Part
 from openworld.recognition import layout
+from openworld.recognition.algebra import batches
 from openworld.recognition.block import Block, experts_of
 from openworld.recognition.examples import Examples, Role, owners_of
 from openworld.recognition.experts import DETECTORS, ENOUGH, Expert
@@ -77,7 +78,7 @@ class CapScorer:
         found = [dict.fromkeys(row, 0.0) for row in candidates.tolist()]
         homes = self._homes[candidates]
         for home in np.unique(homes):
-            for rows in _batches(np.flatnonzero((homes == home).any(axis=1))):
+            for rows in batches(np.flatnonzero((homes == home).any(axis=1)), _ROWS_AT_ONCE):
                 costs = self.blocks[home].kernel.score(vectors[rows]).costs
                 for row, scores in zip(rows, np.exp(-costs.astype(float)).clip(max=1).tolist(), strict=True):
                     found[row] |= {number: f for number, f in enumerate(scores, self._firsts[home]) if f}
@@ -163,7 +164,9 @@ class CapScorer:
         """Asks each item's block."""
         order = np.argsort(route, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(route[order])) + 1)
-        answers = [self._ask(int(route[rows[0]]), vectors[rows]) for group in groups for rows in _batches(group)]
+        answers = [
+            self._ask(int(route[rows[0]]), vectors[rows]) for group in groups for rows in batches(group, _ROWS_AT_ONCE)
+        ]
         back = np.argsort(order)
         columns = zip(*((*claims, leads) for claims, leads in answers), strict=True)
         *claims, leads = (np.concatenate(column)[back] for column in columns)
@@ -200,7 +203,8 @@ class CapScorer:
         _, roles, weights = self._standing
         usable = (weights > 0) & np.isfinite(self._outcomes.costs)
         typical = usable & (roles == Role.TYPICAL)
-        return Surprise.fit(self._outcomes.signs[typical if typical.any() else usable], self.blocks[0].kernel.scale)
+        rows = np.flatnonzero(typical if typical.any() else usable)
+        return Surprise.fit(self._outcomes.signs, rows, self.blocks[0].kernel.scale)
 
     @cached_property
     def _has_no_expert(self) -> np.ndarray:
@@ -221,7 +225,3 @@ class CapScorer:
     @cached_property
     def _firsts(self) -> list[int]:
         return [*self._homes.searchsorted(np.arange(len(self.blocks))).tolist()]
-
-
-def _batches(rows: np.ndarray) -> Iterator[np.ndarray]:
-    return (rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE))

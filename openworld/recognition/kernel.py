@@ -98,8 +98,8 @@ class Kernel:
         # A borrowed row matters only if its own class loses here: a fresh item like it might then stay.
         rows = np.flatnonzero((owners < len(members)) | (scores.sums.argmax(axis=1) != owners))
         claims = kernel.claims(Scores(*(column[rows] for column in scores)))
-        left_out = claims._asdict() | {"rows": rows.astype(np.uint16), "classes": claims.classes.astype(np.uint8)}
-        return cls(members, loans, experts, Part(arrays | left_out, meta))
+        arrays |= claims._replace(classes=claims.classes.astype(np.uint8))._asdict()
+        return cls(members, loans, experts, Part(arrays | {"rows": rows.astype(np.uint16)}, meta))
 
     def score(self, vectors: np.ndarray) -> Scores:
         """A far item may overflow on the way. It then fails the test against τ, as it should."""

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from openworld.recognition.algebra import squared_distances, squared_norms
+from openworld.recognition.algebra import batches, squared_distances, squared_norms
 from openworld.recognition.examples import Examples
 
 NEIGHBOURS = 24  # enough to see past a family of look-alikes
@@ -38,12 +38,14 @@ class Neighbours:
         fresh, kept = np.flatnonzero(was < 0), np.flatnonzero(was >= 0)
         now = np.full(len(numbers), -1)
         now[was[kept]] = kept
-        means, nearest, distances = before.means[was], now[before.nearest[was]], before.distances[was]
-        sizes = before.sizes[was]
+        held = before.sizes, before.means, before.nearest, before.distances
+        sizes, means, nearest, distances = (array.take(was, axis=0) for array in held)
+        nearest = now.take(nearest)
         for number in fresh.tolist():
             means[number], sizes[number] = classes[number].mean, len(classes[number])
 
-        stale = (was < 0) | (nearest < 0).any(axis=1)
+        stale = was < 0
+        stale[np.flatnonzero(nearest < 0) // count] = True
         for rows in _batches(fresh, len(means)):
             stale |= squared_distances(means[rows], means).min(axis=0) <= distances[:, -1]
         nearest[stale], distances[stale] = _search(means, np.flatnonzero(stale), count)
@@ -71,5 +73,4 @@ def _search(means: np.ndarray, numbers: np.ndarray, count: int) -> tuple[np.ndar
 
 
 def _batches(rows: np.ndarray, width: int) -> list[np.ndarray]:
-    size = max(1, _DISTANCES_AT_ONCE // width)
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
+    return batches(rows, max(1, _DISTANCES_AT_ONCE // width))

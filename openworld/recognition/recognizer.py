@@ -1,7 +1,7 @@
 """F and I: the best class for an item or unknown, and learning more classes at any time."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -11,6 +11,7 @@ import numpy as np
 from openworld.errors import NotFoundError, OpenWorldError
 from openworld.parts import Part
 from openworld.recognition import checks, odd
+from openworld.recognition.algebra import batches
 from openworld.recognition.calibration import Calibration
 from openworld.recognition.cap import CapScorer
 from openworld.recognition.examples import Examples
@@ -150,7 +151,7 @@ class Recognizer:
         if not model or not count:
             return Verdicts([None] * count, [None] * count, np.ones(count), np.zeros(count), self.approximate)
         names, calibration = model.scorer.names, model.calibration
-        found = [model.scorer.best(batch) for batch in _batches(vectors)]
+        found = [model.scorer.best(batch) for batch in batches(vectors, _ROWS_AT_ONCE)]
         closest: list[str | None] = [names[number] for best in found for number in best.classes.tolist()]
         novelty = np.concatenate([calibration.novelty(best) for best in found])
         p_values = calibration.p_values(novelty, rate)
@@ -164,7 +165,7 @@ class Recognizer:
         vectors = checks.as_vectors(vectors, model.width if model else None)
         if not model or count < 1:
             return [{} for _ in vectors]
-        return [scores for batch in _batches(vectors) for scores in model.scorer.top(batch, count)]
+        return [scores for batch in batches(vectors, _ROWS_AT_ONCE) for scores in model.scorer.top(batch, count)]
 
     def false_alarm_rates(self) -> dict[str, float | None]:
         """For each class, the share of its typical examples that would be unknown if left out."""
@@ -223,7 +224,3 @@ class Recognizer:
 
 
 _KINDS = {model: Part(meta={"model": model}) for model in MODELS}
-
-
-def _batches(vectors: np.ndarray) -> Iterator[np.ndarray]:
-    return (vectors[start : start + _ROWS_AT_ONCE] for start in range(0, len(vectors), _ROWS_AT_ONCE))

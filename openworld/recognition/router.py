@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import faiss
 import numpy as np
 
-from openworld.recognition.algebra import centre_of, squared_norms, unit_of
+from openworld.recognition.algebra import batches, centre_of, squared_norms, unit_of
 from openworld.recognition.examples import owners_of
 
 EXACT_UP_TO = 2000  # classes; beyond, only the means of the nearest groups are searched, if that loses few items
 WITNESSES, FOUND_SHARE = 500, 0.99  # so many examples tell how many groups it takes to find that share of classes
 SAFETY = 2  # times as many groups are searched
 WORTHWHILE_SHARE = 0.1  # of all groups; to search more, one matrix product over all means is faster
+_ROWS_AT_ONCE = 512  # they then stay in the processor's cache while they are rescaled
 _FARTHEST = 1e15  # units; an item beyond is pulled in, so that its products stay finite
 
 
@@ -42,18 +43,20 @@ class Router:
 
     def nearest(self, vectors: np.ndarray, count: int, *, with_detours: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Closeness and class numbers, nearest first. Where the search found fewer than `count`, numbers are -1."""
-        items = self._items(vectors, with_detours)
         count = min(count, self._index.ntotal)
-        if len(items) == 1:  # FAISS starts no threads for one
-            return self._index.search(items, count)  # type: ignore[no-any-return]
+        if len(vectors) <= 1:  # FAISS starts no threads for one
+            return self._index.search(self._items(vectors, with_detours), count)  # type: ignore[no-any-return]
         # FAISS's threads would go on spinning while numpy's want the cores. The setting is this thread's alone.
         threads = faiss.omp_get_max_threads()
         faiss.omp_set_num_threads(1)
         try:
-            found: tuple[np.ndarray, np.ndarray] = self._index.search(items, count)
+            found = [
+                self._index.search(self._items(batch, with_detours), count) for batch in batches(vectors, _ROWS_AT_ONCE)
+            ]
         finally:
             faiss.omp_set_num_threads(threads)
-        return found
+        closeness, numbers = map(np.concatenate, zip(*found, strict=True))
+        return closeness, numbers
 
     def _items(self, vectors: np.ndarray, with_detours: bool) -> np.ndarray:
         items = np.empty((len(vectors), vectors.shape[1] + 2), np.float32)

@@ -18,7 +18,7 @@ from openworld.recognition.examples import FEW
 SHARES = np.array([0.42, 0.23, 0.35])  # they add up to 1, which puts a usual item's surprise near 1
 USUAL_SPREADS = np.array([0.3, 0.22, 0.8])  # assumed while examples are few; remoteness's is a share of its median
 LEAST_SPREAD = 1 / 3  # of the usual one: a sign that never varied must not decide alone
-_ENOUGH = 20_000  # examples, for two quantiles
+_ENOUGH = 15_000  # examples, for two quantiles
 SOFTENING = 0.05  # added to g_i, since a sum of 0.001 is no stranger than one of 0.01
 
 
@@ -27,9 +27,9 @@ class Surprise:
     weights: np.ndarray
 
     @classmethod
-    def fit(cls, signs: np.ndarray, scale: float) -> Self:
-        """From left-out examples. `scale` is a usual squared distance, for when they give none."""
-        terms = _terms(signs[:: len(signs) // _ENOUGH + 1])
+    def fit(cls, signs: np.ndarray, rows: np.ndarray, scale: float) -> Self:
+        """From these rows of the left-out examples. `scale` is a usual squared distance, for when they give none."""
+        terms = _terms(signs[rows[:: len(rows) // _ENOUGH + 1]])
         usual, high = np.quantile(terms, [0.5, 0.9], axis=0) if len(terms) else np.zeros((2, 3))
         assumed = USUAL_SPREADS * [1, 1, usual[2] or scale]
         spreads = (len(terms) * (high - usual) + FEW * assumed) / (len(terms) + FEW)
