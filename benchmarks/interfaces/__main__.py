@@ -6,6 +6,7 @@ command costs is in the last table. The UI's pages are timed by benchmarks.ui.
 """
 
 import argparse
+import gc
 import sys
 import tempfile
 import time
@@ -41,7 +42,7 @@ def measure(case, name, cpu):
     print(f"{case.kind}, {len(case.stream):,} items: {name}", file=sys.stderr)
     if name == HTTP:
         return features.http(case, cpu)
-    with ProcessPoolExecutor(1, forks) as process:
+    with ProcessPoolExecutor(1, forks, gc.freeze) as process:  # as the CLI and the server do; here the library too
         seconds = process.submit(INTERFACES[name], case, time.process_time if cpu else time.perf_counter).result()
         return seconds, process.submit(peak_megabytes).result()
 

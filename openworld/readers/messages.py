@@ -1,13 +1,14 @@
 """One message from a broker, or one line of a followed file, to a record."""
 
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import orjson
 
 from openworld.errors import BadItem, OpenWorldError
 from openworld.readers.cells import decimal_mark
-from openworld.readers.infer import complete
+from openworld.readers.infer import complete, is_envelope
 from openworld.readers.layout import Layout
 from openworld.readers.records import Record, bad_item, float_row, read_record
 from openworld.readers.sheets import Cells, csv_rows
@@ -36,10 +37,17 @@ def lone_record(value: Any, layout: Layout, place: str = "") -> Record:
     if not isinstance(value, dict):
         return read_record(value, layout, place)
     try:
-        layout = complete(layout, [value])
+        by_names = layout.kind == "table" and not is_envelope(value, layout.kind)
+        layout = _table_layout(layout, tuple(value)) if by_names else complete(layout, [value])
     except OpenWorldError as error:
         return Record(bad_item(value, str(error)), place=place)
     return read_record(value, layout, place, decimal_mark(value.values()) if isinstance(value, Cells) else None)
+
+
+@lru_cache(maxsize=16)
+def _table_layout(layout: Layout, names: tuple[str, ...]) -> Layout:
+    """A table's depends on the names alone, and a stream repeats them."""
+    return complete(layout, [Cells.fromkeys(names, "")])
 
 
 def _text(line: bytes | str) -> str:

@@ -1,5 +1,6 @@
 """All that a process does for a world unasked. `openworld serve` does it beside HTTP, `openworld worker` alone."""
 
+import gc
 import logging
 import signal
 import time
@@ -41,6 +42,7 @@ def work(path: str | Path, *, ray: str | None = None, replicas: int | None = Non
         background(settings, served, link, cluster) as workers,
         suppress(KeyboardInterrupt),
     ):
+        gc.freeze()  # as in `serve`
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # after Ray has set its own
         for worker in workers:
             worker.start()

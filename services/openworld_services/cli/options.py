@@ -1,5 +1,6 @@
 """Arguments that several commands share, and what they stand for."""
 
+import gc
 import getpass
 import os
 import sys
@@ -52,6 +53,7 @@ Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark, w
 def open_world(folder: Path) -> "World":
     from openworld import World
 
+    gc.freeze()  # or each full collection walks every imported module, which costs a file's ingest a fifth
     return World.open(folder)
 
 
