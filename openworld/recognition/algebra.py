@@ -1,9 +1,28 @@
 """Dense linear algebra on numpy's BLAS alone: scipy's has its own threads, and the two pools fight over the cores."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 _SMALLEST_SPLIT = 48  # below this, a call costs more than its arithmetic
 _CENTRE_SAMPLE = 31  # rows; a centre only has to lie among them
+_LIMITING = threading.Lock()  # the limit is the process's, and two that overlapped would restore each other's
+
+
+@contextmanager
+def on_one_thread() -> Iterator[None]:
+    """For a run of small products. They gain little from more, and take twice as long when another core is busy."""
+    with _LIMITING, _blas().limit(limits=1):
+        yield
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(threading_layer="pthreads")
 
 
 def batches(rows: np.ndarray, size: int) -> list[np.ndarray]:

@@ -1,6 +1,7 @@
 """φ: one compact abating probability model per class, solved in blocks and reached through the class means."""
 
 from collections.abc import Collection, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -9,7 +10,7 @@ import numpy as np
 
 from openworld.parts import Part
 from openworld.recognition import layout
-from openworld.recognition.algebra import batches
+from openworld.recognition.algebra import batches, on_one_thread
 from openworld.recognition.block import Block, experts_of
 from openworld.recognition.examples import Examples, Role, owners_of
 from openworld.recognition.experts import DETECTORS, ENOUGH, Expert
@@ -25,6 +26,7 @@ MOST_VISITS = 4  # an unknown is claimed nowhere, and would tour them all
 SURE = 1.0  # with −log f_i above this, no class of a block claims an item, and others are asked
 _EXPERT_SURPRISE = 1.4  # per unit of cost; items of classes with and without a detector then score alike
 _ROWS_AT_ONCE = 256  # their kernel values then stay in the processor's cache
+_SMALL_SOLVE = 500  # rows of a block's own; a second thread pays only beyond
 _ROUNDING = 1e-5  # of the router's float32 closeness
 _NOWHERE = -1
 
@@ -59,7 +61,10 @@ class CapScorer:
             members = tuple(map(ordered.__getitem__, numbers))
             block = known.get(members)
             if not block or not touched.isdisjoint(numbers):
-                block = Block.fit(members, tuple(layout.lenders(graph, numbers)), experts_of(members, experts), block)
+                with on_one_thread() if graph.sizes[numbers].sum() <= _SMALL_SOLVE else nullcontext():
+                    block = Block.fit(
+                        members, tuple(layout.lenders(graph, numbers)), experts_of(members, experts), block
+                    )
             blocks.append(block)
         return type(self)(tuple(blocks), experts, graph)
 

@@ -13,7 +13,7 @@ EXACT_UP_TO = 2000  # classes; beyond, only the means of the nearest groups are 
 WITNESSES, FOUND_SHARE = 500, 0.99  # so many examples tell how many groups it takes to find that share of classes
 SAFETY = 2  # times as many groups are searched
 WORTHWHILE_SHARE = 0.1  # of all groups; to search more, one matrix product over all means is faster
-_ROWS_AT_ONCE = 512  # they then stay in the processor's cache while they are rescaled
+_VALUES_AT_ONCE = 2**19  # few enough to stay in the processor's cache, and enough for FAISS to use a matrix product
 _FARTHEST = 1e15  # units; an item beyond is pulled in, so that its products stay finite
 
 
@@ -47,12 +47,10 @@ class Router:
         if len(vectors) <= 1:  # FAISS starts no threads for one
             return self._index.search(self._items(vectors, with_detours), count)  # type: ignore[no-any-return]
         # FAISS's threads would go on spinning while numpy's want the cores. The setting is this thread's alone.
-        threads = faiss.omp_get_max_threads()
+        threads, size = faiss.omp_get_max_threads(), _VALUES_AT_ONCE // vectors.shape[1] + 1
         faiss.omp_set_num_threads(1)
         try:
-            found = [
-                self._index.search(self._items(batch, with_detours), count) for batch in batches(vectors, _ROWS_AT_ONCE)
-            ]
+            found = [self._index.search(self._items(batch, with_detours), count) for batch in batches(vectors, size)]
         finally:
             faiss.omp_set_num_threads(threads)
         closeness, numbers = map(np.concatenate, zip(*found, strict=True))
