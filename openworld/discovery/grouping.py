@@ -13,11 +13,13 @@ from openworld.discovery.watch import MIN_GROUP
 
 VOTES = 4  # of an item's neighbours, to take it into their group; it is shown there when they are unanimous
 PLAIN_VOTES = 3  # enough for both, when the item is plainly no known class's
-REACH = 4  # standard deviations of its members' squared distances to its mean, beyond which a group takes nothing
+# Standard deviations of its members' squared distances to its mean, beyond which a group takes nothing.
+REACH, PLAIN_REACH = 2, 4
 # The share of a group's links to its nearest neighbours that must lead to another, for the two to be one. It is high
 # near the known classes, where look-alikes touch without a valley between them.
 MIN_LINKS, PLAIN_MIN_LINKS = 0.25, 0.05
 SAMPLE = 150  # latest members that stand for a large group
+SEARCHED = 48  # members whose neighbours a review looks up
 SPLIT_SAMPLE = 1200  # the time to split grows with the square of these
 SPLIT_WIDTH = 1.25  # a group is split only if its variance is this many times a known class's
 MERGE_WIDTH = 0.75  # two groups that together are this narrow are one, even with a valley between them
@@ -95,7 +97,7 @@ class Grouping:
                 group = self._merge(int(group))
                 self._split(group)
                 members = self.of(group)
-                fringe = members[self.fringe[members]][-SAMPLE:]
+                fringe = members[self.fringe[members]][-SEARCHED:]
                 self.claim(fringe, group)
                 self._reviewed[group] = len(members)
 
@@ -149,7 +151,8 @@ class Grouping:
         if not shapes:
             return np.zeros((len(items), 0), bool)
         distances = distance_table(self.terrain.vectors[items], np.array([mean for mean, _ in shapes]))
-        return np.asarray(distances <= [spread.mean() + REACH * spread.std() for _, spread in shapes])
+        usual, deviation = np.array([(spread.mean(), spread.std()) for _, spread in shapes]).T
+        return np.asarray(distances <= usual + np.where(self._plain(items), PLAIN_REACH, REACH)[:, None] * deviation)
 
     def _merge(self, group: int) -> int:
         """Returns the id that lives on: the one that a person has heard of, or else the older."""
@@ -160,7 +163,7 @@ class Grouping:
 
     def _same_as(self, group: int) -> int:
         ours = self.of(group)[-SAMPLE:]
-        across = self.groups[self.terrain.near(ours)]
+        across = self.groups[self.terrain.near(ours[-SEARCHED:])]
         others, links = np.unique(across[(across > 0) & (across != group)], return_counts=True)
         needed = across.size * (PLAIN_MIN_LINKS if self._plain(ours).mean() > 0.5 else MIN_LINKS)
         for other in others[np.argsort(-links, kind="stable")][: min(2, (links >= needed).sum())]:

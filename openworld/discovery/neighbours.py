@@ -4,7 +4,7 @@ import numpy as np
 
 SAMPLE = 64  # points from which the origin and the unit are taken
 FARTHEST = 1e15  # units; the square of a larger coordinate would overflow
-_DISTANCES_AT_ONCE = 2_000_000  # 8 MB, which stays in the processor's cache
+_DISTANCES_AT_ONCE = 4_000_000  # 16 MB
 
 
 class Space:
@@ -42,6 +42,12 @@ class Space:
         distances, found = self.nearest(points[rows], count + 1)
         itself_last = np.argsort(found == rows[:, None], axis=1, kind="stable")[:, :-1]
         return np.take_along_axis(distances, itself_last, 1), np.take_along_axis(found, itself_last, 1)
+
+    def twins(self) -> np.ndarray:
+        """A number for each point, which its exact copies share. Row by row, since a matrix product rounds by place."""
+        probes = np.random.default_rng(0).standard_normal((4, 1, self._points.shape[1]), np.float32)
+        keys = np.ascontiguousarray(np.vecdot(self._points, probes).T)
+        return np.unique(keys.view("V16").ravel(), return_inverse=True)[1]
 
     def _moved(self, points: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):

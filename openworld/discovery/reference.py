@@ -1,4 +1,4 @@
-"""What the known classes look like to discovery. The examples that are odd when left out show where odd items belong."""
+"""The known classes as discovery sees them. Examples that are odd when left out show where odd items belong."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

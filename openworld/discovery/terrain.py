@@ -44,7 +44,4 @@ class Terrain:
 
     @cached_property
     def twins(self) -> np.ndarray:
-        """A number for each point, which its exact copies share."""
-        bits = self.vectors.view(np.uint32)
-        weights = np.random.default_rng(0).integers(2**63, size=bits.shape[1], dtype=np.uint64)
-        return np.unique(bits @ weights, return_inverse=True)[1]
+        return self.space.twins()

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from openworld.discovery.columns import Examples, Pool, Recent
 from openworld.discovery.levels import ODD
-from openworld.discovery.reference import Known, OddExamples
+from openworld.discovery.reference import Known
 from openworld.discovery.step import RECENT
 from openworld.discovery.watch import GroupRecord, Watch
 from openworld.parts import Part
@@ -98,29 +98,7 @@ def rescored(pool: Pool, snapshot: Snapshot) -> Pool:
 
 
 def known(snapshot: Snapshot, examples: Examples) -> Known:
-    def find_odd() -> OddExamples:
-        m = snapshot.recognizer._model
-        if not m:
-            return OddExamples(np.empty(0, np.float32), np.empty(0), np.empty(0, object), {})
-        lo = m.scorer.left_out()
-        nov = m.calibration.novelty(lo.best)
-        p = m.calibration.p_values(nov, 0.05).copy()
-        k = lo.roles == 2
-        p[k] = (np.argsort(np.argsort(-nov[k])) + 1) / (k.sum() + 1)
-        p[lo.roles == 3] = 1
-        rows = np.flatnonzero(p <= ODD)
-        share = min(1, MAX_ODD_EXAMPLES / max(1, len(rows)))
-        rows = np.random.default_rng(0).permutation(rows)[:MAX_ODD_EXAMPLES]
-        V = np.concatenate([m.classes[n].vectors for n in m.scorer.names])
-        sizes = np.bincount(lo.owners, lo.roles != 3) * share
-        return OddExamples(
-            V[rows],
-            p[rows],
-            np.array(m.scorer.names, object)[lo.owners[rows]],
-            dict(zip(m.scorer.names, sizes.tolist())),
-        )
-
-    return Known(find_odd, examples)
+    return Known(lambda: snapshot.recognizer.odd_examples(ODD, MAX_ODD_EXAMPLES), examples)
 
 
 def examples_per_class(snapshot: Snapshot) -> int:

@@ -22,8 +22,8 @@ from openworld.watching import loading
 from openworld.watching.outlook import Outlook
 from openworld.watching.reporter import Reporter
 
-MAX_LAG = 1000  # items; `ingest` leaves fewer than this for the next read to catch up on
-MAX_ODD_PER_STEP = 2000  # a step's time grows with the square of these
+MAX_LAG = 4000  # items; `ingest` leaves fewer than this for the next read. Large steps cost less for each item
+MAX_ODD_PER_STEP = 2500  # a step's time grows with the square of these
 
 
 class Watcher:

@@ -79,9 +79,9 @@ def test_two_groups_merge_when_they_prove_to_be_one(world, blobs):
             blobs.centres[5] + 0.3 * blobs.rng.standard_normal((len(places), 16)) + np.eye(16)[0] * places[:, None]
         )
 
-    along(np.repeat([-2.5, 2.5], 15))
+    along(np.repeat([-4, 4], 15))
     first, second = sorted(group.id for group in world.groups())
-    along(blobs.rng.uniform(-2.5, 2.5, 150))
+    along(blobs.rng.uniform(-4, 4, 150))
     assert [group.id for group in world.groups()] == [first] != [second]
 
 
