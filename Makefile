@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --constraint constraints.txt --editable
 
 .PHONY: demo test lint
 
-demo: .venv/installed
+demo: .venv/installed-demo
 	$(BIN)/openworld demo $(ARGS)
 
 # One thread per worker: numerical libraries that compete for cores slow each other badly.
@@ -16,7 +17,15 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/installed: pyproject.toml constraints.txt
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+
+# The demo does not wait for Ray, the brokers' clients and the test tools.
+.venv/installed-demo: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
 	touch $@
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[dev]'
+	touch $@ .venv/installed-demo
