@@ -2,8 +2,8 @@
 
 import shlex
 import sys
-from collections.abc import Iterator
-from contextlib import nullcontext
+from collections.abc import Generator, Iterator
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -204,15 +204,16 @@ def ingest(
 
         if any(option is not None for option in (text, id, time, time_format, hop, format, encoding, sheet, decimal)):
             raise OpenWorldError("A broker's messages are read as `init` chose, so the options for files do not apply.")
-        with opt.open_world(folder) as world, cluster as actors, reporting(output, None, live=True) as report:
+        with opt.open_world(folder) as world, reporting(output, None, live=True) as report, cluster as actors:
             pump_url(world, file, report.add, actors)
         return
     source = opt.open_source(file, format, encoding, sheet, decimal)
-    with opt.open_world(folder) as world, cluster as actors:
+    with opt.open_world(folder) as world:
         layout = Layout.of(world).override(text=text, id=id, time=time, time_format=time_format, hop=hop)
         # Looking for new classes is work that a script may never ask for, so only a person is told at once.
         earlier = world.alerts() if sys.stderr.isatty() else None
-        report = _report(f"Ingesting {source.name}", source, _ingested(world, source, layout, actors), output)
+        with closing(_ingested(world, source, layout, cluster)) as batches:
+            report = _report(f"Ingesting {source.name}", source, batches, output)
         repeats = f" {report.repeats:,} of them had been stored before." if report.repeats else ""
         note(f"Ingested {report.summary()}{repeats}")
         if report.bad:
@@ -224,16 +225,18 @@ def ingest(
 
 
 def _ingested(
-    world: "World", source: "Source", layout: "Layout", replicas: "Replicas | None"
-) -> Iterator[tuple["Batch", "Receipt"]]:
+    world: "World", source: "Source", layout: "Layout", cluster: AbstractContextManager["Replicas | None"]
+) -> Generator[tuple["Batch", "Receipt"], None, None]:
+    """Joins the cluster only when asked for a batch, by when the report has hold of the real stdout."""
     from openworld.readers import batches_to_ingest, ingest_batches
 
-    if replicas is None:
-        return ingest_batches(world, source, layout)
-    batches = batches_to_ingest(world, source, layout)
-    if source.is_stream:  # its verdicts cannot wait for later batches
-        return ((batch, replicas.ingest(world, batch)) for batch in batches)
-    return replicas.ingest_each(world, batches)
+    with cluster as replicas:
+        if replicas is None:
+            yield from ingest_batches(world, source, layout)
+        elif source.is_stream:  # its verdicts cannot wait for later batches
+            yield from ((batch, replicas.ingest(world, batch)) for batch in batches_to_ingest(world, source, layout))
+        else:
+            yield from replicas.ingest_each(world, batches_to_ingest(world, source, layout))
 
 
 def _report(doing: str, source: "Source", batches: Iterator[tuple["Batch", "Receipt"]], output: Path | None) -> Report:

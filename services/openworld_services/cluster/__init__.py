@@ -2,8 +2,9 @@
 
 import os
 import socket
+import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,5 +33,6 @@ def on_ray(address: str, folder: Path, count: int | None = None) -> Iterator["Re
         raise OpenWorldError(f"No Ray head answers at {address} ({cause}). Start one with `openworld node`.") from None
     from openworld_services.cluster.replicas import Replicas
 
-    with closing(Replicas(address, database, count)) as replicas:
+    # Ray prints news such as a node's death on stdout, whatever its settings, and that is where verdicts go.
+    with redirect_stdout(sys.stderr), closing(Replicas(address, database, count)) as replicas:
         yield replicas
