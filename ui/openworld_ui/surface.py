@@ -13,6 +13,7 @@ import streamlit as st
 from htpy import Node, fragment
 
 from openworld import OpenWorldError
+from openworld_ui.remedies import for_the_page
 from openworld_ui.theme import STATIC
 from openworld_ui.visit import Form, Visit
 from openworld_ui.widgets import empty
@@ -54,7 +55,7 @@ def guarded(draw: Callable[[], None], key: str) -> None:
 def explain(error: Exception) -> str:
     """One line for the person. A traceback goes to the server's log only."""
     if isinstance(error, OpenWorldError):
-        return str(error)
+        return for_the_page(str(error))
     logging.getLogger("openworld").error("the UI failed", exc_info=error)
     return "Something went wrong. The server's log has the details."
 

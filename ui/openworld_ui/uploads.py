@@ -5,6 +5,7 @@ import streamlit as st
 from htpy import Node
 
 from openworld.readers import SUFFIXES, ReadOptions, Source
+from openworld_ui.remedies import READ_OPTIONS
 
 FORMATS = "CSV, Excel, JSON, Parquet, NumPy, sound or an image. For many files, a ZIP with one folder per class."
 _SELF_DESCRIBING = ("image", "wav", "npy", "parquet")
@@ -15,7 +16,7 @@ _DECIMALS = {"": "As found", ".": "Point", ",": "Comma"}
 def upload_box(key: str, prompt: str) -> Source | None:
     st.file_uploader(prompt, list(SUFFIXES), key=key, label_visibility="collapsed")
     if (source := uploaded(key)) and source.format not in _SELF_DESCRIBING:
-        encoding, decimal, sheet = st.expander("Encoding, decimal mark and sheet").columns(3)
+        encoding, decimal, sheet = st.expander(READ_OPTIONS).columns(3)
         encoding.radio("Encoding", _ENCODINGS, format_func=_ENCODINGS.__getitem__, key=f"{key}_encoding")
         decimal.radio("Decimal mark", _DECIMALS, format_func=_DECIMALS.__getitem__, key=f"{key}_decimal")
         sheet.text_input("Sheet", key=f"{key}_sheet")
