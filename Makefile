@@ -1,3 +1,5 @@
+# On Linux, PyPI's torch brings gigabytes of CUDA. For the CPU build, add this to the first command:
+#   make demo PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --constraint constraints.txt --editable
