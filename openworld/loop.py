@@ -7,7 +7,7 @@ L  a person naming what discovery has grouped           `discover`, `label`
 I  new class models from those names                    `teach`, `label`
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -79,9 +79,9 @@ class Loop:
         """Groups the unknowns that have come since the last call, and raises the alerts that are due."""
         return self.watcher.catch_up()
 
-    def label(self, item_ids: Iterable[Any], name: Any, by: str | None, only_unlabelled: bool) -> int:
+    def label(self, item_ids: Iterable[Any], name: Any, by: str | None, expected: Mapping[Any, Any] | None) -> int:
         """L, then I: a person names stored items, and the model learns them before this returns."""
-        return self.learner.apply(by, lambda desk: edits.label(desk, item_ids, name, only_unlabelled))
+        return self.learner.apply(by, lambda desk: edits.label(desk, item_ids, name, expected))
 
     def teach(self, items: Any, labels: Iterable[Any], ids: Iterable[Any] | None, by: str | None) -> list[str]:
         """I, from items that come with their labels."""

@@ -152,9 +152,11 @@ class World:
 
     # What a person says; each returns its event's id
 
-    def label(self, item_ids: Ids, name: str, by: str | None = None, *, only_unlabelled: bool = False) -> int:
-        """With `only_unlabelled`, an item that someone else has labelled first raises ConflictError."""
-        return self._loop.label(item_ids, name, by, only_unlabelled)
+    def label(
+        self, item_ids: Ids, name: str, by: str | None = None, *, expected: Mapping[str, str | None] | None = None
+    ) -> int:
+        """`expected` has the label that you saw on each id, or None. If one has changed since, it is a conflict."""
+        return self._loop.label(item_ids, name, by, expected)
 
     def dismiss(self, group_id: int, by: str | None = None) -> int:
         """The group stays quiet, however much more of it arrives."""

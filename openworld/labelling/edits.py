@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from openworld.errors import ConflictError, NotFoundError, OpenWorldError
-from openworld.intake.fields import as_list
+from openworld.intake.fields import as_list, parse_id
 from openworld.labelling.inference import FULL_CLASS, look_alikes
 from openworld.labelling.learner import Desk, Plan
 from openworld.recognition.names import class_name
@@ -18,20 +18,36 @@ from openworld.views.items import rows_by_id
 from openworld.wording import counted
 
 
-def label(desk: Desk, item_ids: Iterable[Any], name: Any, only_unlabelled: bool) -> Plan:
+def label(desk: Desk, item_ids: Iterable[Any], name: Any, expected: Mapping[Any, Any] | None) -> Plan:
     name, rows = class_name(name), rows_by_id(desk.db, item_ids)
     if not rows:
         raise OpenWorldError("There is nothing to label; give at least one item id.")
+    if expected is not None:
+        _refuse_if_changed(desk.db, expected)
     current = log.labels_at(desk.db, [row.position for row in rows])
     for row in rows:
         if row.error is not None:
             raise OpenWorldError(f"Item {row.id!r} is a bad item and cannot be an example: {row.error}")
-        if only_unlabelled and (taken := current.get(row.position)) and taken.source != "inferred":
-            person = log.labellers(desk.db, [taken.event_id])[taken.event_id] or "Someone"
-            raise ConflictError(f"{person} has already labelled item {row.id!r} as {taken.name!r}.")
     changes = relabel(desk.db, current, {row.position: Label(name, "answered", desk.event_id) for row in rows})
     changes = _with_guesses(desk, name, rows, changes) if changes else changes
     return Plan("label", f"Labelled {counted(len(rows), 'item')} as {name!r}", changes)
+
+
+def _refuse_if_changed(db: Connection, expected: Mapping[Any, Any]) -> None:
+    if not isinstance(expected, Mapping):
+        raise OpenWorldError("`expected` must be a dict from each item's id to the label that you saw, or None.")
+    seen = {parse_id(item_id): None if name is None else class_name(name) for item_id, name in expected.items()}
+    rows = rows_by_id(db, list(seen))
+    current = log.labels_at(db, [row.position for row in rows])
+    for row in rows:
+        before, now = seen[row.id], held.name if (held := log.said(current.get(row.position))) else None
+        if before == now:
+            continue
+        person = log.last_to_change(db, row.position) or "Someone"
+        if before is None:
+            raise ConflictError(f"{person} has already labelled item {row.id!r} as {now!r}.")
+        outcome = "no label" if now is None else repr(now)
+        raise ConflictError(f"{person} has just changed the label of item {row.id!r} from {before!r} to {outcome}.")
 
 
 def _with_guesses(desk: Desk, name: str, rows: Sequence[ItemRow], changes: list[Change]) -> list[Change]:
@@ -51,7 +67,7 @@ def _with_guesses(desk: Desk, name: str, rows: Sequence[ItemRow], changes: list[
 def relabel(db: Connection, current: Mapping[int, Label], wanted: Mapping[int, Label]) -> list[Change]:
     """Saying again what was said changes nothing."""
     changes = [Change(position, current.get(position), new) for position, new in wanted.items()]
-    needed = [c for c in changes if not (c.old and c.new and c.old.name == c.new.name and c.old.source != "inferred")]
+    needed = [c for c in changes if not ((old := log.said(c.old)) and c.new and old.name == c.new.name)]
     return without_orphans(db, needed)
 
 

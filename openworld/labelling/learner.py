@@ -77,7 +77,7 @@ def to_relearn(db: Connection, changes: Sequence[Change]) -> tuple[list[fitting.
 def record(db: Connection, plan: Plan, by: str | None, before: Snapshot, after: Snapshot, recognised: int) -> int:
     if by is not None and (not isinstance(by, str) or len(storable(by, "A person's name")) > MAX_NAME_OF_PERSON):
         raise OpenWorldError(f"`by` must be a person's name, as text of at most {MAX_NAME_OF_PERSON} characters.")
-    said = sum(any(label and label.source != "inferred" for label in (old, new)) for _, old, new in plan.changes)
+    said = sum(bool(log.said(old) or log.said(new)) for _, old, new in plan.changes)
     event_id = head.read(db).last_event + 1
     versions = before.version, after.version
     event = EventRow(

@@ -5,7 +5,7 @@ from openworld.labelling.edits import without_orphans
 from openworld.labelling.learner import Desk, Plan
 from openworld.snapshots.snapshot import Snapshot
 from openworld.store import log, models
-from openworld.store.log import Change, EventRow, Label
+from openworld.store.log import Change, EventRow, Label, said
 from openworld.views.history import event_row
 
 
@@ -22,24 +22,20 @@ def undo(desk: Desk, event_id: int | None, by: str | None, only_own: bool) -> Pl
     if restores:
         changes = [Change(position, current.get(position), old) for position, old, _ in made]
     else:  # the world has moved on: put back what people said, and let the guesses go
-        mine = [c for c in made if _said(c.old) or _said(c.new) or (c.new and current.get(c.position) == c.new)]
-        changes = [Change(position, current.get(position), _said(old)) for position, old, _ in mine]
+        mine = [c for c in made if said(c.old) or said(c.new) or (c.new and current.get(c.position) == c.new)]
+        changes = [Change(position, current.get(position), said(old)) for position, old, _ in mine]
         changes = without_orphans(desk.db, changes)
     return Plan("undo", f"Undid event {event.id}: {event.summary}", changes, event.id, restores, _flips(desk, event))
 
 
-def _said(label: Label | None) -> Label | None:
-    return label if label and label.source != "inferred" else None
-
-
 def _refuse_if_built_on(desk: Desk, event: EventRow, made: list[Change], current: dict[int, Label]) -> None:
     blocked = [
-        c.position for c in made if (_said(c.old) or _said(c.new)) and _said(c.new) != _said(current.get(c.position))
+        c.position for c in made if (said(c.old) or said(c.new)) and said(c.new) != said(current.get(c.position))
     ]
     if event.kind == "rename":  # going back would split the class, or pour it into a newer one of the old name
         names = {label.name for _, old, new in made for label in (old, new) if label}
         ours = {change.position for change in made}
-        blocked += [at for at, label in log.labels_of(desk.db, names).items() if _said(label) and at not in ours]
+        blocked += [at for at, label in log.labels_of(desk.db, names).items() if said(label) and at not in ours]
     if blocked:
         later = event_row(desk.db, log.last_change_of(desk.db, blocked[0]))
         raise ConflictError(f"Event {later.id} ({later.summary}) builds on event {event.id}; undo that one first.")

@@ -46,6 +46,11 @@ _NO_LABEL = (None, None, None)
 _SAID = labels.c.source != "inferred"
 
 
+def said(label: Label | None) -> Label | None:
+    """The label if it is a person's, and None if it is the model's guess."""
+    return label if label and label.source != "inferred" else None
+
+
 def append(db: Connection, event: EventRow, made: Sequence[Change]) -> None:
     insert_rows(db, events.insert(), [event])
     rows = [(event.id, position, *(old or _NO_LABEL), *(new or _NO_LABEL)) for position, old, new in made]
@@ -57,7 +62,7 @@ def append(db: Connection, event: EventRow, made: Sequence[Change]) -> None:
 
 def event(db: Connection, event_id: int) -> EventRow | None:
     row = db.execute(select(events).where(events.c.id == event_id)).first()
-    return row and EventRow(*row)
+    return EventRow(*row) if row else None
 
 
 def history(db: Connection, before: int | None, limit: int) -> list[EventRow]:
@@ -70,7 +75,7 @@ def latest_in_force(db: Connection, by: str | None, only_own: bool) -> EventRow 
     if only_own:
         query = query.where(events.c.by == by)
     row = db.execute(query.order_by(events.c.id.desc()).limit(1)).first()
-    return row and EventRow(*row)
+    return EventRow(*row) if row else None
 
 
 def set_undone(db: Connection, event_id: int, undone: bool) -> None:
@@ -92,6 +97,14 @@ def last_change_of(db: Connection, position: int) -> int:
     query = select(events.c.id).join(changes, changes.c.event_id == events.c.id).where(changes.c.position == position)
     ranked = query.order_by(events.c.undone, events.c.kind == "undo", events.c.id.desc())
     return int(db.execute(ranked.limit(1)).scalar_one())
+
+
+def last_to_change(db: Connection, position: int) -> str | None:
+    """Who last gave this item a label or took one from it. The model's guesses do not count."""
+    query = select(events.c.by).join(changes, changes.c.event_id == events.c.id).where(changes.c.position == position)
+    query = query.where((changes.c.old_source != "inferred") | (changes.c.new_source != "inferred"))
+    person: str | None = db.scalar(query.order_by(events.c.id.desc()).limit(1))
+    return person
 
 
 def ever_labelled(db: Connection, positions: Sequence[int]) -> bool:

@@ -158,8 +158,8 @@ def test_classes_are_managed(server, vectors):
     server.post("/classes/merge", names=["cat", "dog"], into="pet")
     assert server.get("/classes") == {"a/fox": 20, "pet": 120}
     assert {row["name"] for row in server.get("/classes/health")} == {"a/fox", "pet"}
-    late = server.api.post("/labels", json={"item_ids": ids[:1], "name": "pet", "only_unlabelled": True})
-    assert late.status_code == 409
+    late = server.api.post("/labels", json={"item_ids": ids[:1], "name": "pet", "expected": {ids[0]: "7"}})
+    assert late.status_code == 409 and "from '7' to 'a/fox'" in late.text
     server.post("/classes/forget", name="pet")
     assert server.api.put("/false-alarm-rate", json={"false_alarm_rate": 0.1}).json()["false_alarm_rate"] == 0.1
     assert server.post("/refit")["classes"] == 1

@@ -85,10 +85,7 @@ def apply_label(visit: Visit, form: Form, seen: Mapping[str, str | None]) -> int
         raise OpenWorldError("No item is ticked. Tick the ones that belong to the class.")
     world, classes = visit.world, visit.world.classes()
     name, by = chosen_name(form, classes), author(visit, form)
-    if any(seen.values()):
-        event_id = _relabel(visit, seen, name, by)
-    else:
-        event_id = world.label(list(seen), name, by, only_unlabelled=True)
+    event_id = world.label(list(seen), name, by, expected=seen)
 
     def outcome(event: Event) -> str:
         items = counted(len(seen), "item")
@@ -98,14 +95,6 @@ def apply_label(visit: Visit, form: Form, seen: Mapping[str, str | None]) -> int
 
     visit.report(event_id, outcome)
     return event_id
-
-
-def _relabel(visit: Visit, seen: Mapping[str, str | None], name: str, by: str) -> int:
-    with visit.site.relabelling:
-        for item in visit.world.items(ids=list(seen)):
-            if item.label != seen[item.id]:
-                raise ConflictError(f"{item.labelled_by or 'Someone'} has just changed the label of item {item.id!r}.")
-        return visit.world.label(list(seen), name, by)
 
 
 @action

@@ -15,7 +15,6 @@ class Site:
     def __init__(self, get_world: Callable[[], World | None], folder: Path) -> None:
         self.get_world, self.folder = get_world, folder
         self.dealt: dict[str | None, list[str]] = {}  # by person: the items that Review has in front of them
-        self.relabelling = threading.Lock()
         self._alerts: deque[Alert] = deque(maxlen=RECENT_ALERTS)
         self._reading = threading.Lock()
 

@@ -23,7 +23,7 @@ def teach(body: schemas.Teach, world: TheWorld) -> schemas.Ids:
 @router.post("/labels")
 def label(body: schemas.Label, world: TheWorld) -> Event:
     """Names stored items. The class, new or not, is recognised from the next request on."""
-    return world.event(world.label(body.item_ids, body.name, by=body.by, only_unlabelled=body.only_unlabelled))
+    return world.event(world.label(body.item_ids, body.name, by=body.by, expected=body.expected))
 
 
 @router.get("/classes")

@@ -71,7 +71,9 @@ class Erase(Body):
 class Label(Signed):
     item_ids: ItemIds
     name: Text
-    only_unlabelled: bool = Field(default=False, description="Answer 409 if someone has labelled any of them already")
+    expected: dict[str, Text | None] | None = Field(
+        default=None, description="By id, the label that you saw, or null for none. Answers 409 if one has changed"
+    )
 
 
 class Rename(Signed):
