@@ -4,32 +4,22 @@ from collections import Counter
 
 import numpy as np
 
-from openworld.discovery.columns import Examples
 from openworld.records import LookAlikes
 
-NEIGHBOURS = 10
 MIN_DISAGREEMENT = 0.7  # share of an example's neighbours that carry one other label
 MIN_OVERLAP = 0.6  # truly equal classes score about 1, close but distinct ones under 0.4
 MIN_EXAMPLES = 5  # a smaller class is outvoted by its neighbours whether or not it is right
 
 
-def neighbour_labels(examples: Examples) -> np.ndarray:
-    """For each example, the labels of its nearest others."""
-    labels: np.ndarray = examples.labels[
-        examples.space.others(examples.vectors, np.arange(len(examples)), NEIGHBOURS)[1]
-    ]
-    return labels
-
-
 def suspects(labels: np.ndarray, neighbours: np.ndarray) -> list[tuple[int, str, float]]:
-    """(row, suggested class, share of neighbours in that class), the most suspect first."""
+    """(row, suggested class, share of neighbours in that class). `neighbours` has the labels of each row's nearest."""
     sizes, found = Counter(labels.tolist()), []
     for row in np.flatnonzero((neighbours == labels[:, None]).sum(1) <= 1).tolist():
         if sizes[labels[row]] >= MIN_EXAMPLES:
             suggestion, votes = Counter(neighbours[row].tolist()).most_common(1)[0]
             if votes >= MIN_DISAGREEMENT * neighbours.shape[1]:
                 found.append((row, suggestion, votes / neighbours.shape[1]))
-    return sorted(found, key=lambda each: -each[2])
+    return found
 
 
 def look_alikes(labels: np.ndarray, neighbours: np.ndarray) -> list[LookAlikes]:

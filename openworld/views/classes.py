@@ -6,6 +6,7 @@ import numpy as np
 
 from openworld.discovery.columns import Examples
 from openworld.labelling import suspects
+from openworld.labelling.neighbourhood import Neighbourhood
 from openworld.loop import Loop
 from openworld.records import ClassHealth, LookAlikes, Suspect
 from openworld.store import items, log, traffic
@@ -14,7 +15,7 @@ from openworld.store import items, log, traffic
 class Auditor:
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
-        self._held: tuple[Examples, np.ndarray] | None = None
+        self._held: tuple[int, Neighbourhood] | None = None  # with the version of its encoder
 
     def health(self) -> list[ClassHealth]:
         examples, neighbours = self._neighbours()
@@ -26,7 +27,8 @@ class Auditor:
 
     def suspects(self, limit: int) -> list[Suspect]:
         examples, neighbours = self._neighbours()
-        found, positions = suspects.suspects(examples.labels, neighbours)[:limit], examples.positions.tolist()
+        found, positions = suspects.suspects(examples.labels, neighbours), examples.positions.tolist()
+        found = sorted(found, key=lambda each: (-each[2], positions[each[0]]))[:limit]
         with self._loop.database.read() as db:
             ids = items.ids_at(db, [positions[row] for row, *_ in found])
         kept = [each for each in found if positions[each[0]] in ids]
@@ -37,8 +39,9 @@ class Auditor:
         return suspects.look_alikes(examples.labels, neighbours)
 
     def _neighbours(self) -> tuple[Examples, np.ndarray]:
-        """The costly part, so it is held until the examples change."""
-        examples, held = self._loop.discover().watch.examples, self._held
-        if held is None or held[0] is not examples:
-            held = self._held = examples, suspects.neighbour_labels(examples)
-        return held
+        """The examples, and the labels of each one's nearest others. The search is costly, so it is held."""
+        outlook, held = self._loop.discover(), self._held
+        examples, encoder = outlook.watch.examples, outlook.snapshot.encoding.version
+        near = held[1].updated(examples) if held and held[0] == encoder else Neighbourhood.of(examples)
+        self._held = encoder, near
+        return examples, near.labels
