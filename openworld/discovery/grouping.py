@@ -14,7 +14,8 @@ from openworld.discovery.watch import MIN_GROUP
 VOTES = 4  # of an item's neighbours, to take it into their group; it is shown there when they are unanimous
 PLAIN_VOTES = 3  # enough for both, when the item is plainly no known class's
 # Standard deviations of its members' squared distances to its mean, beyond which a group takes nothing.
-REACH, PLAIN_REACH = 2, 4
+REACH = 4
+WELCOME_REACH = 2  # for a new item that may be known; a search for each is most of the cost of a fast stream
 # The share of a group's links to its nearest neighbours that must lead to another, for the two to be one. It is high
 # near the known classes, where look-alikes touch without a valley between them.
 MIN_LINKS, PLAIN_MIN_LINKS = 0.25, 0.05
@@ -78,7 +79,7 @@ class Grouping:
         if len(groups):
             self._take_twins()
             new = new[self.groups[new] == 0]
-            new = new[self._in_reach(new, groups).any(axis=1)]
+            new = new[self._in_reach(new, groups, WELCOME_REACH).any(axis=1)]
             self._elect(new, self.terrain.near_before(new))
 
     def grow(self, group: int) -> None:
@@ -145,14 +146,14 @@ class Grouping:
         self.groups[copies] = self.groups[original[twins[copies]]]
         self.fringe[copies] = self.fringe[original[twins[copies]]]
 
-    def _in_reach(self, items: np.ndarray, groups: Iterable[int]) -> np.ndarray:
+    def _in_reach(self, items: np.ndarray, groups: Iterable[int], reach: float = REACH) -> np.ndarray:
         """For each item and group."""
         shapes = [self._shape(group) for group in groups]
         if not shapes:
             return np.zeros((len(items), 0), bool)
         distances = distance_table(self.terrain.vectors[items], np.array([mean for mean, _ in shapes]))
         usual, deviation = np.array([(spread.mean(), spread.std()) for _, spread in shapes]).T
-        return np.asarray(distances <= usual + np.where(self._plain(items), PLAIN_REACH, REACH)[:, None] * deviation)
+        return np.asarray(distances <= usual + np.where(self._plain(items), REACH, reach)[:, None] * deviation)
 
     def _merge(self, group: int) -> int:
         """Returns the id that lives on: the one that a person has heard of, or else the older."""

@@ -59,7 +59,7 @@ class Space:
 def _smallest(scores: np.ndarray, count: int) -> np.ndarray:
     """Each row's columns, lowest score first."""
     if count == 1:
-        return scores.argmin(axis=1)[:, None]
+        return np.asarray(scores.argmin(axis=1, keepdims=True))
     columns = np.argpartition(scores, count - 1)[:, :count]
     return np.take_along_axis(columns, np.take_along_axis(scores, columns, 1).argsort(kind="stable"), 1)
 

@@ -16,12 +16,10 @@ from openworld.discovery.terrain import NEVER, Terrain
 BALL = 40  # points looked at around a centre; a wider ball reaches into the next class
 LOCAL = 16  # the nearest points, whose classes say how busy the known traffic is here
 
-# The ratio is the largest of many, so this is far above a single test's. It is where streams of real known items
-# raised about one false alert in 250,000 items.
-THRESHOLD = 14.5
-CALM_ITEMS = 6000
-USUAL_STEP = 100
-FEWER_LOOKS = 1.35
+THRESHOLD = 14.0  # nats; the ratio is the largest of many, so this is far above a single test's
+CALM_ITEMS = 6000  # up to which the threshold stays there
+USUAL_STEP = 100  # items between looks, for which it is set
+FEWER_LOOKS = 1.25  # nats less for each e-fold fewer looks, as measured on calm backlogs
 
 
 @dataclass(frozen=True)
@@ -36,9 +34,8 @@ def threshold(seen: int, step: int = 1) -> float:
 
     A backlog is looked at once where a stream is looked at often, so it has fewer chances to mislead.
     """
-    looks = max(1, min(seen, CALM_ITEMS) / max(step, USUAL_STEP))
-    saved = min(max(1, step / USUAL_STEP), CALM_ITEMS / USUAL_STEP / looks)
-    return THRESHOLD + 1.5 * log(max(1, seen / CALM_ITEMS)) - FEWER_LOOKS * log(saved)
+    fewer_looks = min(max(step, USUAL_STEP), CALM_ITEMS) / USUAL_STEP if 2 * step > seen else 1
+    return THRESHOLD + 1.5 * log(max(1, seen / CALM_ITEMS)) - FEWER_LOOKS * log(fewer_looks)
 
 
 class Scan:

@@ -1,4 +1,4 @@
-"""Fills out a small class with odd items that plainly belong to it, so that a few answers go a long way."""
+"""Fills out a small class with odd items that are nearer to it than to any other, so that few answers go far."""
 
 import numpy as np
 
@@ -7,8 +7,7 @@ from openworld.discovery.watch import Watch
 
 FULL_CLASS = 20  # examples and guesses together, beyond which a class needs no help
 PER_EXAMPLE = 4  # guesses that one example can vouch for
-MARGIN = 0.8  # squared distance to the class, as a share of that to any other, below which an item belongs
-LOOK = 24
+LOOK = 24  # items looked at around each example
 
 
 def look_alikes(watch: Watch, name: str, answered: np.ndarray, taken: np.ndarray) -> np.ndarray:
@@ -29,4 +28,4 @@ def look_alikes(watch: Watch, name: str, answered: np.ndarray, taken: np.ndarray
     to_others = np.where(examples.labels[nearest] == name, np.inf, distances).min(axis=1)
     ratios = to_own / to_others.clip(np.finfo(float).tiny)
     surest = np.argsort(ratios, kind="stable")[:room]
-    return np.asarray(pool.positions[rows[surest[ratios[surest] < MARGIN]]])
+    return np.asarray(pool.positions[rows[surest[ratios[surest] < 1]]])

@@ -11,10 +11,8 @@ from openworld.discovery.neighbours import Space
 from openworld.discovery.watch import Watch
 
 CANDIDATES = 1200  # bounds the time of a call
-NEIGHBOURS = 16
-POWER = 1.0
-FLOOR = 0.02
-RELATIVE = 1.0
+NEIGHBOURS = 16  # items that one answer can help
+FLOOR = 0.02  # no p-value counts as lower, or one-offs would outweigh classes
 
 
 def choose(watch: Watch, skipped: np.ndarray, count: int) -> list[int]:
@@ -30,11 +28,11 @@ def choose(watch: Watch, skipped: np.ndarray, count: int) -> list[int]:
     gaps = watch.examples.space.nearest(vectors, 1)[0].min(axis=1, initial=np.inf)
     scales = np.where(np.isfinite(gaps), gaps, distances[:, -1]).clip(np.finfo(float).tiny)
     gaps = scales.copy()
-    oddness = (-np.log(pool.p_values[rows].clip(FLOOR, 0.99))) ** POWER
+    oddness = -np.log(pool.p_values[rows].clip(FLOOR, 0.99))
 
     chosen: list[int] = []
     for _ in range(min(count, len(rows))):
-        relief = ((gaps[:, None] - distances).clip(0) / scales[:, None]) ** RELATIVE * oddness[:, None]
+        relief = (gaps[:, None] - distances).clip(0) * (oddness / scales)[:, None]
         worth = np.bincount(neighbours.ravel(), relief.ravel(), len(rows))
         worth[chosen] = -1
         chosen.append(int(worth.argmax()))
