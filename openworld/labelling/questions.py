@@ -10,7 +10,8 @@ from openworld.discovery.levels import ODD
 from openworld.discovery.neighbours import Space
 from openworld.discovery.watch import Watch
 
-CANDIDATES = 1200  # bounds the time of a call
+CANDIDATES, FEWEST_CANDIDATES = 1200, 300
+PRODUCTS = 6e9  # of candidates, examples and width; with those, this bounds the time of a call
 NEIGHBOURS = 16  # items that one answer can help
 FLOOR = 0.02  # no p-value counts as lower, or one-offs would outweigh classes
 
@@ -20,7 +21,8 @@ def choose(watch: Watch, skipped: np.ndarray, count: int) -> list[int]:
     pool = watch.pool
     askable = (pool.p_values <= max(ODD, watch.false_alarm_rate)) & ~pool.labelled & ~skipped
     rows = np.flatnonzero(askable & ~np.isin(watch.claims, [*watch.dismissed]))[::-1]  # the latest win ties
-    rows = rows[np.argsort(pool.p_values[rows].clip(FLOOR), kind="stable")[:CANDIDATES]]
+    room = int(np.clip(PRODUCTS / max(watch.examples.vectors.size, 1), FEWEST_CANDIDATES, CANDIDATES))
+    rows = rows[np.argsort(pool.p_values[rows].clip(FLOOR), kind="stable")[: max(room, count)]]
     if not len(rows):
         return []
     vectors = pool.vectors[rows]

@@ -23,6 +23,7 @@ from openworld.watching.outlook import Outlook
 from openworld.watching.reporter import Reporter
 
 MAX_LAG = 4000  # items; `ingest` leaves fewer than this for the next read. Large steps cost less for each item
+MAX_UNKNOWN_LAG = 1000  # the same for unknown ones, which are the costly part, going by their share so far
 MAX_ODD_PER_STEP = 2500  # a step's time grows with the square of these
 
 
@@ -45,7 +46,8 @@ class Watcher:
 
     def keep_up(self, now: Head) -> None:
         """Works off a backlog, unless someone else is at it."""
-        if now.last_position - now.watched_position < MAX_LAG:
+        lag = now.last_position - now.watched_position
+        if lag < MAX_LAG and lag * now.unknown < MAX_UNKNOWN_LAG * now.ingested:
             return
         try:
             with self.database.lock("watcher", wait=False) as taken:
