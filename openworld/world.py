@@ -139,7 +139,7 @@ class World:
         return inbox.groups(self._loop)
 
     def group(self, group_id: int) -> Group:
-        return inbox.groups(self._loop, group_id)[0]
+        return inbox.groups(self._loop, whole_number(group_id, "A group's id"))[0]
 
     def questions(self, count: int = 5) -> list[Question]:
         """The items most worth an answer. Each is offered until it is labelled or skipped."""
@@ -214,7 +214,9 @@ class World:
         `label` is the person's label for examples, and otherwise the verdict on arrival.
         """
         with self._catalogue() as catalogue:
-            return catalogue.page(status, label, search, before, after, limit) if ids is None else catalogue.named(ids)
+            if ids is None:
+                return catalogue.page(status, label, search, before, after, limit)
+            return catalogue.named(ids, filters=(status, label, search, before, after))
 
     def verdicts(self, *, after: int = 0, limit: int = 1000) -> list[Item]:
         """Ingested items from the position `after` on, without `content` and `current`: cheap enough for a feed."""

@@ -65,10 +65,11 @@ class Arrivals:
         count, errors, now = len(packed.contents), dict(packed.errors), time.time()
         given_ids = fields.parse_each(fields.one_per_item(ids, count, "ids"), fields.parse_id, errors)
         given_times = fields.parse_each(fields.one_per_item(times, count, "times"), fields.parse_time, errors)
+        records = fields.one_per_item(fields.as_records(metadata), count, "metadata")
         return cls(
             ids=fields.with_new_ids(given_ids),
             times=[now if moment is None else moment for moment in given_times],
-            metadata=fields.parse_each(fields.one_per_item(metadata, count, "metadata"), fields.pack_metadata, errors),
+            metadata=fields.parse_each(records, fields.pack_metadata, errors),
             contents=packed.contents,
             unreadable=frozenset(packed.errors),
             errors=errors,

@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from openworld.errors import ConflictError, NotFoundError, OpenWorldError
-from openworld.intake.fields import as_list, parse_id
+from openworld.intake.fields import as_list, is_gap, parse_id, whole_number
 from openworld.labelling.inference import FULL_CLASS, look_alikes
 from openworld.labelling.learner import Desk, Plan
 from openworld.recognition.names import class_name
@@ -36,7 +36,7 @@ def label(desk: Desk, item_ids: Iterable[Any], name: Any, expected: Mapping[Any,
 def _refuse_if_changed(db: Connection, expected: Mapping[Any, Any]) -> None:
     if not isinstance(expected, Mapping):
         raise OpenWorldError("`expected` must be a dict from each item's id to the label that you saw, or None.")
-    seen = {parse_id(item_id): None if name is None else class_name(name) for item_id, name in expected.items()}
+    seen = {parse_id(item_id): None if is_gap(name) else class_name(name) for item_id, name in expected.items()}
     rows = rows_by_id(db, list(seen))
     current = log.labels_at(db, [row.position for row in rows])
     for row in rows:
@@ -80,8 +80,9 @@ def without_orphans(db: Connection, changes: Sequence[Change]) -> list[Change]:
 
 
 def dismiss(desk: Desk, group_id: int) -> Plan:
+    group_id = whole_number(group_id, "A group's id")
     size = len(desk.outlook.members(group_id))
-    return Plan("dismiss", f"Dismissed group {group_id} of {counted(size, 'item')}", target=int(group_id))
+    return Plan("dismiss", f"Dismissed group {group_id} of {counted(size, 'item')}", target=group_id)
 
 
 def rename(desk: Desk, old: Any, new: Any) -> Plan:

@@ -63,12 +63,10 @@ def teach(learner: Learner, arrivals: Arrivals, labels: Iterable[Any], by: str |
 
 
 def _class_names(arrivals: Arrivals, labels: Iterable[Any]) -> list[str]:
-    given, errors = (
-        fields.one_per_item(fields.as_list(labels, "labels"), len(arrivals.ids), "labels"),
-        dict(arrivals.errors),
-    )
-    names = fields.parse_each(["" if label is None else label for label in given], class_name, errors)
-    fields.raise_first(errors)
+    given, errors = fields.one_per_item(() if labels is None else labels, len(arrivals.ids), "labels"), dict[int, str]()
+    names = fields.parse_each(given, class_name, errors)
+    missing = {place: "It has no label; teach only labelled items." for place, name in enumerate(names) if not name}
+    fields.raise_first(missing | errors | arrivals.errors)
     return [name for name in names if name]
 
 

@@ -98,6 +98,8 @@ class Database:
     @contextmanager
     def lock(self, name: Lock, *, wait: bool = True) -> Iterator[bool]:
         """Excludes other threads and processes, and is freed if its holder dies. Yields whether it was taken."""
+        if self.file and not self.file.exists():  # SQLite would go on writing to the open file, which nobody can read
+            raise StorageError(f"{self.file} has been deleted or moved while it was open. Nothing was changed.")
         if not self._thread_locks[name].acquire(blocking=wait):
             yield False
             return

@@ -69,7 +69,7 @@ def _aside(folder: Path, address: str | None) -> Iterator[Path]:
         with TemporaryDirectory(dir=folder, prefix=".new-") as scratch:
             file = Path(scratch, ADDRESS_FILE if address else SQLITE_FILE)
             file.touch(0o600)  # items and passwords are private
-            file.write_text(address or "")
+            file.write_text(str(address or ""))
             yield file.parent
             file.rename(folder / file.name)
     except OSError as error:

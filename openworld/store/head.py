@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection, select
 
+from openworld.errors import OpenWorldError
 from openworld.records import Kind
 from openworld.store.bulk import upsert
 from openworld.store.schema import bookmarks, head
@@ -60,6 +61,9 @@ def bookmark(db: Connection, name: str) -> Any:
 
 
 def set_bookmark(db: Connection, name: str, value: Any) -> None:
-    data = orjson.dumps(value)
+    try:
+        data = orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+    except TypeError as error:
+        raise OpenWorldError(f"A bookmark must fit in JSON: {error}.") from error
     insert = upsert(db, bookmarks).values(name=name, value=data)
     db.execute(insert.on_conflict_do_update(index_elements=["name"], set_={"value": data}))

@@ -92,6 +92,13 @@ def classes_changed(db: Connection, after_event: int) -> set[str]:
     return {name for pair in db.execute(query) for name in pair if name is not None}
 
 
+def renamings(db: Connection) -> list[tuple[str, str]]:
+    """The old and the new name in each rename and merge that is in force, oldest first."""
+    moves = select(events.c.id).where(events.c.kind.in_(["rename", "merge"]), ~events.c.undone)
+    query = select(changes.c.event_id, changes.c.old_label, changes.c.new_label).where(changes.c.event_id.in_(moves))
+    return [(old, new) for _, old, new in db.execute(query.distinct().order_by(changes.c.event_id))]
+
+
 def last_change_of(db: Connection, position: int) -> int:
     """The latest event still in force that changed this item, or failing that the latest of all."""
     query = select(events.c.id).join(changes, changes.c.event_id == events.c.id).where(changes.c.position == position)

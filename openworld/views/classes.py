@@ -22,8 +22,11 @@ class Auditor:
         doubted = Counter(examples.labels[row] for row, *_ in suspects.suspects(examples.labels, neighbours))
         rates = self._loop.keeper.current().recognizer.false_alarm_rates()
         with self._loop.database.read() as db:
-            sizes, seen = log.class_sizes(db), traffic.per_class(db)
-        return [ClassHealth(name, n, seen.get(name, 0), rates.get(name), doubted[name]) for name, n in sizes.items()]
+            sizes, seen, renamings = log.class_sizes(db), Counter(traffic.per_class(db)), log.renamings(db)
+        for old, new in renamings:  # verdicts keep the name that they were given under
+            if old not in sizes:
+                seen[new] += seen.pop(old, 0)
+        return [ClassHealth(name, n, seen[name], rates.get(name), doubted[name]) for name, n in sizes.items()]
 
     def suspects(self, limit: int) -> list[Suspect]:
         examples, neighbours = self._neighbours()

@@ -6,6 +6,7 @@ import numpy as np
 
 from openworld.errors import OpenWorldError
 from openworld.intake.arrivals import Arrivals
+from openworld.intake.fields import is_frame
 from openworld.loop import Loop
 from openworld.records import Explanation
 from openworld.store import items
@@ -17,8 +18,10 @@ NEAREST_EXAMPLES = 5
 
 
 def of_item(loop: Loop, item: Any) -> Explanation:
-    is_frame = hasattr(item, "columns")  # a one-row DataFrame is a batch already
-    rows = Arrivals.check(loop.codec, item if is_frame else [item]).rows(loop.keeper.current(), None)
+    if loop.settings.kind == "table" and hasattr(item, "to_frame"):  # a row of a DataFrame
+        item = item.to_dict()
+    batch = item if is_frame(item) else [item]
+    rows = Arrivals.check(loop.codec, batch).rows(loop.keeper.current(), None)
     if len(rows) != 1:
         raise OpenWorldError(f"Explain one item at a time, not {len(rows)}.")
     return _explain(loop, rows[0])

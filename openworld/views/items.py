@@ -10,6 +10,7 @@ from openworld.encoders.base import Codec
 from openworld.errors import NotFoundError, OpenWorldError
 from openworld.intake import fields
 from openworld.recognition import Verdicts
+from openworld.recognition.names import class_name
 from openworld.records import Item, ItemStatus, Verdict
 from openworld.snapshots.snapshot import Snapshot
 from openworld.store import items, log
@@ -43,8 +44,10 @@ class Catalogue:
     def __init__(self, db: Connection, codec: Codec, snapshot: Snapshot) -> None:
         self.db, self.codec, self.snapshot = db, codec, snapshot
 
-    def named(self, item_ids: Iterable[Any]) -> list[Item]:
+    def named(self, item_ids: Iterable[Any], filters: Iterable[Any]) -> list[Item]:
         """In the order given, less those that have been pruned or erased."""
+        if any(each is not None for each in filters):
+            raise OpenWorldError("Give either `ids` or filters for a page of items, not both.")
         ids = _parsed(item_ids)
         found = items.by_id(self.db, ids)
         return self.describe([found[item_id] for item_id in ids if item_id in found])
@@ -62,6 +65,7 @@ class Catalogue:
             raise OpenWorldError(f"The status must be one of {', '.join(get_args(ItemStatus))}, not {status!r}.")
         before, after = fields.optional_number(before, "`before`"), fields.optional_number(after, "`after`")
         limit, found, scanned = fields.whole_number(limit, "The limit"), list[Item](), 0
+        label, search = None if label is None else class_name(label), None if search is None else str(search)
         arrival_label = None if status == "example" else label
         sieved = bool(search or arrival_label)
         size = SCAN_BATCH if sieved else limit
@@ -79,7 +83,7 @@ class Catalogue:
     def describe(self, rows: Sequence[ItemRow], *, brief: bool = False) -> list[Item]:
         """`brief` leaves out the content and the current verdict, which are most of the work."""
         labels = log.labels_at(self.db, [row.position for row in rows])
-        said = {position: label for position, label in labels.items() if label.source != "inferred"}
+        said = {position: label for position, label in labels.items() if log.said(label)}
         people = log.labellers(self.db, {label.event_id for label in said.values()})
         current = {} if brief else self._current(rows)
         return [

@@ -8,6 +8,8 @@ from sqlalchemy import Connection
 from openworld.discovery.watch import Watch
 from openworld.encoders import encoder_name
 from openworld.errors import OpenWorldError
+from openworld.intake.fields import whole_number
+from openworld.recognition.checks import as_rate
 from openworld.records import Status, Traffic
 from openworld.store import findings, head, log, traffic
 from openworld.watching.outlook import Outlook
@@ -36,11 +38,13 @@ def status(db: Connection, outlook: Outlook) -> Status:
 
 
 def unknown_share_at(watch: Watch, rate: float) -> float | None:
+    rate = as_rate(rate)
     return float((watch.current_p_values()[-PREVIEW_ITEMS:] <= rate).mean()) if len(watch.recent) else None
 
 
 def traffic_since(db: Connection, since: float | None, slices: int) -> list[Traffic]:
     """About that many equal slices, up to the latest item; empty ones are included."""
+    slices = whole_number(slices, "The number of slices")
     if not 1 <= slices <= MAX_SLICES:
         raise OpenWorldError(f"The number of slices must be from 1 to {MAX_SLICES:,}, not {slices}.")
     extent = traffic.extent(db)
