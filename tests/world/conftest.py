@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.processes import Postgres, program
 from openworld import World
 
 
@@ -41,9 +42,39 @@ def make_blobs():
     return Blobs
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "stores(*names): the databases to run on; the default is SQLite alone")
+
+
+def pytest_generate_tests(metafunc):
+    if (stores := metafunc.definition.get_closest_marker("stores")) and "database" in metafunc.fixturenames:
+        metafunc.parametrize("database", stores.args, indirect=True)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not program("postgres"):
+        pytest.skip("PostgreSQL is not installed")
+    with Postgres() as server:
+        server.execute("ALTER SYSTEM SET fsync = off")  # nothing here crashes it, and the waits double the time
+        server.execute("SELECT pg_reload_conf()")
+        yield server
+
+
 @pytest.fixture
-def empty(tmp_path):
-    with World.create(tmp_path / "world", kind="vector") as world:
+def database(request):
+    """What to give `World.create`: None for SQLite, or the URL of an empty database."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        yield None
+        return
+    server = request.getfixturevalue("postgres")
+    yield (url := server.new_database())
+    server.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")  # cheap while its files are only in memory
+
+
+@pytest.fixture
+def empty(tmp_path, database):
+    with World.create(tmp_path / "world", kind="vector", database=database) as world:
         yield world
 
 

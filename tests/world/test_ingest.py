@@ -1,11 +1,15 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from openworld import NotFoundError, OpenWorldError, World
 from openworld.errors import BadItem
+
+pytestmark = pytest.mark.stores("sqlite", "postgresql")
 
 
 def test_an_ingested_item_reads_back_whole_after_reopening(world, blobs):
@@ -19,6 +23,16 @@ def test_an_ingested_item_reads_back_whole_after_reopening(world, blobs):
     assert np.array_equal(first.content, vectors[0])
     assert (first.time, second.time, first.metadata) == (when, when, {"from": "é\0"})
     assert (first.verdict.label, second.verdict.label, first.verdict.p_value) == ("0", None, receipt.p_values[0])
+
+
+def test_ids_times_and_metadata_may_come_from_pandas_with_gaps(world, blobs):
+    frame = pd.DataFrame({"id": [1000, None], "time": pd.array(["1600000000", None], "string")})
+    frame["due"] = pd.to_datetime(["2020-01-01", None])
+    receipt = world.ingest(blobs.centres[:2], ids=frame["id"], times=frame["time"], metadata=frame[["due"]])
+    assert (receipt.errors, receipt.ids[0], world.item(1000).time.timestamp()) == ({}, "1000", 1.6e9)
+    assert receipt.metadata == [{"due": "2020-01-01 00:00:00"}, {"due": None}]
+    assert [item.id for item in world.items(label=0)] == ["1000"]
+    assert len(world.traffic(slices=np.int64(3))) == 3
 
 
 def test_reading_and_ingesting_leave_the_model_alone(world, blobs, scores):
@@ -38,6 +52,8 @@ def test_reading_and_ingesting_leave_the_model_alone(world, blobs, scores):
         (BadItem("{oops", "not JSON"), {}, "not JSON"),
         (None, {"times": [None, "yesterday", None]}, "time"),
         (None, {"times": [None, 1.7e12, None]}, "seconds"),
+        (None, {"times": [None, np.zeros(2), None]}, "time"),
+        (None, {"ids": ["a", 2.0**53, "c"]}, "id"),
         (None, {"ids": ["a", 2.5, "c"]}, "id"),
         (None, {"ids": ["a", "nul\0", "c"]}, "NUL"),
         (None, {"metadata": [None, "text", None]}, "dict"),
@@ -82,6 +98,12 @@ def test_a_repeat_gets_its_first_verdict_though_the_model_has_moved_on(world, bl
         (lambda w, x: w.teach(x, ["a", " "]), "Row 1"),
         (lambda w, x: w.teach(x, ["a"]), "2 items and 1 labels"),
         (lambda w, x: w.teach(x, "ab"), "list"),
+        (lambda w, x: w.teach(x, {"a", "b"}), "order"),
+        (lambda w, x: w.teach(x, pd.Series([1, None])), "Row 1: It has no label"),
+        (lambda w, x: w.teach(x[:1], pd.DataFrame({"label": ["a"]})), "one column"),
+        (lambda w, x: w.group(None), "None"),
+        (lambda w, x: w.items(ids=["a"], status="bad"), "not both"),
+        (lambda w, x: w.traffic(slices=2.5), "slices"),
         (lambda w, x: w.teach(x, ["a", "a"], ids=["same", "same"]), "other content"),
         (lambda w, x: w.teach([x[0], x[0]], ["a", "b"], ids=["same", "same"]), "twice"),
         (lambda w, x: w.recognize([x[0], x[1] * np.nan]), "Row 1"),
@@ -94,6 +116,7 @@ def test_a_repeat_gets_its_first_verdict_though_the_model_has_moved_on(world, bl
         (lambda w, x: setattr(w, "false_alarm_rate", 5), "rate"),
     ],
 )
+@pytest.mark.stores("sqlite")  # most never reach the database
 def test_a_refused_call_names_the_cause_and_changes_nothing(world, blobs, call, message):
     before = world.status(), world.history(), len(world.items(limit=1000))
     with pytest.raises(OpenWorldError, match=message):
@@ -119,6 +142,13 @@ def test_traffic_follows_the_items_own_times(world, blobs):
     slices = world.traffic(slices=21)
     busy = [((each.start - start).days, each.known, each.unknown) for each in slices if each.known or each.unknown]
     assert busy == [(0, {"0": 2}, 0), (10, {}, 1), (20, {"1": 1}, 0)]
+
+
+def test_two_handles_that_bring_the_same_ids_at_once_store_them_once(world, blobs):
+    vectors = blobs.mix(200)[0]
+    with World.open(world.path) as other, ThreadPoolExecutor() as threads:
+        receipts = list(threads.map(lambda each: each.ingest(vectors, ids=range(200)), [world, other]))
+    assert sorted(len(receipt.repeats) for receipt in receipts) == [0, 200] and world.status().items == 200
 
 
 def test_handles_in_several_threads_share_one_world(world, make_blobs):

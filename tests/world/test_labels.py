@@ -3,6 +3,8 @@ import pytest
 
 from openworld import ConflictError, NotFoundError, World
 
+pytestmark = pytest.mark.stores("sqlite", "postgresql")
+
 
 def ids_of(truth, number):
     return [item_id for item_id, each in truth.items() if each == number]
@@ -78,12 +80,25 @@ def test_each_person_can_take_back_their_own_last_action(world, blobs):
     first, second = blobs.feed(world, 0, c5=1, c6=1)
     world.label([first], "a", by="ana")
     world.label([second], "b", by="ben")
-    with pytest.raises(ConflictError, match=r"ben .* 'b'"):
-        world.label([second], "c", by="ana", only_unlabelled=True)
     world.undo(by="ana", only_own=True)
     assert [(item.label, item.labelled_by) for item in world.items(ids=[first, second])] == [(None, None), ("b", "ben")]
     with pytest.raises(NotFoundError):
         world.undo(by="ana", only_own=True)
+
+
+def test_a_label_that_has_changed_since_it_was_seen_is_a_conflict(world, blobs):
+    first, guessed, *_ = blobs.feed(world, 0, c5=5)
+    world.label([first], "a", by="ana", expected={first: None})
+    with pytest.raises(ConflictError, match=r"^ana has already labelled .* as 'a'"):
+        world.label([guessed, first], "b", expected={guessed: None, first: None})
+    world.rename("a", "b", by="ben")
+    with pytest.raises(ConflictError, match=r"^ben .* from 'a' to 'b'"):
+        world.label([first], "c", expected={first: "a"})
+    world.label([guessed, first], "c", expected={guessed: None, first: "b"})
+    world.undo(by="cy")
+    with pytest.raises(ConflictError, match=r"^cy .* from 'c' to no label"):
+        world.label([guessed], "d", expected={guessed: "c"})
+    assert [item.label for item in world.items(ids=[first, guessed])] == ["b", None]
 
 
 @pytest.mark.parametrize("name", ["unknown", "None", "0", "-1", "ünï 名", "a'b\"; --", "x" * 200])
@@ -131,6 +146,44 @@ def test_suspect_labels_and_twin_classes_are_listed(world, blobs):
     assert {each.name: each.suspects for each in world.class_health()} == {"0": 0, "1": 1, "2": 0, "3": 0}
     world.teach(blobs.draw([3] * 50), ["three"] * 50)
     assert [pair.names for pair in world.look_alikes()] == [("3", "three")]
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1])
+def test_the_audit_after_each_edit_is_that_of_a_fresh_look(empty, scale):
+    rng = np.random.default_rng(0)
+
+    def teach(count, names):
+        return empty.teach(scale * rng.standard_normal((count, 3)), rng.choice(names, count))
+
+    ids = teach(300, [*"aaaaabc"])
+    edits = [
+        lambda: teach(1, ["b"]),
+        lambda: teach(25, ["c", "d"]),
+        lambda: empty.label(ids[:9], "d"),
+        lambda: empty.forget("b"),
+        lambda: empty.undo(),
+        lambda: empty.erase(ids[20:30]),
+    ]
+    for edit in edits:
+        assert empty.suspects()
+        edit()
+        with World.open(empty.path) as fresh:
+            assert (empty.suspects(500), empty.look_alikes()) == (fresh.suspects(500), fresh.look_alikes())
+
+
+def test_a_class_keeps_its_traffic_through_a_rename_and_a_merge(world, blobs):
+    world.ingest(blobs.centres[[0, 0, 1, 2]])
+    world.rename("0", "zero")
+    world.ingest(blobs.centres[:1])
+    world.merge(["zero", "1"], "both")
+    assert {each.name: each.traffic for each in world.class_health()} == {"both": 4, "2": 1, "3": 0}
+
+
+def test_a_skipped_item_is_never_asked_about_again(world, blobs):
+    blobs.feed(world, 0, c5=5)
+    (first,) = world.questions(1)
+    world.skip(first.item_id), world.skip(first.item_id)
+    assert first.item_id not in [question.item_id for question in world.questions(5)]
 
 
 def test_the_map_keeps_each_class_together(world, blobs):

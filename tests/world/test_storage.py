@@ -1,30 +1,52 @@
-import sqlite3
-from contextlib import closing
+import shutil
 from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import mkdtemp
 
 import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import create_engine
+from sqlalchemy import NullPool, create_engine, text
 
-from openworld import NotFoundError, OpenWorldError, World
+from openworld import NotFoundError, OpenWorldError, StorageError, World
 from openworld.store.schema import metadata
 
-
-def run_sql(world, statement):
-    with closing(sqlite3.connect(world.path / "world.db")) as db, db:
-        return db.execute(statement).fetchall()
+pytestmark = pytest.mark.stores("sqlite", "postgresql")
 
 
-def test_the_migrations_build_the_schema_that_the_code_expects(empty):
-    engine = create_engine(f"sqlite:///{empty.path / 'world.db'}")
-    with engine.connect() as db:
+@pytest.fixture
+def connect(empty, database):
+    """Opens a transaction behind the world's back."""
+    url = database.replace("://", "+psycopg://") if database else f"sqlite:///{empty.path / 'world.db'}"
+    return create_engine(url, poolclass=NullPool).begin
+
+
+@pytest.fixture
+def run_sql(connect):
+    def run(statement):
+        with connect() as db:
+            result = db.execute(text(statement))
+            return result.all() if result.returns_rows else None
+
+    return run
+
+
+def test_the_migrations_build_the_schema_that_the_code_expects(connect):
+    with connect() as db:
         assert compare_metadata(MigrationContext.configure(db), metadata) == []
-    engine.dispose()
 
 
-def test_creating_and_opening_refuse_clearly(world, tmp_path):
+@pytest.mark.stores("postgresql")
+def test_a_database_holds_one_world_and_its_folder_only_the_address(world, database, tmp_path):
+    assert [file.name for file in world.path.iterdir()] == ["database.url"]
+    with pytest.raises(OpenWorldError, match="already holds a world"):
+        World.create(tmp_path / "second", kind="vector", database=database)
+    with pytest.raises(StorageError, match="nowhere"):
+        World.create(tmp_path / "third", kind="vector", database=f"{database}nowhere")
+
+
+def test_creating_and_opening_refuse_clearly(world, run_sql, tmp_path):
     with pytest.raises(OpenWorldError, match="already holds a world"):
         World.create(world.path, kind="text")
     for choice in ({"kind": "video"}, {"kind": "vector", "model": "magic"}, {"kind": "vector", "database": "nonsense"}):
@@ -32,7 +54,7 @@ def test_creating_and_opening_refuse_clearly(world, tmp_path):
             World.create(tmp_path / "new", **choice)
     with pytest.raises(OpenWorldError, match="no world"):
         World.open(tmp_path / "new")
-    run_sql(world, "UPDATE alembic_version SET version_num = '999'")
+    run_sql("UPDATE alembic_version SET version_num = '999'")
     with pytest.raises(OpenWorldError, match="newer"):
         World.open(world.path)
     world.close()
@@ -45,25 +67,32 @@ def test_creating_and_opening_refuse_clearly(world, tmp_path):
     [
         "UPDATE parts SET data = substr(data, 1, 40)",
         "DELETE FROM parts WHERE length(data) > 2000",
-        "UPDATE snapshots SET manifest = x'00'",
-        "UPDATE watch SET data = x'00'",
+        "UPDATE snapshots SET manifest = substr(manifest, 1, 1)",
+        "UPDATE watch SET data = substr(data, 1, 1)",
     ],
 )
-def test_damaged_derived_state_is_rebuilt(world, blobs, scores, damage):
+def test_damaged_derived_state_is_rebuilt(world, blobs, scores, run_sql, damage):
     blobs.feed(world, 50, c5=30)
     world.dismiss(world.groups()[0].id)
     before = scores(world)
-    run_sql(world, damage)
+    run_sql(damage)
     with World.open(world.path) as again:
         assert scores(again)[:2] == before[:2]
         blobs.feed(again, 50, c6=30)
         assert len(again.alerts()) == 2 and len(again.groups()) == 1
 
 
-def test_old_snapshots_do_not_pile_up(world, blobs):
+@pytest.mark.stores("sqlite")
+def test_nothing_is_acknowledged_once_the_folder_is_gone(world, blobs):
+    shutil.rmtree(world.path)
+    with pytest.raises(StorageError, match="deleted or moved"):
+        world.ingest(blobs.draw([0]))
+
+
+def test_old_snapshots_do_not_pile_up(world, blobs, run_sql):
     for item_id in blobs.feed(world, 60):
         world.label([item_id], "0")
-    assert run_sql(world, "SELECT count(*) FROM snapshots")[0][0] < 30
+    assert run_sql("SELECT count(*) FROM snapshots")[0][0] < 30
     for _ in range(60):
         world.undo()
     assert world.classes() == dict.fromkeys("0123", 60)
@@ -91,20 +120,27 @@ def test_prune_takes_only_old_items_that_were_never_labelled(world, blobs):
     assert world.classes()["brief"] == 1
 
 
-def test_erase_leaves_no_trace_in_the_files_or_the_model(tmp_path):
+def test_erase_leaves_no_trace_in_the_files_or_the_model(tmp_path, database):
     rng = np.random.default_rng(0)
 
     def rows(count, size, colour):
         return [{"size": size + rng.normal(), "colour": colour} for _ in range(count)]
 
-    with World.create(tmp_path / "world", kind="table") as world:
+    def stored(world):
+        """PostgreSQL's own files are its administrator's business, so there it is every row, through a backup."""
+        folder = Path(mkdtemp(dir=tmp_path)) if database else world.path
+        if database:
+            world.backup(folder)
+        return b"".join(file.read_bytes() for file in folder.iterdir())
+
+    with World.create(tmp_path / "world", kind="table", database=database) as world:
         world.teach(rows(40, 0, "red") + rows(40, 9, "blue"), ["a"] * 40 + ["b"] * 40)
         secret = world.ingest(rows(20, 30, "top-secret-shade"), metadata=[{"note": "top-secret-note"}] * 20).ids
         world.label(world.groups()[0].item_ids[:10], "c")
         world.refit()
-        assert b"top-secret" in b"".join(file.read_bytes() for file in world.path.iterdir())
+        assert b"top-secret" in stored(world)
         world.erase(secret)
-        assert b"top-secret" not in b"".join(file.read_bytes() for file in world.path.iterdir())
+        assert b"top-secret" not in stored(world)
         assert world.recognize(rows(1, 30, "top-secret-shade")).labels == [None]
         assert (world.classes(), world.groups(), world.alerts()[0].item_ids) == ({"a": 40, "b": 40}, [], [])
         world.undo()
