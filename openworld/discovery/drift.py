@@ -15,6 +15,7 @@ CLASS_ITEMS = 40  # a class's latest items, whose fit must be poor
 POOR_FIT = 0.2  # mean p-value; 0.5 is expected
 GOOD_FIT = 0.35  # what it must have been before, and return to before it can drift again
 HISTORY = 2000  # items that ADWIN looks back over
+GROUPED_SHARE = 0.25
 SHOWN = 50  # items named in an alert
 # Nats of evidence that a class's well-fitting items have thinned out, before it is said to have moved: to a group
 # that has just appeared beside it, or to one that is far off or is looked at again and again.
@@ -48,12 +49,10 @@ def drift(watch: Watch) -> tuple[frozenset[str], list[Finding]]:
     unknown, bound = p_values[-HISTORY:] <= rate, _rate_bound(watch)
     if len(unknown) >= RATE_ITEMS and unknown[-3 * RATE_ITEMS :].mean() <= (rate + bound) / 2:
         drifting.discard(RATE)
-    elif len(unknown) >= RATE_ITEMS and not drifting and unknown[-RATE_ITEMS:].mean() > bound:
+    elif len(unknown) >= RATE_ITEMS and not drifting and unknown[-RATE_ITEMS:].mean() > bound and not _news(watch):
         regime = unknown[_latest_regime(unknown) :]
-        share = float(regime.mean())
-        if len(regime) * _divergence(share, bound) >= threshold(watch.seen) and len(
-            rows := odd_items(p_values >= 0, rate)
-        ):
+        share, rows = float(regime.mean()), odd_items(p_values >= 0, rate)
+        if len(rows) and len(regime) * _divergence(share, bound) >= threshold(watch.seen):
             drifting.add(RATE)
             findings.append(Finding(watch.pool.take(rows), unknown_share=share))
     return frozenset(drifting), findings
@@ -77,6 +76,13 @@ def moved_class(watch: Watch, members: np.ndarray, first_look: bool) -> str | No
         if ever and 0 < since < 1 and ever * _divergence(1 - observed / ever, 1 - since) >= bar:
             return str(name)
     return None
+
+
+def _news(watch: Watch) -> bool:
+    """Whether announced groups hold so many of the latest unknowns that naming them is the better advice."""
+    latest = watch.unknown & (watch.pool.arrivals >= watch.seen - RATE_ITEMS)
+    announced = np.isin(watch.claims[latest], [*set(watch.quiet) - watch.dismissed])
+    return bool(announced.sum() > GROUPED_SHARE * len(announced))
 
 
 def _unexplained(watch: Watch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

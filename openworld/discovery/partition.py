@@ -20,6 +20,15 @@ def partition(vectors: np.ndarray, class_variance: float) -> list[np.ndarray]:
 
     What is no wider than `class_variance` stays whole, since real classes have clumps of their own.
     """
+    # A few copies would be each other's neighbours, and make every handful of items look closed. A flood stays whole.
+    twins = Space(vectors).twins()
+    stand_ins = np.unique(twins, return_index=True)[1][twins]
+    stand_ins = np.where(np.bincount(twins)[twins] < MIN_GROUP, stand_ins, np.arange(len(twins)))
+    rows = np.unique(stand_ins)
+    return [np.flatnonzero(np.isin(stand_ins, rows[part])) for part in _cut(vectors[rows], class_variance)]
+
+
+def _cut(vectors: np.ndarray, class_variance: float) -> list[np.ndarray]:
     points = vectors - vectors.mean(axis=0, dtype=np.float64)
     if len(points) < 2 * MIN_GROUP or _variance(points) <= class_variance:
         return [np.arange(len(points))]

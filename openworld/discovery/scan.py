@@ -18,8 +18,8 @@ LOCAL = 16  # the nearest points, whose classes say how busy the known traffic i
 
 THRESHOLD = 14.0  # nats; the ratio is the largest of many, so this is far above a single test's
 CALM_ITEMS = 6000  # up to which the threshold stays there
-USUAL_STEP = 100  # items between looks, for which it is set
-FEWER_LOOKS = 1.25  # nats less for each e-fold fewer looks, as measured on calm backlogs
+FIRST_LOOK_THRESHOLD = 9.0  # about as many false alerts from one look as the other gives from sixty
+FIRST_ITEMS = 300  # so few that all looks at them count as one
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ def threshold(seen: int, step: int = 1) -> float:
 
     A backlog is looked at once where a stream is looked at often, so it has fewer chances to mislead.
     """
-    fewer_looks = min(max(step, USUAL_STEP), CALM_ITEMS) / USUAL_STEP if 2 * step > seen else 1
-    return THRESHOLD + 1.5 * log(max(1, seen / CALM_ITEMS)) - FEWER_LOOKS * log(fewer_looks)
+    base = FIRST_LOOK_THRESHOLD if 2 * step > seen or seen <= FIRST_ITEMS else THRESHOLD
+    return base + 1.5 * log(max(1, seen / CALM_ITEMS))
 
 
 class Scan:

@@ -106,6 +106,19 @@ def test_a_flood_of_copies_is_one_group_and_hides_no_other(world, blobs):
     assert kinds(world) == ["new_class"] * 2
 
 
+def test_items_that_come_twice_raise_no_more_alerts(empty, blobs):
+    vectors = blobs.mix(160)[0]
+    for _ in range(3):
+        empty.ingest(vectors)
+        assert len(empty.alerts()) == len(empty.groups()) == 4
+
+
+def test_a_dozen_items_are_enough_in_a_small_world(empty, blobs):
+    blobs.teach(empty, each=15)
+    truth = blobs.feed(empty, 48, c5=12)
+    assert [classes_in(alert, truth) for alert in empty.alerts()] == [{5: 12}]
+
+
 def test_a_slow_trickle_is_announced_and_what_is_held_stays_bounded(world, blobs):
     truth, held = {}, []
     for thousand in range(40):
