@@ -44,7 +44,7 @@ class Loop:
         if arrivals.ids and not encoding.encoder.fitted:
             if encoding.encoder.learns:
                 raise OpenWorldError("This world's encoder learns from its data; teach or ingest some items first.")
-            encoding = fit_encoding(encoding, dict(zip(arrivals.ids, arrivals.contents, strict=True)), None)
+            encoding = fit_encoding(encoding, dict(arrivals.good_contents()), None)
         arrivals = arrivals.encoded(encoding)
         raise_first(arrivals.errors)
         return np.empty((0, 0), np.float32) if arrivals.vectors is None else np.array(arrivals.vectors)
@@ -66,7 +66,7 @@ class Loop:
     def ingest(self, items: Any, *fields: Iterable[Any] | None) -> Receipt:
         """F on a stream: each item is stored with its verdict, and discovery takes it from there."""
         arrivals = Arrivals.check(self.codec, items, *fields)
-        snapshot = self.keeper.for_arrivals(arrivals)
+        snapshot = self.keeper.for_arrivals(arrivals.good_contents())
         arrivals = arrivals.encoded(snapshot.encoding)
         rows = arrivals.rows(snapshot, arrivals.verdicts(snapshot))
         with self.database.write() as db:

@@ -6,13 +6,13 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from openworld.intake.lookup import rows_by_id
 from openworld.loop import Loop
 from openworld.snapshots import fitting
 from openworld.snapshots.keeper import SCALING_ITEMS, publish
 from openworld.snapshots.snapshot import Snapshot
 from openworld.store import findings, head, items, log, models, traffic
 from openworld.store.items import ItemRow
-from openworld.views.items import rows_by_id
 
 PRUNE_BATCH = 2000  # items per transaction, so that a live stream waits only briefly
 

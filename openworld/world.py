@@ -12,6 +12,7 @@ import numpy as np
 from openworld import founding, upkeep
 from openworld.intake.arrivals import Receipt
 from openworld.intake.fields import optional_number, required_time, whole_number
+from openworld.intake.lookup import event_row, rows_by_id
 from openworld.labelling import edits, undo
 from openworld.loop import Loop
 from openworld.recognition import Verdicts
@@ -35,7 +36,7 @@ from openworld.store import findings, folder, head, log
 from openworld.store import items as stored_items
 from openworld.views import explanation, history, inbox, stream
 from openworld.views.classes import Auditor
-from openworld.views.items import Catalogue, rows_by_id
+from openworld.views.items import Catalogue
 from openworld.views.map import draw_map
 
 Ids = Iterable[str | int]
@@ -226,7 +227,7 @@ class World:
 
     def event(self, event_id: int) -> Event:
         with self._database.read() as db:
-            return history.as_event(history.event_row(db, event_id))
+            return history.as_event(event_row(db, event_id))
 
     def history(self, *, before: int | None = None, limit: int = 100) -> list[Event]:
         """Newest first; `before` is an event's id."""

@@ -1,7 +1,7 @@
 """A batch of items on its way in, and the receipt that its sender gets."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import nan
 from typing import Any, Self
@@ -78,6 +78,11 @@ class Arrivals:
     @property
     def good(self) -> list[int]:
         return [place for place in range(len(self.ids)) if place not in self.errors]
+
+    def good_contents(self) -> Iterator[tuple[str, bytes]]:
+        """With their ids."""
+        for place in self.good:
+            yield self.ids[place], self.contents[place]
 
     def encoded(self, encoding: Encoding) -> Self:
         good = self.good

@@ -12,6 +12,7 @@ from uuid import UUID
 import numpy as np
 import orjson
 
+from openworld.encoders.packing import is_data_frame
 from openworld.errors import BadRowError, OpenWorldError
 
 T = TypeVar("T")
@@ -36,15 +37,11 @@ def one_per_item(values: Iterable[Any] | None, count: int, name: str) -> list[An
 
 
 def as_list(values: Iterable[Any], name: str) -> list[Any]:
-    if is_frame(values):  # iterating it would give the names of its columns
+    if is_data_frame(values):  # iterating it would give the names of its columns
         raise OpenWorldError(f"The {name} must be a list or one column, such as frame['name'], not a DataFrame.")
     if isinstance(values, str | bytes | Mapping) or not np.iterable(values):
         raise OpenWorldError(f"The {name} must be a list, not a single {type(values).__name__}.")
     return list(values)
-
-
-def is_frame(value: Any) -> bool:
-    return hasattr(value, "columns")
 
 
 def is_gap(value: Any) -> bool:
@@ -115,7 +112,7 @@ def required_time(value: Any) -> float:
 
 def as_records(metadata: Any) -> Iterable[Any] | None:
     """A DataFrame's rows as dicts; anything else as it is."""
-    records: Iterable[Any] | None = metadata.to_dict("records") if hasattr(metadata, "itertuples") else metadata
+    records: Iterable[Any] | None = metadata.to_dict("records") if is_data_frame(metadata) else metadata
     return records
 
 

@@ -8,13 +8,13 @@ from sqlalchemy import Connection
 
 from openworld.errors import ConflictError, NotFoundError, OpenWorldError
 from openworld.intake.fields import as_list, is_gap, parse_id, whole_number
+from openworld.intake.lookup import rows_by_id
 from openworld.labelling.inference import FULL_CLASS, look_alikes
 from openworld.labelling.learner import Desk, Plan
 from openworld.recognition.names import class_name
 from openworld.store import log
 from openworld.store.items import ItemRow
 from openworld.store.log import Change, Label
-from openworld.views.items import rows_by_id
 from openworld.wording import counted
 
 

@@ -63,8 +63,11 @@ class Learner:
 
 def revise(db: Connection, snapshot: Snapshot, changes: Sequence[Change]) -> Snapshot:
     examples, replacing = to_relearn(db, changes)
-    vectors = fitting.encode_examples(snapshot.encoding, examples)
-    return fitting.learn(snapshot.recognizer, snapshot.encoding, examples, vectors, replacing)
+    encoding = snapshot.encoding
+    if examples and not encoding.encoder.fitted:  # the first teaching was undone, and its items stayed
+        encoding = fitting.refit_encoding(encoding, examples)
+    vectors = fitting.encode_examples(encoding, examples)
+    return fitting.learn(snapshot.recognizer, encoding, examples, vectors, replacing)
 
 
 def to_relearn(db: Connection, changes: Sequence[Change]) -> tuple[list[fitting.Example], set[str]]:

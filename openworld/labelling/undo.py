@@ -1,12 +1,12 @@
 """Takes an event back, as a new event."""
 
 from openworld.errors import ConflictError, NotFoundError
+from openworld.intake.lookup import event_row
 from openworld.labelling.edits import without_orphans
 from openworld.labelling.learner import Desk, Plan
 from openworld.snapshots.snapshot import Snapshot
-from openworld.store import log, models
+from openworld.store import head, log, models
 from openworld.store.log import Change, EventRow, Label, said
-from openworld.views.history import event_row
 
 
 def undo(desk: Desk, event_id: int | None, by: str | None, only_own: bool) -> Plan:
@@ -48,7 +48,10 @@ def _model_before(desk: Desk, event: EventRow) -> Snapshot | None:
         return None
     if models.manifest(desk.db, event.model_after) != models.manifest(desk.db, now.version):
         return None
-    return desk.keeper.load(desk.db, event.model_before, now.recognizer.false_alarm_rate)
+    earlier, counts = desk.keeper.load(desk.db, event.model_before, now.recognizer.false_alarm_rate), head.read(desk.db)
+    if earlier and not earlier.encoding.encoder.fitted and counts.ingested > counts.bad:
+        return None  # the items that have come since need an encoder, or their groups would be lost
+    return earlier
 
 
 def _flips(desk: Desk, event: EventRow) -> dict[int, bool]:

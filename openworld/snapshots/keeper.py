@@ -2,14 +2,14 @@
 
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from sqlalchemy import Connection
 
 from openworld.errors import OpenWorldError
-from openworld.intake.arrivals import Arrivals
 from openworld.recognition import Recognizer
 from openworld.snapshots import fitting
 from openworld.snapshots.fitting import Example
@@ -82,10 +82,10 @@ class Keeper:
             recognizer.false_alarm_rate = rate
             self._commit(replace(snapshot, recognizer=recognizer))
 
-    def for_arrivals(self, arrivals: Arrivals) -> Snapshot:
-        """The snapshot to ingest these with: an untaught world first fits its scales on its earliest items."""
+    def for_arrivals(self, arriving: Iterable[tuple[str, bytes]]) -> Snapshot:
+        """The snapshot to ingest these ids and contents with: an untaught world first fits its scales."""
         snapshot = self.current()
-        if not _still_scaling(snapshot) or not arrivals.good:
+        if not _still_scaling(snapshot) or not (first := list(islice(arriving, SCALING_ITEMS))):
             return snapshot
         with self.database.lock("learner"):
             snapshot = self.current()
@@ -93,8 +93,8 @@ class Keeper:
                 return snapshot
             with self.database.read() as db:
                 earliest = items.first_contents(db, SCALING_ITEMS)
-            for place in arrivals.good[: SCALING_ITEMS - len(earliest)]:
-                earliest.setdefault(arrivals.ids[place], arrivals.contents[place])
+            for item_id, content in first[: SCALING_ITEMS - len(earliest)]:
+                earliest.setdefault(item_id, content)
             return self._commit(replace(snapshot, encoding=fitting.fit_encoding(snapshot.encoding, earliest, None)))
 
     def worth_refitting(self, snapshot: Snapshot, examples: int) -> bool:

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from openworld.encoders.packing import is_data_frame
 from openworld.errors import OpenWorldError
 from openworld.intake.arrivals import Arrivals
-from openworld.intake.fields import is_frame
+from openworld.intake.lookup import rows_by_id
 from openworld.loop import Loop
 from openworld.records import Explanation
 from openworld.store import items
 from openworld.store.items import ItemRow
-from openworld.views.items import Catalogue, rows_by_id, verdict_at
+from openworld.views.items import Catalogue, verdict_at
 
 TOP_CLASSES = 5
 NEAREST_EXAMPLES = 5
@@ -20,7 +21,7 @@ NEAREST_EXAMPLES = 5
 def of_item(loop: Loop, item: Any) -> Explanation:
     if loop.settings.kind == "table" and hasattr(item, "to_frame"):  # a row of a DataFrame
         item = item.to_dict()
-    batch = item if is_frame(item) else [item]
+    batch = item if is_data_frame(item) else [item]
     rows = Arrivals.check(loop.codec, batch).rows(loop.keeper.current(), None)
     if len(rows) != 1:
         raise OpenWorldError(f"Explain one item at a time, not {len(rows)}.")

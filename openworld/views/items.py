@@ -7,8 +7,9 @@ from typing import Any, get_args
 from sqlalchemy import Connection
 
 from openworld.encoders.base import Codec
-from openworld.errors import NotFoundError, OpenWorldError
+from openworld.errors import OpenWorldError
 from openworld.intake import fields
+from openworld.intake.lookup import distinct_ids
 from openworld.recognition import Verdicts
 from openworld.recognition.names import class_name
 from openworld.records import Item, ItemStatus, Verdict
@@ -18,19 +19,6 @@ from openworld.store.items import ItemRow
 
 SCAN_LIMIT = 20_000  # items that one filtered page looks through, so that it stays quick in a world of millions
 SCAN_BATCH = 1000
-
-
-def rows_by_id(db: Connection, item_ids: Iterable[Any]) -> list[ItemRow]:
-    ids = _parsed(item_ids)
-    found = items.by_id(db, ids)
-    for item_id in ids:
-        if item_id not in found:
-            raise NotFoundError(f"There is no item {item_id!r} in this world; check the id.")
-    return [found[item_id] for item_id in ids]
-
-
-def _parsed(item_ids: Iterable[Any]) -> list[str]:
-    return list(dict.fromkeys(map(fields.parse_id, fields.as_list(item_ids, "item ids"))))
 
 
 def verdict_at(verdicts: Verdicts, place: int, model_version: int) -> Verdict:
@@ -48,7 +36,7 @@ class Catalogue:
         """In the order given, less those that have been pruned or erased."""
         if any(each is not None for each in filters):
             raise OpenWorldError("Give either `ids` or filters for a page of items, not both.")
-        ids = _parsed(item_ids)
+        ids = distinct_ids(item_ids)
         found = items.by_id(self.db, ids)
         return self.describe([found[item_id] for item_id in ids if item_id in found])
 

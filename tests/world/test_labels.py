@@ -21,6 +21,20 @@ def test_it_starts_from_nothing(empty, blobs):
     assert empty.classes() == {} and empty.recognize(item).labels == [None]
 
 
+def test_after_undoing_the_first_teaching_a_world_goes_on_from_what_it_holds(empty, blobs):
+    empty.teach([[1.0, 2.0]], ["the wrong file"])
+    empty.undo()
+    ids = blobs.teach(empty)
+    empty.undo()
+    empty.label(ids[:5], "again")
+    assert empty.recognize(blobs.centres[:1]).labels == ["again"]
+    empty.undo()
+    blobs.teach(empty)
+    streamed = set(blobs.feed(empty, 0, c5=30))
+    empty.undo()
+    assert empty.classes() == {} and [set(group.item_ids) for group in empty.groups()] == [streamed]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_every_event_is_undone_exactly_and_survives_reopening(world, blobs, scores, seed):
     rng, truth = np.random.default_rng(seed), blobs.feed(world, 100, c5=30, c6=30)

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import mkdtemp
@@ -10,6 +11,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import NullPool, create_engine, text
 
 from openworld import NotFoundError, OpenWorldError, StorageError, World
+from openworld.store.folder import open_database
 from openworld.store.schema import metadata
 
 pytestmark = pytest.mark.stores("sqlite", "postgresql")
@@ -87,6 +89,26 @@ def test_nothing_is_acknowledged_once_the_folder_is_gone(world, blobs):
     shutil.rmtree(world.path)
     with pytest.raises(StorageError, match="deleted or moved"):
         world.ingest(blobs.draw([0]))
+
+
+@pytest.mark.stores("sqlite")
+def test_a_commit_waits_for_the_disk(empty):
+    """Killing a process cannot show this; only a power cut would."""
+    with closing(open_database(empty.path)) as database, database.write() as db:
+        assert db.exec_driver_sql("PRAGMA synchronous").scalar() >= 2  # FULL
+
+
+@pytest.mark.parametrize("taught", [False, True])
+def test_asking_for_verdicts_writes_nothing(empty, blobs, connect, taught):
+    def everything():
+        with connect() as db:
+            return [db.execute(table.select()).all() for table in metadata.sorted_tables]
+
+    if taught:
+        blobs.teach(empty)
+    before, vectors = everything(), blobs.draw([0, 5] * 20)
+    empty.recognize(vectors), empty.preview(vectors), empty.embed(vectors)
+    assert everything() == before
 
 
 def test_old_snapshots_do_not_pile_up(world, blobs, run_sql):

@@ -1,0 +1,32 @@
+"""From the ids that callers give to the stored items and events."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import Connection
+
+from openworld.errors import NotFoundError
+from openworld.intake import fields
+from openworld.store import items, log
+from openworld.store.items import ItemRow
+from openworld.store.log import EventRow
+
+
+def rows_by_id(db: Connection, item_ids: Iterable[Any]) -> list[ItemRow]:
+    ids = distinct_ids(item_ids)
+    found = items.by_id(db, ids)
+    for item_id in ids:
+        if item_id not in found:
+            raise NotFoundError(f"There is no item {item_id!r} in this world; check the id.")
+    return [found[item_id] for item_id in ids]
+
+
+def distinct_ids(item_ids: Iterable[Any]) -> list[str]:
+    return list(dict.fromkeys(map(fields.parse_id, fields.as_list(item_ids, "item ids"))))
+
+
+def event_row(db: Connection, event_id: int) -> EventRow:
+    row = log.event(db, fields.whole_number(event_id, "An event id"))
+    if row is None:
+        raise NotFoundError(f"There is no event {event_id}; the history lists their ids.")
+    return row
