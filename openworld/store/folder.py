@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Table, exc, inspect, make_url, select, text
 
-from openworld.errors import OpenWorldError, StorageError
+from openworld.errors import OpenWorldError, StorageError, missing_extra
 from openworld.store import schema
 from openworld.store.bulk import insert_rows
 from openworld.store.database import Database
@@ -131,7 +131,7 @@ def _connect(folder: Path) -> Database:
     except (exc.ArgumentError, ValueError):
         raise OpenWorldError("The database must be a PostgreSQL URL, such as postgresql://user@host/name.") from None
     except ImportError as error:
-        raise OpenWorldError("PostgreSQL needs an extra: run `pip install '.[postgres]'` in the checkout.") from error
+        raise missing_extra("PostgreSQL", "postgres") from error
 
 
 def _revision(db: Connection) -> str | None:

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 from urllib.parse import urlsplit
 
-from openworld.errors import OpenWorldError
-from openworld_services.extras import missing_extra
+from openworld.errors import OpenWorldError, missing_extra
 
 LOOPBACK = "127.0.0.1"  # the one address at which Ray does not listen on every interface
 

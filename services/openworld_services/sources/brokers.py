@@ -10,9 +10,9 @@ from typing import Protocol, Self, cast
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from openworld import OpenWorldError, World
+from openworld.errors import missing_extra
 from openworld.store import head
 from openworld.store.folder import open_database
-from openworld_services.extras import missing_extra
 from openworld_services.logs import hide
 from openworld_services.sources.base import Sink, Source
 
