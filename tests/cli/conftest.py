@@ -29,7 +29,8 @@ def cli(capsys, monkeypatch, tmp_path):
     def run(*arguments, terminal=False):
         with monkeypatch.context() as patch:
             if terminal:
-                patch.setattr(sys.stdout, "isatty", lambda: True)
+                for stream in (sys.stdout, sys.stderr):
+                    patch.setattr(stream, "isatty", lambda: True)
             status = main([str(argument) for argument in arguments])
         return Outcome(status, *capsys.readouterr())
 

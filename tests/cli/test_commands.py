@@ -5,7 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 DATA = Path(__file__).parents[2] / "data"
 COMMAND = [sys.executable, "-m", "openworld_services.cli"]
@@ -89,6 +91,32 @@ def test_explain_takes_a_stored_item_or_a_new_one(cli, world):
     cli("ingest", world, "stream.csv")
     assert cli("explain", world, "s1").rows[0]["nearest"][0]["label"] == "right"
     assert cli("explain", world, "--item", "[0, 0, 0, 0]").rows[0]["verdict"]["label"] == "left"
+
+
+def test_explain_takes_an_image_by_its_path(cli):
+    for name, shade in (("dark", 20), ("light", 230)):
+        Path("photos", name).mkdir(parents=True)
+        for number in range(5):
+            Image.new("L", (8, 8), shade + number).save(f"photos/{name}/{number}.png")
+    cli("init", "w", "--from", "photos", "--encoder", "deep-svdd")
+    assert cli("explain", "w", "--item", "photos/light/2.png").rows[0]["verdict"]["closest"] == "light"
+
+
+def test_a_terminal_shows_what_sets_a_wide_row_apart(cli):
+    """The telling column comes last, beyond what a line has room for."""
+    rng, header = np.random.default_rng(0), ",".join([*(f"column_{letter}" for letter in "abcdefghijkl"), "zeal"])
+    for name, count, shift in (("usual", 100, 0), ("odd", 30, 50)):
+        rows = rng.normal([0] * 12 + [shift], size=(count, 13))
+        np.savetxt(f"{name}.csv", rows, "%.8f", ",", header=header, comments="")
+    cli("init", "w", "--from", "usual.csv", "--class", "usual")
+    assert "unusual in zeal=" in cli("ingest", "w", "odd.csv", terminal=True).err
+    for view in (["groups", "w", cli("groups", "w").rows[0]["id"]], ["questions", "w"]):
+        assert "zeal=" in cli(*view, terminal=True).out
+
+
+def test_init_says_when_it_taught_nothing(cli):
+    Path("lines.txt").write_text("one\ntwo\n")
+    assert "nothing was taught" in cli("init", "w", "--from", "lines.txt").out
 
 
 def test_data_can_be_exported_backed_up_erased_and_pruned(cli, world):

@@ -84,7 +84,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(app(arguments, prog_name="openworld", standalone_mode=False) or 0)
     except typer.TyperException as error:
         usage = getattr(getattr(error, "ctx", None), "command_path", "openworld")
-        note(f"Error: {error.format_message().rstrip('.')}. See `{usage} --help`.")
+        message = error.format_message().rstrip(".")
+        note(f"Error: {message}{'' if message.endswith('?') else '.'} See `{usage} --help`.")
         return int(getattr(error, "exit_code", EXIT_FAILED))
     except (KeyboardInterrupt, typer.Abort):
         return EXIT_INTERRUPTED

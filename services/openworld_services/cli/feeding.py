@@ -12,6 +12,7 @@ from typer import Argument, Option
 from openworld.errors import OpenWorldError
 from openworld.wording import counted
 from openworld_services.cli import options as opt
+from openworld_services.cli.looking import about
 from openworld_services.cli.results import Report, reporting
 from openworld_services.cli.terminal import note, progress, say, table
 
@@ -79,6 +80,10 @@ def init(
         )
     with world:
         _describe(world, Layout.of(world))
+        if source and not (unlabelled or world.classes()):
+            say(
+                f"{source.name} has no labels, so nothing was taught. If it is all of one class, teach it with --class."
+            )
 
 
 def _listed(names: "list[str] | tuple[str, ...]") -> str:
@@ -251,8 +256,11 @@ def _report(doing: str, source: "Source", batches: Iterator[tuple["Batch", "Rece
 def _announce(world: "World", earlier: int) -> None:
     with progress("Looking for new classes"):
         alerts = world.alerts()[earlier:]
+        groups = {group.id: group for group in world.groups()} if alerts else {}
     for alert in alerts:
         note(f"{'Drift' if alert.group_id is None else f'Group {alert.group_id}'}: {alert.message}")
+        if alert.group_id in groups:
+            note(f"  {about(world, groups[alert.group_id])}")
     if alerts:
         folder = shlex.quote(str(world.path))
         note(f"Next: openworld serve {folder}, or openworld groups {folder}")

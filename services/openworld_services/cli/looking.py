@@ -2,7 +2,10 @@
 
 import shlex
 import sys
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
     from openworld.records import Group, Item
 
 _SHOWN_COLUMNS = 5  # of those that make a row unusual
+_SHOWN_SUGGESTIONS = 3
 
 
 def status(folder: opt.Folder) -> None:
@@ -66,7 +70,7 @@ def groups(
     with opt.open_world(folder) as world:
         if group_id is not None:
             members = world.group(group_id).item_ids
-            _show_items(world.items(ids=members[:limit]))
+            _show_items(world.items(ids=members[:limit]), partial(_telling, world))
             if sys.stdout.isatty():
                 note(f"{min(limit, len(members)):,} of {counted(len(members), 'item')}, most typical first.")
                 note(f"Next: openworld label {shlex.quote(str(folder))} NAME --group {group_id} [--except ITEM_ID]")
@@ -77,20 +81,23 @@ def groups(
             "Group": lambda group: group.id,
             "Items": lambda group: len(group.item_ids),
             "Alert": lambda group: "yes" if group.announced else "",
-            "About": lambda group: _about(world, group),
+            "About": lambda group: about(world, group),
         }
         show(found, columns, "There are no open groups.")
 
 
-def _about(world: "World", group: "Group") -> str:
-    evidence, typical = group.evidence, world.item(group.item_ids[0])
-    if world.kind == "table":  # a whole row says little
-        unusual = list(world.explain_stored(typical.id).unusual_columns)[:_SHOWN_COLUMNS]
-        example = f"unusual in {brief({name: typical.content.get(name, '') for name in unusual})}"
-    else:
-        example = f'such as "{_content(typical)}"'
+def about(world: "World", group: "Group") -> str:
+    evidence, typical = group.evidence, _telling(world, world.item(group.item_ids[0]))
+    example = f"unusual in {typical}" if world.kind == "table" else f'such as "{typical}"'
     parts = [", ".join(evidence.words), evidence.closest and f"closest to {evidence.closest}", example]
     return "; ".join(filter(None, parts))
+
+
+def _telling(world: "World", item: "Item") -> str:
+    """For an item that a person is to name. A row's first columns say little, so it shows its unusual ones."""
+    if world.kind == "table" and (unusual := list(world.explain_stored(item.id).unusual_columns)):
+        return brief({name: item.content.get(name, "") for name in unusual[:_SHOWN_COLUMNS]})
+    return _content(item)
 
 
 def _content(item: "Item") -> str:
@@ -101,11 +108,11 @@ def _content(item: "Item") -> str:
     return brief(item.content)
 
 
-def _show_items(found: list["Item"]) -> None:
+def _show_items(found: list["Item"], content: Callable[["Item"], str] = _content) -> None:
     columns = {
         "Id": lambda item: item.id,
         "Class": lambda item: verdict_cell(item.label or (item.current and item.current.label), item.error),
-        "Item": lambda item: f"{item.error}: {_content(item)}" if item.error else _content(item),
+        "Item": lambda item: f"{item.error}: {_content(item)}" if item.error else content(item),
     }
     show(found, columns, "There are no such items.")
 
@@ -114,11 +121,15 @@ def questions(folder: opt.Folder, limit: opt.Limit = 5) -> None:
     """List the items most worth a label."""
     with opt.open_world(folder) as world:
         asked = [{**asdict(each), "item": world.item(each.item_id)} for each in world.questions(limit)]
-    columns = {
-        "Id": lambda question: question["item_id"],
-        "Item": lambda question: f"{_content(question['item'])} (perhaps: {', '.join(question['suggestions'][:3])})",
-    }
-    show(asked, columns, "There are no questions: every item is known, labelled or skipped.")
+        columns = {
+            "Id": lambda question: question["item_id"],
+            "Item": lambda question: _telling(world, question["item"]) + _perhaps(question["suggestions"]),
+        }
+        show(asked, columns, "There are no questions: every item is known, labelled or skipped.")
+
+
+def _perhaps(suggestions: list[str]) -> str:
+    return f" (perhaps: {', '.join(suggestions[:_SHOWN_SUGGESTIONS])})" if suggestions else ""
 
 
 def items(
@@ -140,7 +151,7 @@ def items(
 def explain(
     folder: opt.Folder,
     item_id: Annotated[str | None, Argument(metavar="[ITEM_ID]", help="A stored item.")] = None,
-    item: Annotated[str | None, Option(metavar="TEXT", help="Or a new one, as text or JSON.")] = None,
+    item: Annotated[str | None, Option(metavar="TEXT", help="Or a new one: text, JSON or an image's path.")] = None,
 ) -> None:
     """Show why an item gets its verdict."""
     from openworld.readers import Layout, parse_line
@@ -149,7 +160,7 @@ def explain(
         if item is None and item_id is not None:
             why = world.explain_stored(item_id)
         elif item is not None and item_id is None:
-            parsed = parse_line(item, Layout.of(world)).item
+            parsed = Path(item) if world.kind == "image" else parse_line(item, Layout.of(world)).item
             if isinstance(parsed, BadItem):
                 raise OpenWorldError(f"Cannot read --item: {parsed.reason}.")
             why = world.explain(parsed)
