@@ -50,10 +50,18 @@ def model_folder(name: str, companion: str, *optional: str) -> Path:
                 snapshot_download(name, allow_patterns=weights)
     except Exception as error:  # the hub's, its HTTP client's and the disk's have no common base
         raise OpenWorldError(
-            f"cannot download the model {name!r} ({first_line(error)}); check the name and the network, or run "
-            f"`hf download {name} --local-dir FOLDER` on a connected machine and give that folder as the encoder"
+            f"cannot download the model {name!r} ({_cause(error)}); check the name and the network, or run "
+            f"`hf download {name} --local-dir FOLDER` on a connected machine and create the world with that folder "
+            "as its encoder; for an existing world, copy that machine's Hugging Face cache instead"
         ) from error
     return _checked(folder, companion)
+
+
+def _cause(error: Exception) -> str:
+    """The client's own message runs to a paragraph."""
+    from huggingface_hub.constants import HF_HUB_OFFLINE
+
+    return "HF_HUB_OFFLINE is set" if HF_HUB_OFFLINE else first_line(error).split(". ")[0].rstrip(".")
 
 
 def weights_in(folder: Path) -> Path | None:

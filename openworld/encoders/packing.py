@@ -3,6 +3,7 @@
 import re
 import reprlib
 from collections.abc import Callable, Iterable, Mapping, Set
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -53,8 +54,8 @@ def first_line(error: BaseException) -> str:
 def _as_it_came(item: Any) -> str:
     if isinstance(item, BadItem):
         return item.raw
-    if isinstance(item, str):
-        return item
+    if isinstance(item, str | PurePath):
+        return str(item)
     if isinstance(item, bytes):
         return f"<{len(item):,} bytes starting {item[:32]!r}>"
     if isinstance(item, np.ndarray):

@@ -82,7 +82,9 @@ def read_time(value: Any, time_format: str | None) -> datetime | None:
         return datetime.fromisoformat(text)
     except (ValueError, OverflowError, OSError, re.error):
         expected = f"in the format {time_format}" if time_format else "ISO 8601 or epoch seconds"
-        raise OpenWorldError(f"the time {text[:40]!r} is not {expected}; pass --time-format, as in %d/%m/%Y") from None
+        raise OpenWorldError(
+            f"the time {text[:40]!r} is not {expected}; pass --time-format, as in '%d/%m/%Y %H:%M'"
+        ) from None
 
 
 def read_name(value: Any, what: str) -> str | None:
