@@ -5,12 +5,13 @@ import numpy as np
 from openworld.discovery.grouping import Grouping
 from openworld.discovery.levels import BEYOND, STRANGE
 from openworld.discovery.neighbours import distance_table
-from openworld.discovery.scan import BALL, Ball, Scan
+from openworld.discovery.scan import BALL, Ball, Scan, threshold
 from openworld.discovery.terrain import NEVER
 from openworld.discovery.watch import MIN_GROUP
 
 CENTRE_P = 0.1  # only items at least this odd are tried as centres
-CENTRES = 256  # in one round; another follows only while they find something, which bounds the cost of a calm stream
+# In one round. Another follows only while they find something, which bounds the cost of a fast, calm stream.
+CENTRES, FIRST_LOOK_CENTRES = 112, 256
 TENTATIVE = 0.7  # share of an alert's evidence from which a group is shown, without an alert
 HEART = 12  # the items nearest a ball's centre, which say whose it is
 SAME, NEARLY_SAME = 0.3, 0.15  # with this share of its heart in a group, a ball joins it; with that, it raises nothing
@@ -25,14 +26,15 @@ COPY_WEIGHT = 0.25  # one message sent again and again is not many witnesses
 FULL = 0.9 * BALL  # hits in a ball that cannot see where its class ends
 
 
-def find_news(grouping: Grouping, bar: float) -> list[int]:
+def find_news(grouping: Grouping, first_look: bool) -> list[int]:
     """Places this step's items, and returns the groups that have now passed the test."""
     terrain, heard_before = grouping.terrain, set(grouping.quiet)
+    bar, centres = threshold(terrain.watch.seen, first_look), FIRST_LOOK_CENTRES if first_look else CENTRES
     grouping.welcome()
     scan = Scan(terrain, grouping.groups > 0)
     waiting = np.random.default_rng(0).permutation(terrain.new[terrain.p_values[terrain.new] <= CENTRE_P])
     while len(waiting := waiting[(grouping.heard_of(waiting) == 0) | grouping.fringe[waiting]]):
-        balls, waiting, heard = scan.around(waiting[:CENTRES], TENTATIVE * bar), waiting[CENTRES:], len(grouping.quiet)
+        balls, waiting, heard = scan.around(waiting[:centres], TENTATIVE * bar), waiting[centres:], len(grouping.quiet)
         _take_wide_regions(grouping, [ball for ball in balls if ball.evidence >= bar and len(ball.hits) >= FULL])
         for ball in balls:
             _consider(grouping, scan, ball, bar)

@@ -29,13 +29,14 @@ class Ball:
     hits: np.ndarray  # the recent items within the radius that gave it
 
 
-def threshold(seen: int, step: int = 1) -> float:
-    """Rises so that the chance of a false alert falls as seen^-1.5, whose sum over an endless stream is finite.
+def is_first_look(seen: int, step: int) -> bool:
+    """A backlog is looked at once where a stream is looked at often, so it has fewer chances to mislead."""
+    return 2 * step > seen or seen <= FIRST_ITEMS
 
-    A backlog is looked at once where a stream is looked at often, so it has fewer chances to mislead.
-    """
-    base = FIRST_LOOK_THRESHOLD if 2 * step > seen or seen <= FIRST_ITEMS else THRESHOLD
-    return base + 1.5 * log(max(1, seen / CALM_ITEMS))
+
+def threshold(seen: int, first_look: bool = False) -> float:
+    """Rises so that the chance of a false alert falls as seen^-1.5, whose sum over an endless stream is finite."""
+    return (FIRST_LOOK_THRESHOLD if first_look else THRESHOLD) + 1.5 * log(max(1, seen / CALM_ITEMS))
 
 
 class Scan:

@@ -28,7 +28,7 @@ def advance(watch: Watch, arrivals: Recent, odd: Pool) -> tuple[Watch, list[Find
 
 def _regroup(watch: Watch, first_row: int, step: int) -> tuple[Watch, list[Finding]]:
     pool, records, grouping = watch.pool, dict(watch.records), Grouping(Terrain(watch, first_row))
-    news = find_news(grouping, scan.threshold(watch.seen, step))
+    news = find_news(grouping, scan.is_first_look(watch.seen, step))
     groups, fringe = grouping.pool_columns()
     for group in set(groups.tolist()) - {0} - records.keys():
         records[group] = GroupRecord(float(pool.times[groups == group].min()))
