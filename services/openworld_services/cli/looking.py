@@ -180,9 +180,8 @@ def explain(
     table(None, rows)
     if why.nearest:
         say("")
-        table(
-            ["Class", "Nearest examples"], [(verdict_cell(example.label), _content(example)) for example in why.nearest]
-        )
+        nearest = [(example.id, verdict_cell(example.label), _content(example)) for example in why.nearest]
+        table(["Id", "Class", "Nearest examples"], nearest)
 
 
 def classes(folder: opt.Folder) -> None:
