@@ -29,6 +29,14 @@ def test_the_rate_holds_with_a_trained_encoder_and_after_hard_cases_are_labelled
         assert 0.05 < world.recognize(table[1100:]).labels.count(None) / 697 < 0.15
 
 
+def test_the_rate_holds_where_the_network_can_only_learn_its_examples_by_heart(tmp_path):
+    rng = np.random.default_rng(0)
+    with World.create(tmp_path / "world", kind="vector", encoder="deep-svdd", false_alarm_rate=0.1) as world:
+        world.teach(rng.standard_normal((600, 256)), rng.integers(20, size=600))
+        rate = world.recognize(rng.standard_normal((2000, 256))).labels.count(None) / 2000
+        assert 0.05 < rate < 0.14  # 0.18 if the examples that trained it also calibrated
+
+
 def test_a_refit_keeps_groups_and_undo_of_a_teach_brings_the_old_encoder_back(tmp_path, digits):
     table, numbers = digits
     known, new = np.flatnonzero(numbers > 0), np.flatnonzero(numbers == 0)
@@ -98,3 +106,17 @@ def test_a_script_without_a_main_guard_runs_once(tmp_path):
     )
     result = subprocess.run([sys.executable, script, tmp_path / "world"], capture_output=True, text=True, check=True)
     assert result.stdout.splitlines() == ["top level", "trained"]
+
+
+def test_a_vector_world_loads_no_heavy_library(tmp_path):
+    script = (
+        "import sys\n"
+        "from openworld import World\n"
+        "world = World.create(sys.argv[1], kind='vector')\n"
+        "world.teach([[0, 0], [0, 1]], ['a', 'a'])\n"
+        "world.label(world.ingest([[9, 9]]).ids, 'b')\n"
+        "world.groups(), world.questions(1), world.class_health()\n"
+        "print(*sys.modules)\n"
+    )
+    result = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True, check=True)
+    assert not {"torch", "river", "transformers", "streamlit", "pandas", "sklearn"} & {*result.stdout.split()}
