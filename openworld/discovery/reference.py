@@ -28,7 +28,7 @@ class Known:
     @cached_property
     def sizes(self) -> np.ndarray:
         """By class number. The last stands for names that are no class today."""
-        return np.array([*self.odd.sizes.values(), np.inf])
+        return np.array([*(size or 1 for size in self.odd.sizes.values()), np.inf])
 
     @cached_property
     def classes(self) -> np.ndarray:

@@ -26,6 +26,6 @@ def look_alikes(watch: Watch, name: str, answered: np.ndarray, taken: np.ndarray
     to_own = Space(own).nearest(pool.vectors[rows], 1)[0][:, 0]
     distances, nearest = examples.space.nearest(pool.vectors[rows], len(own) + 1)
     to_others = np.where(examples.labels[nearest] == name, np.inf, distances).min(axis=1)
-    ratios = to_own / to_others.clip(np.finfo(float).tiny)
-    surest = np.argsort(ratios, kind="stable")[:room]
-    return np.asarray(pool.positions[rows[surest[ratios[surest] < 1]]])
+    nearer = np.flatnonzero(to_own < to_others)
+    surest = nearer[np.argsort(to_own[nearer] / to_others[nearer], kind="stable")[:room]]
+    return np.asarray(pool.positions[rows[surest]])

@@ -175,3 +175,32 @@ def test_an_unknown_rate_that_leaves_its_promise_is_drift(world, blobs):
         world.alerts()
     (alert,) = world.alerts()
     assert alert.kind == "drift" and "against the 5% expected" in alert.message
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(12))
+def test_any_run_of_actions_leaves_groups_disjoint_unlabelled_and_the_same_on_reopening(empty, make_blobs, seed):
+    blobs = make_blobs([1, 2, 8, 64][seed % 4], seed)
+    rng, streamed = blobs.rng, set()
+    if seed % 3:
+        blobs.teach(empty, each=[1, 30][seed % 3 - 1])
+    for _ in range(20):
+        vectors = blobs.draw(rng.choice(rng.integers(12, size=3), rng.choice([1, 4, 20, 120])))
+        streamed.update(empty.ingest(np.round(vectors / 3) if rng.random() < 0.3 else vectors).ids)
+        groups, action = empty.groups(), rng.integers(6)
+        if groups and action < 2:
+            empty.label(groups[-1].item_ids[: rng.choice([1, 50])], rng.integers(6))
+        elif groups and action == 2:
+            empty.dismiss(groups[0].id)
+        elif empty.classes() and action == 3:
+            empty.forget(min(empty.classes()))
+            if rng.random() < 0.5:
+                empty.undo()
+        members = [item_id for group in empty.groups() for item_id in group.item_ids]
+        offered = {*members, *(question.item_id for question in empty.questions(3))}
+        assert len(members) == len(set(members)) and offered <= streamed
+        assert {item.label for item in empty.items(ids=offered)} <= {None}
+    announced = [alert.group_id for alert in empty.alerts() if alert.kind == "new_class"]
+    assert len(announced) == len(set(announced))
+    with World.open(empty.path) as again:
+        assert again.groups() == empty.groups()
