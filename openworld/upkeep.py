@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from openworld.intake.admission import clashed_with
 from openworld.intake.lookup import rows_by_id
 from openworld.loop import Loop
 from openworld.snapshots import fitting
@@ -38,6 +39,7 @@ def erase(loop: Loop, item_ids: Iterable[Any]) -> None:
         snapshot = loop.keeper.current()
         with loop.database.read() as db:
             rows = rows_by_id(db, item_ids)
+            rows += clashed_with(db, {row.id for row in rows})
             snapshot = _unlearned(db, loop, snapshot, rows)
         with loop.database.lock("watcher"), loop.database.write() as db:
             _delete(db, rows)
@@ -51,7 +53,8 @@ def erase(loop: Loop, item_ids: Iterable[Any]) -> None:
 
 def _unlearned(db: Connection, loop: Loop, snapshot: Snapshot, rows: list[ItemRow]) -> Snapshot:
     ids, encoding = {row.id for row in rows}, snapshot.encoding
-    shaped_encoder = not ids.isdisjoint(encoding.seen)
+    gave_the_width = not encoding.encoder.learns and not snapshot.recognizer.classes
+    shaped_encoder = gave_the_width or not ids.isdisjoint(encoding.seen)
     if not shaped_encoder and not log.ever_labelled(db, [row.position for row in rows]):
         return snapshot
     examples = [example for example in fitting.load_examples(db, log.labels_of(db)) if example.row.id not in ids]

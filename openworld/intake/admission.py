@@ -1,6 +1,7 @@
 """Stores each id once."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -8,6 +9,8 @@ from sqlalchemy import Connection
 from openworld.parts import digest_of
 from openworld.store import head, items
 from openworld.store.items import ItemRow
+
+_DERIVED_ID = re.compile(r"(.*)~[0-9a-f]{12}", re.DOTALL)
 
 
 class Admission(NamedTuple):
@@ -43,6 +46,12 @@ def _as_bad(row: ItemRow, error: str) -> ItemRow:
     return no_verdict._replace(id=f"{row.id}~{digest_of(row.content)[:12]}", error=error)
 
 
+def clashed_with(db: Connection, ids: Collection[str]) -> list[ItemRow]:
+    """What came under these ids with other content, and was kept as bad items."""
+    derived = [bad for bad in items.bad_ids(db) if (found := _DERIVED_ID.fullmatch(bad)) and found[1] in ids]
+    return [*items.by_id(db, [bad for bad in derived if bad not in ids]).values()]
+
+
 def keep(db: Connection, offered: Sequence[ItemRow]) -> Admission:
     """Inside a write transaction."""
     admission = admit(db, offered)
@@ -53,6 +62,10 @@ def keep(db: Connection, offered: Sequence[ItemRow]) -> Admission:
 def answered(offered: Sequence[ItemRow], admission: Admission) -> list[ItemRow]:
     """What to tell the sender: a repeat gets its first verdict again, unless it was taught and so had none."""
     rows = [stored if stored.streamed else row for row, stored in zip(offered, admission.rows, strict=True)]
+    for place in admission.repeats:
+        if rows[place].error and not offered[place].error and place not in admission.clashes:
+            advice = f"The id {rows[place].id!r} belongs to a bad item; erase that, or use a new id. Its fault was: "
+            rows[place] = rows[place]._replace(error=f"{advice}{rows[place].error}")
     for place in admission.clashes:
         rows[place] = rows[place]._replace(id=offered[place].id)
     return rows

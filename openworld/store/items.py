@@ -76,6 +76,10 @@ def ids_at(db: Connection, positions: Sequence[int]) -> dict[int, str]:
     return dict(select_among(db, select(items.c.position, items.c.id), items.c.position, positions))
 
 
+def bad_ids(db: Connection) -> list[str]:
+    return list(db.scalars(select(items.c.id).where(IS_BAD)))
+
+
 def outcomes(db: Connection, after: int, until: int) -> list[Outcome]:
     query = select(*(items.c[name] for name in Outcome._fields)).order_by(items.c.position)
     query = query.where(items.c.position > after, items.c.position <= until, items.c.streamed)

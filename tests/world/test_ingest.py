@@ -78,6 +78,15 @@ def test_the_same_id_is_stored_once_and_other_content_under_it_is_an_error(world
     assert np.allclose(world.item("x").content, one)
     (kept,) = world.items(status="bad")
     assert np.allclose(kept.content, other) and world.status().items == 2
+    world.erase(["x"])
+    assert world.items(status="streamed") == []
+
+
+def test_a_mistaken_first_ingest_can_be_erased_and_sent_again(empty, blobs):
+    empty.ingest([[1.0, 2.0], [3.0, 4.0]], ids=["a", "b"], times=[None, "yesterday"])
+    assert "erase that" in empty.ingest([[3.0, 4.0]], ids=["b"]).errors[0]
+    empty.erase(["a", "b"])
+    assert empty.ingest(blobs.draw([0, 1]), ids=["a", "b"]).errors == {}
 
 
 def test_a_repeat_gets_its_first_verdict_though_the_model_has_moved_on(world, blobs):
