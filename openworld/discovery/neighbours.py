@@ -5,6 +5,7 @@ import numpy as np
 SAMPLE = 64  # points from which the origin and the unit are taken
 FARTHEST = 1e15  # units; the square of a larger coordinate would overflow
 _DISTANCES_AT_ONCE = 4_000_000  # 16 MB
+_BUNDLE, _WORTH_SIFTING = 16, 256  # columns in a bundle; columns for each neighbour wanted
 
 
 class Space:
@@ -60,8 +61,20 @@ def _smallest(scores: np.ndarray, count: int) -> np.ndarray:
     """Each row's columns, lowest score first."""
     if count == 1:
         return np.asarray(scores.argmin(axis=1, keepdims=True))
+    if scores.shape[1] > _WORTH_SIFTING * count:
+        columns = _sifted(scores, count)
+        return np.take_along_axis(columns, _smallest(np.take_along_axis(scores, columns, 1), count), 1)
     columns = np.argpartition(scores, count - 1)[:, :count]
     return np.take_along_axis(columns, np.take_along_axis(scores, columns, 1).argsort(kind="stable"), 1)
+
+
+def _sifted(scores: np.ndarray, count: int) -> np.ndarray:
+    """Columns that include the lowest: those of the bundles with the lowest minima, which cost far less to find."""
+    rows, width = scores.shape
+    bundles = width // _BUNDLE
+    minima = scores[:, : bundles * _BUNDLE].reshape(rows, _BUNDLE, bundles).min(axis=1)
+    chosen = _smallest(minima, count)[:, :, None] + bundles * np.arange(_BUNDLE)
+    return np.hstack([chosen.reshape(rows, -1), np.tile(np.arange(bundles * _BUNDLE, width), (rows, 1))])
 
 
 def squared_distances(points: np.ndarray, point: np.ndarray) -> np.ndarray:
