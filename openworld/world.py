@@ -102,9 +102,17 @@ class World:
 
     # Items in, verdicts out
 
-    def teach(self, items: Any, labels: Iterable[Any], ids: Ids | None = None, *, by: str | None = None) -> list[str]:
+    def teach(
+        self,
+        items: Any,
+        labels: Iterable[Any],
+        ids: Ids | None = None,
+        *,
+        metadata: Iterable[Mapping[str, Any] | None] | None = None,
+        by: str | None = None,
+    ) -> list[str]:
         """Learns labelled examples, as one event, and returns their ids. One bad row refuses them all."""
-        return self._loop.teach(items, labels, ids, by)
+        return self._loop.teach(items, labels, ids, metadata, by)
 
     def embed(self, items: Any) -> np.ndarray:
         return self._loop.encode(items)

@@ -122,8 +122,9 @@ def teach_file(
 
 def _teach(world: "World", examples: Batch, by: str | None) -> Counter[str]:
     names = [label for label in examples.labels if label]
+    ids = cast("list[str]", examples.ids)  # a stream's None gets a new id
     try:
-        world.teach(examples.items, names, cast("list[str]", examples.ids), by=by)  # a stream's None gets a new id
+        world.teach(examples.items, names, ids, metadata=examples.metadata, by=by)
     except BadRowError as error:  # a person looks for a line or a file, not a position
         raise OpenWorldError(f"{examples.places[error.position]}: {error.reason.rstrip('.')}.") from error
     return Counter(names)

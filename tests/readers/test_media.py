@@ -42,6 +42,8 @@ def test_subfolders_are_classes(photos, tmp_path, zipped):
     path = shutil.make_archive(tmp_path / "upload", "zip", tmp_path, "photos") if zipped else photos
     with create_world(tmp_path / "world", Source.from_path(path), encoder="deep-svdd") as world:
         assert (world.kind, world.classes()) == ("image", {"007": 3, "light": 3})
+        files = {item.metadata["file"] for item in world.items(status="example", label="007")}
+        assert files == {"007/0.PNG", "007/1.PNG", "007/2.PNG"}
 
 
 def test_a_corrupt_image_is_one_bad_item(photos, tmp_path):

@@ -153,7 +153,8 @@ def test_waiting_requests_share_a_commit_and_a_full_queue_says_429(start, folder
 
 
 def test_classes_are_managed(server, vectors):
-    ids = server.post("/examples", items=vectors.of("fox", 20), labels=[7] * 20)["ids"]
+    ids = server.post("/examples", items=vectors.of("fox", 20), labels=[7] * 20, metadata=[{"den": 3}] * 20)["ids"]
+    assert server.get(f"/items/{ids[0]}")["metadata"] == {"den": 3}
     server.post("/classes/rename", old="7", new="a/fox")
     server.post("/classes/merge", names=["cat", "dog"], into="pet")
     assert server.get("/classes") == {"a/fox": 20, "pet": 120}

@@ -17,7 +17,8 @@ Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 @router.post("/examples")
 def teach(body: schemas.Teach, world: TheWorld) -> schemas.Ids:
     """Learns from labelled items. One bad item refuses them all."""
-    return schemas.Ids(ids=world.teach(parsed(world, body.items), body.labels, body.ids, by=body.by))
+    ids = world.teach(parsed(world, body.items), body.labels, body.ids, metadata=body.metadata, by=body.by)
+    return schemas.Ids(ids=ids)
 
 
 @router.post("/labels")

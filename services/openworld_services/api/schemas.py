@@ -43,15 +43,18 @@ class Items(Body):
         return self
 
 
-class Ingest(Items):
+class ItemsToKeep(Items):
+    metadata: list[Any] | None = Field(default=None, description="Objects that ride along, and are never features")
+
+
+class Ingest(ItemsToKeep):
     """A bad item, id, time or metadata makes that item bad, and the rest go on."""
 
     ids: list[Any] | None = Field(default=None, description="Strings. An id that is sent again is stored once.")
     times: list[Any] | None = Field(default=None, description="ISO 8601 or epoch seconds; by default, now")
-    metadata: list[Any] | None = Field(default=None, description="Objects that ride along, and are never features")
 
 
-class Teach(Items, Signed):
+class Teach(ItemsToKeep, Signed):
     labels: list[Text] = Field(max_length=MAX_BATCH, fail_fast=True)
     ids: list[Text] | None = Field(default=None, max_length=MAX_BATCH)
 
