@@ -83,6 +83,8 @@ class Loop:
         """L, then I: a person names stored items, and the model learns them before this returns."""
         return self.learner.apply(by, lambda desk: edits.label(desk, item_ids, name, expected))
 
-    def teach(self, items: Any, labels: Iterable[Any], ids: Any, metadata: Any, by: str | None) -> list[str]:
+    def teach(
+        self, items: Any, labels: Iterable[Any], ids: Iterable[Any] | None, metadata: Any, by: str | None
+    ) -> list[str]:
         """I, from items that come with their labels."""
         return teaching.teach(self.learner, Arrivals.check(self.codec, items, ids, metadata=metadata), labels, by)

@@ -106,7 +106,7 @@ class World:
         self,
         items: Any,
         labels: Iterable[Any],
-        ids: Ids | None = None,
+        ids: Iterable[str | int | None] | None = None,
         *,
         metadata: Iterable[Mapping[str, Any] | None] | None = None,
         by: str | None = None,

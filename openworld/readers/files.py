@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -122,9 +122,8 @@ def teach_file(
 
 def _teach(world: "World", examples: Batch, by: str | None) -> Counter[str]:
     names = [label for label in examples.labels if label]
-    ids = cast("list[str]", examples.ids)  # a stream's None gets a new id
     try:
-        world.teach(examples.items, names, ids, metadata=examples.metadata, by=by)
+        world.teach(examples.items, names, examples.ids, metadata=examples.metadata, by=by)
     except BadRowError as error:  # a person looks for a line or a file, not a position
         raise OpenWorldError(f"{examples.places[error.position]}: {error.reason.rstrip('.')}.") from error
     return Counter(names)

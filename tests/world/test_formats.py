@@ -7,6 +7,7 @@ import orjson
 import pytest
 
 from openworld import World
+from openworld.export import to_json
 from openworld.store.schema import REVISION
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -53,7 +54,7 @@ def test_it_holds_the_same_history_alerts_groups_and_items(old, expected):
     for item in expected["items"]:
         del item["current"]  # worked out on reading
     for name, records in now.items():
-        assert expected[name] and holds(orjson.loads(orjson.dumps(records)), expected[name]), name
+        assert expected[name] and holds(orjson.loads(to_json(records)), expected[name]), name
     assert {str(group.id): sorted(group.item_ids) for group in old.groups()} == expected["groups"]
     assert old.classes() == expected["classes"]
 
