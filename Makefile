@@ -1,8 +1,16 @@
 # On Linux, PyPI's torch brings gigabytes of CUDA. For the CPU build, add this to the first command:
 #   make demo PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --constraint constraints.txt --editable
+INSTALL := $(BIN)/pip install --editable
+
+# Prints an interpreter's path if it is of that version.
+PROBE := import sys; "%d.%d" % sys.version_info[:2] == "$(VERSION)" and print(sys.executable)
+ifeq ($(shell $(BIN)/python -c '$(PROBE)' 2>/dev/null),)
+.PHONY: .venv/pyvenv.cfg
+endif
+PYTHON ?= $(shell for each in python$(VERSION) python3 python "$$(uv python find --system $(VERSION) 2>/dev/null)"; \
+	do "$$each" -c '$(PROBE)' 2>/dev/null | grep . && break; done)
 
 .PHONY: demo test lint
 
@@ -19,15 +27,15 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or newer is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg:
+	$(if $(shell "$(PYTHON)" -c '$(PROBE)' 2>/dev/null),,$(error Python $(VERSION) is needed: get it with `uv python install $(VERSION)` or from python.org))
+	"$(PYTHON)" -m venv --clear .venv
 
 # The demo does not wait for Ray, the brokers' clients and the test tools.
-.venv/installed-demo: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/installed-demo: pyproject.toml .venv/pyvenv.cfg
 	$(INSTALL) .
 	touch $@
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/installed: pyproject.toml .venv/pyvenv.cfg
 	$(INSTALL) '.[dev]'
 	touch $@ .venv/installed-demo

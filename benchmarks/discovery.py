@@ -48,7 +48,7 @@ def load_sample(folder: Path, name: str, seed: int, max_items: int) -> Sample:
     items = data.take(rows).to_dict("records") if data.kind == "table" else data.take(rows)
     encoder = "deep-svdd" if data.kind == "image" else None
     choices = Choices(data.kind, encoder, max_items=max_items, seed=seed)
-    return draw_sample(map(Record, items, data.labels[rows].tolist()), choices)
+    return draw_sample(map(Record, items, data.labels[rows].tolist(), strict=True), choices)
 
 
 def without_new_classes(sample: Sample, scenario: Scenario) -> Scenario:

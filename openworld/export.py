@@ -40,7 +40,7 @@ def _plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
-def verdict_rows(receipt: "Receipt") -> list[Row]:
+def verdict_rows(receipt: Receipt) -> list[Row]:
     """`label` is None for unknown. Only a bad item has `error`, and its scores are None."""
     scores = zip(receipt.novelty.tolist(), receipt.p_values.tolist(), strict=True)
     rows: list[Row] = [
@@ -57,7 +57,7 @@ def verdict_rows(receipt: "Receipt") -> list[Row]:
     return rows
 
 
-def export_verdicts(world: "World") -> Iterator[Row]:
+def export_verdicts(world: World) -> Iterator[Row]:
     """Every ingested item's verdict as given on arrival, oldest first. Text and table items come with it."""
     read = world.items if world.kind in ("text", "table") else world.verdicts  # the latter decodes no content
     for item in _all_items(read):
@@ -75,7 +75,7 @@ def export_verdicts(world: "World") -> Iterator[Row]:
         }
 
 
-def export_labels(world: "World") -> Iterator[Row]:
+def export_labels(world: World) -> Iterator[Row]:
     """Every example with the label that a person gave it, in a form that `init --from` and `teach` read."""
     columns: dict[str, Any] = {}
     examples = partial(world.items, status="example")

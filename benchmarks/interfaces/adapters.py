@@ -42,7 +42,10 @@ def river_one(case, clock):
     (watch, recognizer), classifier = _with_recognizer(case, clock), OpenWorldClassifier()
     stream = case.stream[:ONE_BY_ONE]
     examples, rows = ([dict(enumerate(row)) for row in items.tolist()] for items in (case.examples, stream))
-    watch.time("teach", lambda: [*map(classifier.learn_one, examples, case.labels), classifier.predict_one({0: 0})])
+    watch.time(
+        "teach",
+        lambda: [*map(classifier.learn_one, examples, case.labels, strict=True), classifier.predict_one({0: 0})],
+    )
     watch.time("recognize", lambda: [*map(classifier.predict_one, rows)])
     watch.time("Recognizer recognize", lambda: [*map(recognizer.recognize, stream[:, None])])
     return watch

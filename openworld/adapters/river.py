@@ -57,7 +57,7 @@ class OpenWorldClassifier(base.Classifier):
     def predict_one(self, x: dict[Hashable, Any], **kwargs: Any) -> Any:
         return self._predict(_of_dict(x))[0]
 
-    def predict_many(self, X: pd.DataFrame) -> "pd.Series[Any]":
+    def predict_many(self, X: pd.DataFrame) -> pd.Series[Any]:
         return pd.Series(self._predict(_of_frame(X)), X.index, object)
 
     @property

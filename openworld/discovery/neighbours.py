@@ -48,7 +48,7 @@ class Space:
         """A number for each point, which its exact copies share. Row by row, since a matrix product rounds by place."""
         probes = np.random.default_rng(0).standard_normal((4, 1, self._points.shape[1]), np.float32)
         keys = np.ascontiguousarray(np.vecdot(self._points, probes).T)
-        return np.unique(keys.view("V16").ravel(), return_inverse=True)[1]
+        return np.asarray(np.unique(keys.view("V16").ravel(), return_inverse=True)[1])
 
     def _moved(self, points: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):

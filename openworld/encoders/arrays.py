@@ -124,7 +124,7 @@ def _numbers(item: Any, noun: str, limit: int) -> np.ndarray:
         if array.ndim == 0 or array.dtype.kind not in "fiubOU":
             raise TypeError
         array = _float32(array)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise OpenWorldError(f"a {noun} must be a list or array of real numbers") from None
     if array.size == 0:
         raise OpenWorldError(f"the {noun} is empty")

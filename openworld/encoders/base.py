@@ -50,7 +50,7 @@ class Encoder(Protocol):
     def verbatim(self) -> bool:
         """Whether the vector is the content itself, so that storing it too would be waste."""
 
-    def fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> tuple["Encoder", np.ndarray]:
+    def fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> tuple[Encoder, np.ndarray]:
         """A new encoder, and a mask of the rows that its network trained on, which must never calibrate.
 
         Without labels only shapes and scales are fitted. Rows that do not match the rest are passed over,

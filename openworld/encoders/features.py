@@ -38,7 +38,7 @@ class Features(ABC):
         """Channels, height and width, when a vector is a picture's pixels."""
         return None
 
-    def fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> tuple["Features", np.ndarray]:
+    def fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> tuple[Features, np.ndarray]:
         nothing_trained = np.zeros(len(contents), bool)
         if not contents or (self.fitted and not self.learns):
             return self, nothing_trained

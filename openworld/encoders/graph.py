@@ -63,7 +63,7 @@ class Graph:
         mixed = self.op("MultiHeadAttention", *parts, np.concatenate(biases), domain=CONTRIB, num_heads=heads)
         return self._rows(mixed, self._width)
 
-    def compile(self, output: str) -> "CompiledGraph":
+    def compile(self, output: str) -> CompiledGraph:
         result = onnx_format.port(self.op("Reshape", output, self._shape), "float32", [*_BATCH, self._width])
         return CompiledGraph(onnx_format.model(self._nodes, self._constants, self._source, result))
 

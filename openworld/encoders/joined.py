@@ -71,7 +71,7 @@ class JoinedEncoder:
     def verbatim(self) -> bool:
         return False
 
-    def fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> tuple["JoinedEncoder", np.ndarray]:
+    def fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> tuple[JoinedEncoder, np.ndarray]:
         features, trained = self.features.fit(contents, labels)
         if labels is None or len(contents) < MIN_ROWS:
             return JoinedEncoder(features), trained

@@ -3,11 +3,9 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-
-Batch = TypeVar("Batch")
 
 
 def open_session(model: bytes | str, *, unsigned_weights: bool) -> Any:
@@ -28,7 +26,9 @@ def open_session(model: bytes | str, *, unsigned_weights: bool) -> Any:
     )
 
 
-def run_all(work: Callable[[Batch], np.ndarray], batches: Sequence[Batch], side_by_side: bool) -> list[np.ndarray]:
+def run_all[Batch](
+    work: Callable[[Batch], np.ndarray], batches: Sequence[Batch], side_by_side: bool
+) -> list[np.ndarray]:
     """Side by side gives each core whole batches, as small matrices split badly. torch has threads of its own."""
     workers = min(len(batches), _cores()) if side_by_side else 1
     if workers <= 1:
@@ -50,4 +50,4 @@ def _cores() -> int:
     """Those that this process may use, or as many as OMP_NUM_THREADS allows the other libraries."""
     if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         return int(asked)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1

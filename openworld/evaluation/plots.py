@@ -25,7 +25,7 @@ class Axis:
     ticks: list[tuple[float, str]]
 
     @classmethod
-    def of(cls, title: str, largest: float, *, shares: bool = True) -> "Axis":
+    def of(cls, title: str, largest: float, *, shares: bool = True) -> Axis:
         steps = _SHARE_STEPS if shares else _COUNT_STEPS
         step = next((step for step in steps if largest <= step * MOST_TICKS), steps[-1])
         values = [at * step for at in range(max(1, ceil(round(largest / step, 6))) + 1)]

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 import numpy as np
@@ -14,8 +14,6 @@ import orjson
 
 from openworld.encoders.packing import is_data_frame
 from openworld.errors import BadRowError, OpenWorldError
-
-T = TypeVar("T")
 
 MAX_ID_LENGTH = 600  # characters; at four bytes each this still fits a PostgreSQL index entry
 EXACT_FLOATS = 2**53  # a larger float may have lost digits of the id that it was
@@ -51,7 +49,7 @@ def is_gap(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType"
 
 
-def parse_each(values: list[Any], parse: Callable[[Any], T], errors: dict[int, str]) -> list[T | None]:
+def parse_each[T](values: list[Any], parse: Callable[[Any], T], errors: dict[int, str]) -> list[T | None]:
     """A gap becomes None. So does a value that does not parse, and its cause goes into `errors`."""
     parsed: list[T | None] = [None] * len(values)
     for place, value in enumerate(values):
@@ -98,7 +96,7 @@ def parse_time(value: Any) -> float | None:
             moment = float(text) if _SECONDS.fullmatch(text) else datetime.fromisoformat(text).timestamp()
         if isinstance(moment, Real) and not isinstance(moment, bool) and 0 <= float(moment) <= LAST_TIME:
             return float(moment)
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         pass
     raise OpenWorldError(f"Cannot read {value!r:.40} as a time after 1970; use ISO 8601, or seconds since the epoch.")
 

@@ -27,5 +27,6 @@ def look_alikes(watch: Watch, name: str, answered: np.ndarray, taken: np.ndarray
     distances, nearest = examples.space.nearest(pool.vectors[rows], len(own) + 1)
     to_others = np.where(examples.labels[nearest] == name, np.inf, distances).min(axis=1)
     nearer = np.flatnonzero(to_own < to_others)
-    surest = nearer[np.argsort(to_own[nearer] / to_others[nearer], kind="stable")[:room]]
-    return np.asarray(pool.positions[rows[surest]])
+    ratios = to_own[nearer] / to_others[nearer]
+    order = np.argsort(ratios, kind="stable")
+    return np.asarray(pool.positions[rows][nearer][order[:room]])

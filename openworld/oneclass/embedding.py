@@ -3,11 +3,8 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
-
-_Array = TypeVar("_Array")
 
 LEAK = 0.1  # the paper's slope of the leaky ReLU
 
@@ -78,7 +75,7 @@ def apply_network(weights: Mapping[str, np.ndarray], inputs: np.ndarray) -> np.n
     return np.asarray(inputs @ last.T)
 
 
-def layers(weights: Mapping[str, _Array], kind: str) -> list[_Array]:
+def layers[Array](weights: Mapping[str, Array], kind: str) -> list[Array]:
     """The entries named kind0, kind1, … in order, whatever order storage gave them back in."""
     return [weights[f"{kind}{layer}"] for layer in range(sum(name.startswith(kind) for name in weights))]
 

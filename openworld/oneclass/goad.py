@@ -104,7 +104,7 @@ class GOAD(Detector):
         self.arrays_ = scale | training.to_arrays(weights) | {"log_epsilon": np.array([log_epsilon])}
         self._set_offset(distances.scores(log_epsilon), self.contamination)
 
-    def _log_epsilon(self, distances: "Distances") -> float:
+    def _log_epsilon(self, distances: Distances) -> float:
         if self.epsilon is not None:
             return math.log(self.epsilon) if self.epsilon else -math.inf
         count = distances.to_own.shape[1]

@@ -87,7 +87,7 @@ def fast_products(learning: bool) -> torch.autocast:
 def _has_bfloat16() -> bool:
     if device().type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def epochs_of_descent(

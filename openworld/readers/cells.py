@@ -80,7 +80,7 @@ def read_time(value: Any, time_format: str | None) -> datetime | None:
             seconds = float(text)
             return datetime.fromtimestamp(seconds / 1000 if seconds >= _EPOCH_SECONDS[1] else seconds, UTC)
         return datetime.fromisoformat(text)
-    except (ValueError, OverflowError, OSError, re.error):
+    except ValueError, OverflowError, OSError, re.error:
         expected = f"in the format {time_format}" if time_format else "ISO 8601 or epoch seconds"
         raise OpenWorldError(
             f"the time {text[:40]!r} is not {expected}; pass --time-format, as in '%d/%m/%Y %H:%M'"

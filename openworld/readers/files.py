@@ -31,7 +31,7 @@ def create_world(
     labels: Source | None = None,
     by: str | None = None,
     **options: Any,
-) -> "World":
+) -> World:
     """Infers what `choices` leaves open, and teaches the source if it is labelled. A failure leaves no world.
 
     `options` are those of `World.create`.
@@ -114,13 +114,13 @@ def _read_labels(source: Source) -> list[str | None]:
 
 
 def teach_file(
-    world: "World", source: Source, layout: Layout | None = None, *, labels: Source | None = None, by: str | None = None
+    world: World, source: Source, layout: Layout | None = None, *, labels: Source | None = None, by: str | None = None
 ) -> Counter[str]:
     """One event, all or nothing. Returns the number of examples per class."""
     return _teach(world, read_examples(source, layout or Layout.of(world), labels), by)
 
 
-def _teach(world: "World", examples: Batch, by: str | None) -> Counter[str]:
+def _teach(world: World, examples: Batch, by: str | None) -> Counter[str]:
     names = [label for label in examples.labels if label]
     try:
         world.teach(examples.items, names, examples.ids, metadata=examples.metadata, by=by)
@@ -129,12 +129,12 @@ def _teach(world: "World", examples: Batch, by: str | None) -> Counter[str]:
     return Counter(names)
 
 
-def recognize_file(world: "World", source: Source, layout: Layout | None = None) -> Iterator["Receipt"]:
+def recognize_file(world: World, source: Source, layout: Layout | None = None) -> Iterator[Receipt]:
     """Writes nothing. A row without an id goes by its number."""
     return (receipt for _, receipt in recognize_batches(world, source, layout or Layout.of(world)))
 
 
-def recognize_batches(world: "World", source: Source, layout: Layout) -> Iterator[tuple[Batch, "Receipt"]]:
+def recognize_batches(world: World, source: Source, layout: Layout) -> Iterator[tuple[Batch, Receipt]]:
     done = 0
     for batch in read_batches(source, layout):
         receipt = batch.preview(world)
@@ -144,16 +144,16 @@ def recognize_batches(world: "World", source: Source, layout: Layout) -> Iterato
         done += len(batch)
 
 
-def ingest_file(world: "World", source: Source, layout: Layout | None = None) -> Iterator["Receipt"]:
+def ingest_file(world: World, source: Source, layout: Layout | None = None) -> Iterator[Receipt]:
     """Each receipt is durable once yielded. Rows that an earlier run stored come back as its `repeats`."""
     return (receipt for _, receipt in ingest_batches(world, source, layout or Layout.of(world)))
 
 
-def ingest_batches(world: "World", source: Source, layout: Layout) -> Iterator[tuple[Batch, "Receipt"]]:
+def ingest_batches(world: World, source: Source, layout: Layout) -> Iterator[tuple[Batch, Receipt]]:
     return ((batch, batch.ingest(world)) for batch in batches_to_ingest(world, source, layout))
 
 
-def batches_to_ingest(world: "World", source: Source, layout: Layout) -> Iterator[Batch]:
+def batches_to_ingest(world: World, source: Source, layout: Layout) -> Iterator[Batch]:
     """A file's rows come with ids that are the same at every reading."""
     keys = FileKeys(world, layout)
     for number, batch in enumerate(read_batches(source, layout, keys.key)):
@@ -163,7 +163,7 @@ def batches_to_ingest(world: "World", source: Source, layout: Layout) -> Iterato
         yield batch
 
 
-def _refuse_if_all_bad(source: Source, first: Batch, receipt: "Receipt") -> None:
+def _refuse_if_all_bad(source: Source, first: Batch, receipt: Receipt) -> None:
     """Then the file is the wrong one, rather than a stream with bad rows in it."""
     if len(receipt.errors) == len(first) and not source.is_stream and source.format != "image":
         raise OpenWorldError(f"{first.places[0]}: {receipt.errors[0].rstrip('.')}.")

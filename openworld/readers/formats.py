@@ -76,7 +76,7 @@ def _binary_rows(source: Source, file: IO[bytes], layout: Layout) -> Iterator[Ro
             yield from map(Row, count(1), _npy_values(source, file, layout))
         else:
             yield from map(Row, count(1), _wav_blocks(file))
-    except (OpenWorldError, ImportError):
+    except OpenWorldError, ImportError:
         raise
     except Exception as error:  # each library has many ways to fail on a damaged file, and no common base class
         cause = getattr(error, "error_string", None) or str(error).partition("\n")[0].partition(". ")[0]

@@ -36,7 +36,7 @@ def row_id(key: str, number: int, item: Any) -> str:
 class FileKeys:
     """Gives each file its key. `save` must come before the rows are stored, so that a crash cannot part them."""
 
-    def __init__(self, world: "World", layout: Layout) -> None:
+    def __init__(self, world: World, layout: Layout) -> None:
         self._world = world
         self._layout = layout
         self._unsaved: dict[str, list[Any]] = {}

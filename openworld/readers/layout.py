@@ -46,7 +46,7 @@ class Layout:
                 raise OpenWorldError(f"The {name} must be at least 1 sample, not {samples}.")
 
     @classmethod
-    def of(cls, world: "World") -> "Layout":
+    def of(cls, world: World) -> Layout:
         """What was chosen for the world's first file, so that later files need no options."""
         saved: dict[str, Any] = dict(world.bookmark(_BOOKMARK) or {})
         saved["features"] = tuple(saved.get("features") or ()) or None
@@ -54,10 +54,10 @@ class Layout:
             saved["window"] = examples[0].content.shape[0]
         return cls(kind=world.kind, **saved)
 
-    def remember(self, world: "World") -> None:
+    def remember(self, world: World) -> None:
         world.set_bookmark(_BOOKMARK, {name: value for name, value in asdict(self).items() if name in _REMEMBERED})
 
-    def override(self, **choices: Any) -> "Layout":
+    def override(self, **choices: Any) -> Layout:
         """With the user's choices, where they are not None."""
         given = {name: value for name, value in choices.items() if value is not None}
         return replace(self, **given, required=(*self.required, *Layout(**given).columns))

@@ -39,7 +39,7 @@ class Record:
     metadata: dict[str, Any] | None = None
     place: str = ""  # for messages, such as "tickets.csv, line 12"
 
-    def with_id(self, id_: str | None) -> "Record":
+    def with_id(self, id_: str | None) -> Record:
         """Unless it has one. A third of the cost of `dataclasses.replace`."""
         return Record(self.item, self.label, self.id or id_, self.time, self.metadata, self.place)
 
@@ -54,20 +54,20 @@ class Batch:
     places: list[str]
 
     @classmethod
-    def of(cls, records: Iterable[Record]) -> "Batch":
+    def of(cls, records: Iterable[Record]) -> Batch:
         records = list(records)
         return cls(*([getattr(record, name) for record in records] for name in Record.__slots__))
 
     def __len__(self) -> int:
         return len(self.items)
 
-    def __getitem__(self, rows: slice) -> "Batch":
+    def __getitem__(self, rows: slice) -> Batch:
         return Batch(*(column[rows] for column in vars(self).values()))
 
-    def preview(self, world: "World") -> "Receipt":
+    def preview(self, world: World) -> Receipt:
         return world.preview(stacked(self.items))
 
-    def ingest(self, world: "World") -> "Receipt":
+    def ingest(self, world: World) -> Receipt:
         """A label that came with a row teaches nothing here, and rides along as metadata."""
         metadata = [
             {**(rest or {}), "label": label} if label and isinstance(rest or {}, dict) else rest
@@ -87,7 +87,7 @@ def float_row(value: Any) -> np.ndarray | None:
     """A flat list of numbers as float32, in half NumPy's time; None for anything else."""
     try:
         return np.frombuffer(struct.pack(f"<{len(value)}f", *value), "<f4") if type(value) is list else None
-    except (struct.error, OverflowError):
+    except struct.error, OverflowError:
         return None
 
 
@@ -146,7 +146,7 @@ def _image(value: Any) -> Any:
     if isinstance(value, str):
         try:
             return base64.b64decode(value.partition(",")[2] if value.startswith("data:") else value, validate=True)
-        except (binascii.Error, ValueError):
+        except binascii.Error, ValueError:
             return bad_item(value, "an image given as text must be the base64 of an image file, not a path or a URL")
     return value
 
@@ -186,11 +186,11 @@ def _take_item(row: dict[str, Any], layout: Layout, decimal: str | None) -> Any:
 def _numbers(cells: list[Any], names: tuple[str, ...]) -> np.ndarray:
     try:
         return np.fromiter(map(float, cells), np.float64, len(cells))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         for name, cell in zip(names, cells, strict=True):
             try:
                 float(cell)
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 raise OpenWorldError(f"column {name!r} holds {str(cell)[:40]!r}, which is not a number") from None
         raise
 

@@ -81,7 +81,7 @@ class Source:
         self._members_share = 0.0
 
     @classmethod
-    def from_path(cls, path: str | Path, options: ReadOptions | None = None) -> "Source":
+    def from_path(cls, path: str | Path, options: ReadOptions | None = None) -> Source:
         path = Path(path)
         if not path.exists():
             raise OpenWorldError(f"There is no file or folder {str(path)!r}. Check the path.")
@@ -89,11 +89,11 @@ class Source:
         return cls(_readable(path.absolute().name), partial(_open_binary, path), options, size=size, path=path)
 
     @classmethod
-    def from_bytes(cls, name: str, data: bytes, options: ReadOptions | None = None) -> "Source":
+    def from_bytes(cls, name: str, data: bytes, options: ReadOptions | None = None) -> Source:
         return cls(_readable(name), partial(io.BytesIO, data), options, size=len(data))
 
     @classmethod
-    def from_stream(cls, stream: IO[bytes], options: ReadOptions | None = None) -> "Source":
+    def from_stream(cls, stream: IO[bytes], options: ReadOptions | None = None) -> Source:
         return cls("stdin", lambda: stream, options, size=None)
 
     @property
@@ -131,7 +131,7 @@ class Source:
         except (OSError, EOFError, zlib.error, zipfile.BadZipFile, UnicodeError, NotImplementedError) as error:
             raise OpenWorldError(f"Cannot read {self.name}: {getattr(error, 'strerror', None) or error}.") from error
 
-    def members(self, kind: str | None) -> Iterator["Source"]:
+    def members(self, kind: str | None) -> Iterator[Source]:
         """A folder's files that can hold items of this kind, by name, each named by its path in the folder."""
         with ExitStack() as stack:
             if self.path and self.path.is_dir():
@@ -144,7 +144,7 @@ class Source:
                 self._members_share = done / len(found)
                 yield member
 
-    def _files_on_disk(self, folder: Path) -> Iterator["Source"]:
+    def _files_on_disk(self, folder: Path) -> Iterator[Source]:
         # Class folders are often links, so the first level follows them; deeper ones could loop.
         for entry in folder.iterdir():
             for path in entry.rglob("*") if entry.is_dir() else [entry]:
@@ -152,7 +152,7 @@ class Source:
                 if _is_data(name) and path.is_file():
                     yield Source(name, partial(_open_binary, path), self.options, size=path.stat().st_size, path=path)
 
-    def _files_in_zip(self, archive: zipfile.ZipFile) -> list["Source"]:
+    def _files_in_zip(self, archive: zipfile.ZipFile) -> list[Source]:
         entries = [entry for entry in archive.infolist() if _is_data(entry.filename) and not entry.is_dir()]
         if any(entry.flag_bits & 1 for entry in entries):
             raise OpenWorldError(f"{self.name} is protected by a password. Unpack it first.")

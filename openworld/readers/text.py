@@ -106,7 +106,7 @@ def json_value(line: str) -> Any:
     except orjson.JSONDecodeError as error:
         try:  # Python writes a gap as NaN, which strict JSON lacks
             return orjson.loads(orjson.dumps(json.loads(line)))
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             return BadItem(line, f"not valid JSON: {error.msg}, at character {error.pos + 1}")
 
 

@@ -36,8 +36,8 @@ class Block:
         members: tuple[Examples, ...],
         lenders: tuple[Examples, ...],
         experts: Mapping[int, Expert],
-        before: "Block | None",
-    ) -> "Block":
+        before: Block | None,
+    ) -> Block:
         """`before` had the same members and experts. Its solve is kept if the same rows are borrowed."""
         if before and before.lenders == lenders:
             return before
@@ -104,7 +104,7 @@ def _borrow(members: Sequence[Examples], lenders: Sequence[Examples]) -> tuple[L
         # A small class goes first: this block must be able to say that an item belongs there.
         chosen[np.lexsort((margins, np.repeat(sizes >= FEW, sizes)))[wanted:]] = False
     rows = map(np.flatnonzero, np.split(chosen, sizes.cumsum()[:-1]))
-    return tuple(loan for loan in map(Loan, lenders, rows) if len(loan.rows))
+    return tuple(loan for loan in map(Loan, lenders, rows, strict=True) if len(loan.rows))
 
 
 def _margins(lender: Examples, means: np.ndarray) -> np.ndarray:

@@ -107,7 +107,7 @@ class CapScorer:
 
     @classmethod
     def from_parts(cls, parts: Mapping[str, Part], classes: Mapping[str, Examples]) -> Self:
-        trained = map(Expert, numbered(parts, "detector"), numbered(parts, "expert"))
+        trained = map(Expert, numbered(parts, "detector"), numbered(parts, "expert"), strict=True)
         experts = {expert.fit.meta["name"]: expert for expert in trained}
         pairs = zip(numbered(parts, "plan"), numbered(parts, "kernel"), strict=True)
         return cls(tuple(Block.from_parts(plan, kernel, classes, experts) for plan, kernel in pairs), experts)
@@ -123,7 +123,8 @@ class CapScorer:
             waiting[waiting == route[:, None]] = _NOWHERE
             following = waiting[np.arange(len(rows)), (waiting != _NOWHERE).argmax(axis=1)]
             led = (leads != _NOWHERE) & (visited != leads[:, None]).all(axis=1)
-            route = np.where(led, leads, np.where(best.costs[rows] > SURE, following, _NOWHERE))
+            following[best.costs[rows] <= SURE] = _NOWHERE
+            route = np.where(led, leads, following)
             going = route != _NOWHERE
             if not going.any():
                 break
@@ -169,9 +170,8 @@ class CapScorer:
         """Asks each item's block."""
         order = np.argsort(route, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(route[order])) + 1)
-        answers = [
-            self._ask(int(route[rows[0]]), vectors[rows]) for group in groups for rows in batches(group, _ROWS_AT_ONCE)
-        ]
+        pieces = [rows for group in groups for rows in batches(group, _ROWS_AT_ONCE)]
+        answers = [self._ask(route.item(rows.item(0)), vectors[rows]) for rows in pieces]
         back = np.argsort(order)
         columns = zip(*((*claims, leads) for claims, leads in answers), strict=True)
         *claims, leads = (np.concatenate(column)[back] for column in columns)

@@ -17,7 +17,7 @@ def as_vectors(vectors: Any, width: int | None) -> np.ndarray:
     """A finite float32 matrix with one row per item, `width` wide when that is given."""
     try:
         array = np.asarray(vectors)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise _first_bad_row(vectors, width) from None
     if array.ndim and not len(array):
         return np.empty((0, width or 0), np.float32)
@@ -67,7 +67,7 @@ def _as_float32(array: np.ndarray, given: Any) -> np.ndarray:
         try:
             with np.errstate(over="ignore"):  # what overflows is infinite, and reported as such
                 return array.astype(np.float32)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             pass
     raise _first_bad_row(given if isinstance(given, list) else array, array.shape[1])
 

@@ -40,7 +40,7 @@ class Examples:
     parts: tuple[Part, ...]
 
     @classmethod
-    def gather(cls, name: str, vectors: np.ndarray, roles: np.ndarray, earlier: "Examples | None") -> Self:
+    def gather(cls, name: str, vectors: np.ndarray, roles: np.ndarray, earlier: Examples | None) -> Self:
         count, vectors = len(vectors), vectors + np.float32(0)  # -0.0 and 0.0 must hash alike
         # Zeros at the end are left out, so that a key survives `widened`.
         keys = np.frombuffer(
@@ -120,7 +120,7 @@ def _split(
     cuts = [0, *(np.flatnonzero(keys[1:] % rows_per_part == 0) + 1), len(keys)]
     known = {part.arrays["keys"].tobytes() + part.arrays["roles"].tobytes(): part for part in earlier[1:]}
     parts: list[Part] = []
-    for rows in map(slice, cuts, cuts[1:]):
+    for rows in map(slice, cuts[:-1], cuts[1:], strict=True):
         same = known.get(keys[rows].tobytes() + roles[rows].tobytes()) if parts else None
         arrays = {"keys": keys[rows], "vectors": vectors[rows], "roles": roles[rows]}
         parts.append(same or Part({field: array.copy() for field, array in arrays.items()}, {} if parts else meta))

@@ -85,12 +85,14 @@ class Kernel:
         np.fill_diagonal(exponents, _NO_EXAMPLE)
         starts = _starts(members)
         gaps = np.maximum.reduceat(exponents[:own, :own], starts, axis=1)[np.arange(own), owners[:own]] / -GAMMA
+        radii, has_classmates = spread.radii * widths[owners], np.repeat(sizes > 1, sizes)[:own]
+        reach = spacing.reach(np.where(has_classmates, gaps, 0), spread.radii[:own], starts)
         arrays: dict[str, np.ndarray] = {
             "centre": centre,
             "weights": (weights * boosts).astype(np.float16),  # rounds a sum by about 0.001, and halves a snapshot
             "widths": widths[: len(members)],
-            "radii": (spread.radii * widths[owners])[:own].astype(np.float32),
-            "reach": spacing.reach(np.where(sizes[owners[:own]] > 1, gaps, 0), spread.radii[:own], starts),
+            "radii": radii[:own].astype(np.float32),
+            "reach": reach,
         }
         meta = {"unit": unit * (spread.scale / GAMMA) ** 0.5, "dtype": distances.dtype.name}
         kernel = cls(members, loans, experts, Part(arrays, meta))

@@ -26,7 +26,7 @@ class Neighbours:
     touched: np.ndarray  # the classes whose neighbours, or whom others lend to, may differ from before
 
     @classmethod
-    def of(cls, classes: Sequence[Examples], before: "Neighbours | None") -> Self:
+    def of(cls, classes: Sequence[Examples], before: Neighbours | None) -> Self:
         count = min(NEIGHBOURS, len(classes) - 1)
         if before is None or before.nearest.shape[1] != count or (len(classes) > MANY) != (len(before.classes) > MANY):
             means = np.stack([one.mean for one in classes])

@@ -1,17 +1,15 @@
 """Statements over many rows."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Insert, Select, Table
 from sqlalchemy.dialects import postgresql, sqlite
 
-T = TypeVar("T")
-
 MAX_PARAMETERS = 10_000  # well under what either database allows in one statement
 
 
-def chunks(values: Sequence[T], size: int = MAX_PARAMETERS) -> Iterator[Sequence[T]]:
+def chunks[T](values: Sequence[T], size: int = MAX_PARAMETERS) -> Iterator[Sequence[T]]:
     return (values[start : start + size] for start in range(0, len(values), size))
 
 

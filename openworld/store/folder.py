@@ -128,7 +128,7 @@ def _connect(folder: Path) -> Database:
         if url.get_backend_name() not in ("postgresql", "postgres"):
             raise ValueError(url.drivername)
         return Database(url.set(drivername="postgresql+psycopg"))
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         raise OpenWorldError("The database must be a PostgreSQL URL, such as postgresql://user@host/name.") from None
     except ImportError as error:
         raise missing_extra("PostgreSQL", "postgres") from error

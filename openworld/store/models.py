@@ -19,7 +19,7 @@ def manifest(db: Connection, version: int) -> Manifest | None:
     data = db.scalar(select(snapshots.c.manifest).where(snapshots.c.version == version))
     try:
         return dict(orjson.loads(data or b""))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None
 
 

@@ -53,7 +53,7 @@ def work(path: str | Path, *, ray: str | None = None, replicas: int | None = Non
 
 @contextmanager
 def background(
-    settings: Settings, served: Served, link: str, replicas: "Replicas | None" = None
+    settings: Settings, served: Served, link: str, replicas: Replicas | None = None
 ) -> Iterator[list[Worker]]:
     """Workers for the caller to start. `link` is where people reach the UI."""
     workers: dict[str, Worker] = {}

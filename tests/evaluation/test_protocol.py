@@ -62,7 +62,7 @@ def test_a_draw_from_a_long_sorted_stream_is_even_and_keeps_rare_classes():
 
 def test_the_person_labels_only_what_is_shown_and_unticks_misfits(blobs):
     vectors, labels = blobs({"known": 400, "new": 80})
-    sample = draw_sample(map(Record, vectors, labels), Choices("vector"))
+    sample = draw_sample(map(Record, vectors, labels, strict=True), Choices("vector"))
     (scenario,) = plan_rounds(sample.labels, seed=0)
     with taught_world(sample, scenario, "cap") as world:
         assert watch(world, sample, scenario).delays["new"]

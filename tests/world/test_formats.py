@@ -37,7 +37,7 @@ def holds(record, fields):
     if isinstance(fields, dict):
         return all(holds(record[name], value) for name, value in fields.items())
     if isinstance(fields, list):
-        return len(record) == len(fields) and all(map(holds, record, fields))
+        return len(record) == len(fields) and all(map(holds, record, fields, strict=True))
     return record == fields
 
 

@@ -164,7 +164,7 @@ def _number(cell: Any) -> float | None:
     """The cells of a CSV file are stored as text."""
     try:
         return number if math.isfinite(number := float(cell)) else None
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return None
 
 

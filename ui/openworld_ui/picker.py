@@ -1,7 +1,6 @@
 """The form for labelling many items at once: untick the misfits, then name the rest."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
 import htpy as h
 from htpy import Element, Node
@@ -11,10 +10,9 @@ from openworld_ui.items import Look
 from openworld_ui.widgets import button, name_field
 
 SHOWN_ITEMS = 200  # as many as a person will look over in one go
-T = TypeVar("T")
 
 
-def spread(things: Sequence[T], count: int = SHOWN_ITEMS) -> list[T]:
+def spread[T](things: Sequence[T], count: int = SHOWN_ITEMS) -> list[T]:
     """At most `count`, evenly from first to last."""
     return list(things) if len(things) <= count else [things[n * len(things) // count] for n in range(count)]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, cast
 from uuid import uuid4
 
 import streamlit as st
@@ -13,7 +13,6 @@ from openworld.records import Event
 from openworld_ui.site import Site
 
 Form = Mapping[str, Any]  # an action's name under "do", its arguments, and the fields of the form that it came from
-T = TypeVar("T")
 
 
 class Ask(Exception):
@@ -62,7 +61,7 @@ class Visit:
             raise OpenWorldError("There is no world in this folder yet. Reload the page to create one.")
         return world
 
-    def pin(self, name: str, subject: Hashable, load: Callable[[], T]) -> T:
+    def pin[T](self, name: str, subject: Hashable, load: Callable[[], T]) -> T:
         """Holds what the person is working on still, whatever the stream does, until the subject changes."""
         if name not in self._pins or self._pins[name][0] != subject:
             self._pins[name] = subject, load()

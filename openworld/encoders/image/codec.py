@@ -100,7 +100,7 @@ def _whole_numbers(rows: list[Any]) -> np.ndarray:
     """Nested lists, as JSON brings an image. Anything but pixel values stays float, and is refused as that."""
     try:
         array = np.asarray(rows, float)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise OpenWorldError("an image given as lists must be rows of numbers, all of one length") from None
     return array.astype(np.uint8) if (array == array.round().clip(0, 255)).all() else array
 
@@ -112,7 +112,7 @@ def _check_size(height: int, width: int) -> None:
         raise OpenWorldError(f"the image is {width:,} × {height:,}, and the limit is {MAX_PIXELS:,} pixels")
 
 
-def _upright(item: Any) -> "Image":
+def _upright(item: Any) -> Image:
     """A new image in mode L or RGB."""
     from PIL import Image, UnidentifiedImageError
 
@@ -136,7 +136,7 @@ def _upright(item: Any) -> "Image":
         raise OpenWorldError(f"cannot read {what}: {getattr(error, 'strerror', None) or first_line(error)}") from None
 
 
-def _eight_bit(image: "Image") -> "Image":
+def _eight_bit(image: Image) -> Image:
     from PIL import Image, ImageOps
 
     _check_size(image.height, image.width)

@@ -33,7 +33,7 @@ def numbers_in(cells: Sequence[Any]) -> np.ndarray:
     """NaN for a gap, and an infinity for whatever is not a finite number."""
     try:
         return np.fromiter(cells, float, len(cells))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return np.array([_number_in(cell) for cell in cells])
 
 
@@ -54,6 +54,6 @@ def word_in(cell: Any) -> str:
 def _number_in(cell: Any) -> float:
     try:
         return float(cell)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         word = "" if cell is None or cell is ABSENT else str(cell).strip().casefold()
         return math.nan if word in GAP_WORDS else _BOOLEANS.get(word, math.inf)

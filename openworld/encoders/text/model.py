@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import orjson
 from tokenizers import Tokenizer
 
 from openworld.encoders.hub import loading, model_folder, settings
@@ -22,19 +24,17 @@ class SentenceModel:
     """Nothing is padded, so a text's vector owes nothing to the others in its batch."""
 
     def __init__(self, folder: Path) -> None:
-        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
+        self._tokenizer = _tokenizer(folder)
         positions = settings(folder, "config.json").get("max_position_embeddings", MAX_PASSAGE)
         trained_on = settings(folder, LENGTHS).get("max_seq_length") or MAX_PASSAGE
-        marked = self._tokenizer.encode("a")
-        first, last = marked.special_tokens_mask.index(0), marked.special_tokens_mask[::-1].index(0)
-        self._opening, self._closing = marked.ids[:first], marked.ids[len(marked.ids) - last :]
-        self._passage = min(trained_on, positions) - first - last
+        marked, bare = (self._tokenizer.encode("a", add_special_tokens=marks).ids for marks in (True, False))
+        first = marked.index(bare[0])
+        self._opening, self._closing = marked[:first], marked[first + len(bare) :]
+        self._passage = min(trained_on, positions) - len(marked) + len(bare)
         self._pool = _pooling(folder)
         self._backend = backend_for(folder)
         self._words = Words(folder) if Words.suit(folder) else None
-        self._width = self._embed_passages(np.array([marked.ids])).shape[-1]
+        self._width = self._embed_passages(np.array([marked])).shape[-1]
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """Unit vectors. A long text's is the mean of its passages', weighted by their lengths."""
@@ -55,7 +55,7 @@ class SentenceModel:
     def _batches(self, texts: Sequence[str]) -> list[tuple[np.ndarray, np.ndarray]]:
         """Each batch's rows in `texts`, and its token ids."""
         by_length = defaultdict(list)
-        for row, encoding in enumerate(self._tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)):
+        for row, encoding in enumerate(self._tokenizer.encode_batch(list(texts), add_special_tokens=False)):
             ids = encoding.ids
             count = max(1, -(-len(ids) // self._passage))
             for part in range(count):
@@ -74,6 +74,14 @@ class SentenceModel:
 def sentence_model(name: str) -> SentenceModel:
     with loading(name, "text"):
         return SentenceModel(model_folder(name, TOKENIZER, LENGTHS, POOLING))
+
+
+def _tokenizer(folder: Path) -> Any:
+    """One that neither pads nor cuts. From tokenizers 1.0 on, it is the compiled form that encodes."""
+    described = Tokenizer.from_str(
+        orjson.dumps(settings(folder, TOKENIZER) | {"padding": None, "truncation": None}).decode()
+    )
+    return described.compile() if hasattr(described, "compile") else described
 
 
 def _pooling(folder: Path) -> Callable[[np.ndarray], np.ndarray]:

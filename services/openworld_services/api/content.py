@@ -35,7 +35,7 @@ def _matrix(values: Sequence[Any]) -> np.ndarray | None:
             rows = list(starmap(struct.Struct(f"<{len(values[0])}f").pack, values))  # twice as quick as NumPy
         if len(set(map(len, rows))) == 1:
             return np.frombuffer(b"".join(rows), "<f4").reshape(len(rows), -1)
-    except (IndexError, TypeError, ValueError, OverflowError, struct.error):
+    except IndexError, TypeError, ValueError, OverflowError, struct.error:
         pass
     return None
 

@@ -64,7 +64,7 @@ def json_response(value: Any) -> Response:
 
 
 class _Request(Request):
-    async def stream(self) -> AsyncGenerator[bytes, None]:
+    async def stream(self) -> AsyncGenerator[bytes]:
         """Refuses a body that is too large by its header, or else as soon as that much has come."""
         declared, received = int(self.headers.get("content-length", 0)), 0
         async for chunk in super().stream():

@@ -87,7 +87,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = error.format_message().rstrip(".")
         note(f"Error: {message}{'' if message.endswith('?') else '.'} See `{usage} --help`.")
         return int(getattr(error, "exit_code", EXIT_FAILED))
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt, typer.Abort:
         return EXIT_INTERRUPTED
     except OSError as error:
         note(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")

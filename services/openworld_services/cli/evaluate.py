@@ -79,7 +79,7 @@ def evaluate(
     (note if as_json else say)(f"The report, with plots: {output}")
 
 
-def _print_summary(evaluation: "Evaluation") -> None:
+def _print_summary(evaluation: Evaluation) -> None:
     from openworld.evaluation.summary import percent, summarize
 
     summary = summarize(evaluation)

@@ -86,12 +86,12 @@ def init(
             )
 
 
-def _listed(names: "list[str] | tuple[str, ...]") -> str:
+def _listed(names: list[str] | tuple[str, ...]) -> str:
     more = f" and {len(names) - _SHOWN_FEATURES:,} more" if len(names) > _SHOWN_FEATURES else ""
     return ", ".join(repr(name[:40]) for name in names[:_SHOWN_FEATURES]) + more
 
 
-def _describe(world: "World", layout: "Layout") -> None:
+def _describe(world: World, layout: Layout) -> None:
     status, folder = world.status(), shlex.quote(str(world.path))
     say(f"Created a world of kind {status.kind} in {folder}, with the encoder {status.encoder}.")
     roles = {"the label": layout.label, "the text": layout.text, "the id": layout.id, "the time": layout.time}
@@ -118,7 +118,7 @@ def _describe(world: "World", layout: "Layout") -> None:
         say(f"It knows no class yet. Next: openworld teach {folder} FILE, or openworld ingest {folder} FILE")
 
 
-def _warn_if_approximate(world: "World") -> None:
+def _warn_if_approximate(world: World) -> None:
     if world.status().approximate:
         say(f"With so few examples, the false alarm rate of {world.false_alarm_rate:g} is approximate.")
 
@@ -230,8 +230,8 @@ def ingest(
 
 
 def _ingested(
-    world: "World", source: "Source", layout: "Layout", cluster: AbstractContextManager["Replicas | None"]
-) -> Generator[tuple["Batch", "Receipt"], None, None]:
+    world: World, source: Source, layout: Layout, cluster: AbstractContextManager[Replicas | None]
+) -> Generator[tuple[Batch, Receipt]]:
     """Joins the cluster only when asked for a batch, by when the report has hold of the real stdout."""
     from openworld.readers import batches_to_ingest, ingest_batches
 
@@ -244,7 +244,7 @@ def _ingested(
             yield from replicas.ingest_each(world, batches_to_ingest(world, source, layout))
 
 
-def _report(doing: str, source: "Source", batches: Iterator[tuple["Batch", "Receipt"]], output: Path | None) -> Report:
+def _report(doing: str, source: Source, batches: Iterator[tuple[Batch, Receipt]], output: Path | None) -> Report:
     shown = not source.is_stream or output is not None  # a bar would tear a stream's lines
     with reporting(output, source.path, live=source.is_stream) as report, progress(doing, shown=shown) as advance:
         for batch, receipt in batches:
@@ -253,7 +253,7 @@ def _report(doing: str, source: "Source", batches: Iterator[tuple["Batch", "Rece
     return report
 
 
-def _announce(world: "World", earlier: int) -> None:
+def _announce(world: World, earlier: int) -> None:
     with progress("Looking for new classes"):
         alerts = world.alerts()[earlier:]
         groups = {group.id: group for group in world.groups()} if alerts else {}

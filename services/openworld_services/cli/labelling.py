@@ -81,7 +81,7 @@ def undo(
         _confirm(world, world.undo(event_id, opt.user()))
 
 
-def _confirm(world: "World", event_id: int) -> None:
+def _confirm(world: World, event_id: int) -> None:
     event = world.event(event_id)
     known = f" It made {counted(event.recognised, 'earlier unknown')} known." if event.recognised else ""
     say(f"{event.summary.rstrip('.')} (event {event.id}).{known}")

@@ -86,21 +86,21 @@ def groups(
         show(found, columns, "There are no open groups.")
 
 
-def about(world: "World", group: "Group") -> str:
+def about(world: World, group: Group) -> str:
     evidence, typical = group.evidence, _telling(world, world.item(group.item_ids[0]))
     example = f"unusual in {typical}" if world.kind == "table" else f'such as "{typical}"'
     parts = [", ".join(evidence.words), evidence.closest and f"closest to {evidence.closest}", example]
     return "; ".join(filter(None, parts))
 
 
-def _telling(world: "World", item: "Item") -> str:
+def _telling(world: World, item: Item) -> str:
     """For an item that a person is to name. A row's first columns say little, so it shows its unusual ones."""
     if world.kind == "table" and (unusual := list(world.explain_stored(item.id).unusual_columns)):
         return brief({name: item.content.get(name, "") for name in unusual[:_SHOWN_COLUMNS]})
     return _content(item)
 
 
-def _content(item: "Item") -> str:
+def _content(item: Item) -> str:
     file = (item.metadata or {}).get("file")
     start = (item.metadata or {}).get("start")
     if file and hasattr(item.content, "shape"):
@@ -108,7 +108,7 @@ def _content(item: "Item") -> str:
     return brief(item.content)
 
 
-def _show_items(found: list["Item"], content: Callable[["Item"], str] = _content) -> None:
+def _show_items(found: list[Item], content: Callable[[Item], str] = _content) -> None:
     columns = {
         "Id": lambda item: item.id,
         "Class": lambda item: verdict_cell(item.label or (item.current and item.current.label), item.error),

@@ -50,7 +50,7 @@ Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbo
 Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark, where 1,234 reads both ways.")]
 
 
-def open_world(folder: Path) -> "World":
+def open_world(folder: Path) -> World:
     from openworld import World
 
     gc.freeze()  # or each full collection walks every imported module, which costs a file's ingest a fifth
@@ -59,7 +59,7 @@ def open_world(folder: Path) -> "World":
 
 def open_source(
     name: str | Path, format: str | None, encoding: str | None, sheet: str | None, decimal: str | None
-) -> "Source":
+) -> Source:
     from openworld.readers import ReadOptions, Source
 
     options = ReadOptions(format, encoding, sheet, decimal)
@@ -87,5 +87,5 @@ def user() -> str | None:
     """Whom the history names for a change."""
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
+    except KeyError, OSError:  # a container's user may have no name
         return None

@@ -20,7 +20,7 @@ _SHOWN_VERDICTS = 20  # of a file, in a terminal: one screen
 _SHOWN_CHARACTERS = 60
 
 
-def format_of(output: Path | None) -> "Format":
+def format_of(output: Path | None) -> Format:
     suffix = output.suffix.lower() if output else ""
     if suffix not in ("", ".csv", ".jsonl", ".ndjson"):
         raise OpenWorldError(f"Cannot write a {suffix} file. Name the output .jsonl or .csv.")
@@ -55,7 +55,7 @@ class Report:
     """Passes verdicts on as they come, and keeps the count."""
 
     file: IO[bytes] | None  # None for a terminal
-    format: "Format"
+    format: Format
     live: bool
     items: int = 0
     unknown: int = 0
@@ -64,7 +64,7 @@ class Report:
     first_bad: str = ""
     _shown: list[list[Any]] = field(default_factory=list)
 
-    def add(self, receipt: "Receipt", batch: "Batch | None" = None) -> None:
+    def add(self, receipt: Receipt, batch: Batch | None = None) -> None:
         from openworld.export import VERDICT_COLUMNS, verdict_rows, write_rows
 
         rows = verdict_rows(receipt)

@@ -96,7 +96,7 @@ def _cell(value: Any) -> str:
     return "" if value is None else safe(value)
 
 
-def _console(file: IO[str]) -> "Console":
+def _console(file: IO[str]) -> Console:
     from rich.console import Console
 
     return Console(file=file, markup=False, emoji=False, highlight=False)

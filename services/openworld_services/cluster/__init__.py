@@ -19,7 +19,7 @@ CONNECT_SECONDS = 10  # Ray itself would keep trying for many minutes
 
 
 @contextmanager
-def on_ray(address: str, folder: Path, count: int | None = None) -> Iterator["Replicas"]:
+def on_ray(address: str, folder: Path, count: int | None = None) -> Iterator[Replicas]:
     """Replicas of the world in `folder`, on a running cluster that has a node on this machine."""
     host, port = head_address(address)
     database = address_of(folder)

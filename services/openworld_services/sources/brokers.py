@@ -66,7 +66,7 @@ class Address:
     def password(self) -> str | None:
         return unquote(self.url.password) if self.url.password else None
 
-    def hears(self, other: "Address") -> bool:
+    def hears(self, other: Address) -> bool:
         """Whether a source at this address would receive what is published to the other."""
         pattern = re.escape(str(self)).replace(r"\+", "[^/]*").replace(r"/\#", "(/.*)?")
         return re.fullmatch(pattern, str(other)) is not None

@@ -29,7 +29,7 @@ BATCH_SECONDS = 1.0  # batches are sized to take about this long, which keeps br
 
 
 class Pump:
-    def __init__(self, url: str, replicas: "Replicas | None" = None) -> None:
+    def __init__(self, url: str, replicas: Replicas | None = None) -> None:
         """Checks the URL, and connects later."""
         self._open: Callable[[World], Source]
         if is_broker(url):
@@ -89,9 +89,7 @@ def _open_path(path: Path, world: World) -> Source:
     return WatchedFolder(path, world) if path.is_dir() else FollowedFile(path, world)
 
 
-def pump_url(
-    world: World, url: str, on_verdicts: Callable[[Receipt], None], replicas: "Replicas | None" = None
-) -> None:
+def pump_url(world: World, url: str, on_verdicts: Callable[[Receipt], None], replicas: Replicas | None = None) -> None:
     """Ingests from a source until it ends or is interrupted.
 
     A failure at the start raises, as it is likely a mistake. Later ones are outages, and are waited out.
