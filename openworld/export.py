@@ -15,7 +15,7 @@ from openworld.records import Item
 
 if TYPE_CHECKING:
     from openworld import World
-    from openworld.intake.arrivals import Receipt
+    from openworld.engine.ingest.arrivals import Receipt
 
 Format = Literal["csv", "jsonl"]
 Row = dict[str, Any]

@@ -13,19 +13,19 @@ from typing import Any
 import numpy as np
 
 from openworld.encoders import codec_for
+from openworld.engine.discover.outlook import Outlook
+from openworld.engine.discover.watcher import Watcher
+from openworld.engine.ingest import admission
+from openworld.engine.ingest.arrivals import Arrivals, Receipt
+from openworld.engine.ingest.fields import raise_first
+from openworld.engine.learn import edits, teaching
+from openworld.engine.learn.learner import Learner
+from openworld.engine.snapshots.fitting import fit_encoding
+from openworld.engine.snapshots.keeper import Keeper
 from openworld.errors import OpenWorldError
-from openworld.intake import admission
-from openworld.intake.arrivals import Arrivals, Receipt
-from openworld.intake.fields import raise_first
-from openworld.labelling import edits, teaching
-from openworld.labelling.learner import Learner
 from openworld.recognition import Verdicts
-from openworld.snapshots.fitting import fit_encoding
-from openworld.snapshots.keeper import Keeper
 from openworld.store import head
 from openworld.store.database import Database
-from openworld.watching.outlook import Outlook
-from openworld.watching.watcher import Watcher
 
 
 class Loop:

@@ -9,11 +9,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from openworld import founding, upkeep
-from openworld.intake.arrivals import Receipt
-from openworld.intake.fields import optional_number, required_time, whole_number
-from openworld.intake.lookup import event_row, rows_by_id
-from openworld.labelling import edits, undo
+from openworld.engine import creation, deletion
+from openworld.engine.ingest.arrivals import Receipt
+from openworld.engine.ingest.fields import optional_number, required_time, whole_number
+from openworld.engine.ingest.lookup import event_row, rows_by_id
+from openworld.engine.learn import edits, undo
+from openworld.engine.queries import explanation, history, inbox, stream
+from openworld.engine.queries.classes import Auditor
+from openworld.engine.queries.items import Catalogue
+from openworld.engine.queries.map import draw_map
 from openworld.loop import Loop
 from openworld.recognition import Verdicts
 from openworld.records import (
@@ -34,10 +38,6 @@ from openworld.records import (
 )
 from openworld.store import findings, folder, head, log
 from openworld.store import items as stored_items
-from openworld.views import explanation, history, inbox, stream
-from openworld.views.classes import Auditor
-from openworld.views.items import Catalogue
-from openworld.views.map import draw_map
 
 Ids = Iterable[str | int]
 
@@ -67,7 +67,7 @@ class World:
         database: str | None = None,
     ) -> Self:
         """`kind` is text, table, image, signal or vector. `database` is a PostgreSQL URL, in place of SQLite."""
-        founding.found(Path(path).expanduser(), kind, encoder, model, columns, false_alarm_rate, database)
+        creation.create(Path(path).expanduser(), kind, encoder, model, columns, false_alarm_rate, database)
         return cls(path)
 
     @classmethod
@@ -286,11 +286,11 @@ class World:
 
     def erase(self, item_ids: Ids) -> None:
         """Removes these items everywhere and refits whatever learned from them. It cannot be undone."""
-        upkeep.erase(self._loop, item_ids)
+        deletion.erase(self._loop, item_ids)
 
     def prune(self, older_than: datetime) -> int:
         """Deletes items from before that time that were never labelled, and returns how many."""
-        return upkeep.prune(self._loop, required_time(older_than))
+        return deletion.prune(self._loop, required_time(older_than))
 
     def backup(self, path: str | os.PathLike[str]) -> None:
         """Copies one consistent moment into a new folder, which opens as a world."""

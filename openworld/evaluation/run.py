@@ -7,6 +7,7 @@ from typing import Any
 
 from openworld.encoders import encoder_name
 from openworld.encoders.packing import is_data_frame
+from openworld.engine.ingest import fields
 from openworld.errors import OpenWorldError
 from openworld.evaluation import metrics, pooling
 from openworld.evaluation.figures import Evaluation, ModelRank, OpenSet, Setup
@@ -14,7 +15,6 @@ from openworld.evaluation.metrics import Outcomes
 from openworld.evaluation.replay import examine_untaught, play, taught_world
 from openworld.evaluation.sample import Choices, Progress, Sample, draw_sample, no_progress
 from openworld.evaluation.scenario import AMPLE_ITEMS, PARTS, Scenario, plan_rounds
-from openworld.intake import fields
 from openworld.readers import Layout, Record, Source, infer_layout, is_labelled, read_examples, read_records
 from openworld.recognition import MODELS, Recognizer
 from openworld.recognition.names import class_name

@@ -20,7 +20,7 @@ from openworld.readers.source import Source
 
 if TYPE_CHECKING:
     from openworld import World
-    from openworld.intake.arrivals import Receipt
+    from openworld.engine.ingest.arrivals import Receipt
 
 
 def create_world(

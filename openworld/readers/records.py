@@ -25,7 +25,7 @@ from openworld.readers.text import json_value
 
 if TYPE_CHECKING:
     from openworld import World
-    from openworld.intake.arrivals import Receipt
+    from openworld.engine.ingest.arrivals import Receipt
 
 _RAW_CHARACTERS = 10_000  # of a bad item: enough to recognise it
 

@@ -18,7 +18,7 @@ from openworld_services.cli.terminal import note, progress, say, table
 
 if TYPE_CHECKING:
     from openworld import World
-    from openworld.intake.arrivals import Receipt
+    from openworld.engine.ingest.arrivals import Receipt
     from openworld.readers import Batch, Layout, Source
     from openworld_services.cluster.replicas import Replicas
 

@@ -12,8 +12,8 @@ from openworld.wording import counted
 from openworld_services.cli.terminal import brief, note, say, table, verdict_cell
 
 if TYPE_CHECKING:
+    from openworld.engine.ingest.arrivals import Receipt
     from openworld.export import Format
-    from openworld.intake.arrivals import Receipt
     from openworld.readers import Batch
 
 _SHOWN_VERDICTS = 20  # of a file, in a terminal: one screen

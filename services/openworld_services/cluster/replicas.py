@@ -17,8 +17,8 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 
 from openworld import OpenWorldError, World
-from openworld.intake.arrivals import Receipt
-from openworld.intake.fields import with_new_ids
+from openworld.engine.ingest.arrivals import Receipt
+from openworld.engine.ingest.fields import with_new_ids
 from openworld.readers import Batch
 from openworld.store.folder import attach
 from openworld_services.logs import log

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from openworld import OpenWorldError, World
-from openworld.intake.arrivals import Receipt
+from openworld.engine.ingest.arrivals import Receipt
 from openworld.readers import Batch
 from openworld_services.logs import log, redact, start_logging
 from openworld_services.metrics import BATCHES, RECEIVED

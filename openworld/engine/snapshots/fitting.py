@@ -9,9 +9,9 @@ from sqlalchemy import Connection
 
 from openworld.encoders import create_encoder
 from openworld.encoders.base import Encoded
+from openworld.engine.snapshots.snapshot import Encoding, Snapshot
 from openworld.errors import OpenWorldError
 from openworld.recognition import Recognizer, Role
-from openworld.snapshots.snapshot import Encoding, Snapshot
 from openworld.store import items
 from openworld.store.head import Settings
 from openworld.store.items import ItemRow

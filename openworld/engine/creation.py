@@ -7,14 +7,14 @@ from typing import cast
 from sqlalchemy import Connection
 
 from openworld.encoders import create_encoder, encoder_name
+from openworld.engine.snapshots.keeper import publish
+from openworld.engine.snapshots.snapshot import Encoding, Snapshot
 from openworld.recognition import Recognizer
 from openworld.records import Kind
-from openworld.snapshots.keeper import publish
-from openworld.snapshots.snapshot import Encoding, Snapshot
 from openworld.store import folder, head
 
 
-def found(
+def create(
     path: Path,
     kind: str,
     encoder: str | None,

@@ -1,10 +1,10 @@
 """Takes an event back, as a new event."""
 
+from openworld.engine.ingest.lookup import event_row
+from openworld.engine.learn.edits import without_orphans
+from openworld.engine.learn.learner import Desk, Plan
+from openworld.engine.snapshots.snapshot import Snapshot
 from openworld.errors import ConflictError, NotFoundError
-from openworld.intake.lookup import event_row
-from openworld.labelling.edits import without_orphans
-from openworld.labelling.learner import Desk, Plan
-from openworld.snapshots.snapshot import Snapshot
 from openworld.store import head, log, models
 from openworld.store.log import Change, EventRow, Label, said
 

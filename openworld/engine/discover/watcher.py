@@ -10,17 +10,17 @@ from openworld.discovery.columns import Pool
 from openworld.discovery.levels import ODD
 from openworld.discovery.step import RECENT, advance
 from openworld.encoders.base import Codec
+from openworld.engine.discover import loading
+from openworld.engine.discover.outlook import Outlook
+from openworld.engine.discover.reporter import Reporter
+from openworld.engine.snapshots.keeper import Keeper
+from openworld.engine.snapshots.snapshot import Snapshot
 from openworld.errors import StorageError
-from openworld.snapshots.keeper import Keeper
-from openworld.snapshots.snapshot import Snapshot
 from openworld.store import findings, head, items, log, traffic
 from openworld.store.database import Database
 from openworld.store.head import Head
 from openworld.store.items import Outcome
 from openworld.store.log import Change
-from openworld.watching import loading
-from openworld.watching.outlook import Outlook
-from openworld.watching.reporter import Reporter
 
 MAX_LAG = 4000  # items; `ingest` leaves fewer than this for the next read. Large steps cost less for each item
 MAX_UNKNOWN_LAG = 1000  # the same for unknown ones, which are the costly part, going by their share so far

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
+from openworld.discovery.pseudo_labels import FULL_CLASS, look_alikes
+from openworld.engine.ingest.fields import as_list, is_gap, parse_id, whole_number
+from openworld.engine.ingest.lookup import rows_by_id
+from openworld.engine.learn.learner import Desk, Plan
 from openworld.errors import ConflictError, NotFoundError, OpenWorldError
-from openworld.intake.fields import as_list, is_gap, parse_id, whole_number
-from openworld.intake.lookup import rows_by_id
-from openworld.labelling.inference import FULL_CLASS, look_alikes
-from openworld.labelling.learner import Desk, Plan
 from openworld.recognition.names import class_name
 from openworld.store import log
 from openworld.store.items import ItemRow

@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 
+from openworld.discovery import suspects
 from openworld.discovery.columns import Examples
-from openworld.labelling import suspects
-from openworld.labelling.neighbourhood import Neighbourhood
+from openworld.discovery.neighbourhood import Neighbourhood
 from openworld.loop import Loop
 from openworld.records import ClassHealth, LookAlikes, Suspect
 from openworld.store import items, log, traffic

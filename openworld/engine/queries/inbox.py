@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from openworld.labelling.questions import choose
+from openworld.discovery.questions import choose
 from openworld.loop import Loop
 from openworld.records import Group, Question
 from openworld.store import log

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from openworld.discovery.watch import Watch, open_groups
+from openworld.engine.snapshots.snapshot import Snapshot
 from openworld.errors import NotFoundError
-from openworld.snapshots.snapshot import Snapshot
 from openworld.store.head import Head
 
 

@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from openworld.encoders.base import Codec
-from openworld.intake import fields
+from openworld.engine.ingest import fields
+from openworld.engine.snapshots.snapshot import Encoding, Snapshot, without_errors
 from openworld.recognition import Verdicts
-from openworld.snapshots.snapshot import Encoding, Snapshot, without_errors
 from openworld.store.items import ItemRow
 
 

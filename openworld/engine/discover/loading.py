@@ -12,8 +12,8 @@ from openworld.discovery.levels import ODD
 from openworld.discovery.reference import Known
 from openworld.discovery.step import RECENT
 from openworld.discovery.watch import GroupRecord, Watch
+from openworld.engine.snapshots.snapshot import Snapshot
 from openworld.parts import Part
-from openworld.snapshots.snapshot import Snapshot
 from openworld.store import findings, items, log
 from openworld.store.head import Head
 from openworld.store.items import ItemRow, Outcome

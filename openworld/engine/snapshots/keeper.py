@@ -9,11 +9,11 @@ from itertools import islice
 import numpy as np
 from sqlalchemy import Connection
 
+from openworld.engine.snapshots import fitting
+from openworld.engine.snapshots.fitting import Example
+from openworld.engine.snapshots.snapshot import Encoding, Snapshot
 from openworld.errors import OpenWorldError
 from openworld.recognition import Recognizer
-from openworld.snapshots import fitting
-from openworld.snapshots.fitting import Example
-from openworld.snapshots.snapshot import Encoding, Snapshot
 from openworld.store import head, items, log, models
 from openworld.store.database import Database
 from openworld.store.head import Settings

@@ -7,13 +7,13 @@ from typing import Any, get_args
 from sqlalchemy import Connection
 
 from openworld.encoders.base import Codec
+from openworld.engine.ingest import fields
+from openworld.engine.ingest.lookup import distinct_ids
+from openworld.engine.snapshots.snapshot import Snapshot
 from openworld.errors import OpenWorldError
-from openworld.intake import fields
-from openworld.intake.lookup import distinct_ids
 from openworld.recognition import Verdicts
 from openworld.recognition.names import class_name
 from openworld.records import Item, ItemStatus, Verdict
-from openworld.snapshots.snapshot import Snapshot
 from openworld.store import items, log
 from openworld.store.items import ItemRow
 

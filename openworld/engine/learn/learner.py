@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
+from openworld.engine.discover.outlook import Outlook
+from openworld.engine.discover.watcher import Watcher
+from openworld.engine.ingest.fields import storable
+from openworld.engine.snapshots import fitting
+from openworld.engine.snapshots.keeper import Keeper, publish
+from openworld.engine.snapshots.snapshot import Snapshot
 from openworld.errors import OpenWorldError
-from openworld.intake.fields import storable
 from openworld.records import EventKind
-from openworld.snapshots import fitting
-from openworld.snapshots.keeper import Keeper, publish
-from openworld.snapshots.snapshot import Snapshot
 from openworld.store import head, log
 from openworld.store.database import Database
 from openworld.store.log import Change, EventRow, Label
-from openworld.watching.outlook import Outlook
-from openworld.watching.watcher import Watcher
 
 MAX_NAME_OF_PERSON = 200
 

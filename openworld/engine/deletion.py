@@ -6,12 +6,12 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from openworld.intake.admission import clashed_with
-from openworld.intake.lookup import rows_by_id
+from openworld.engine.ingest.admission import clashed_with
+from openworld.engine.ingest.lookup import rows_by_id
+from openworld.engine.snapshots import fitting
+from openworld.engine.snapshots.keeper import SCALING_ITEMS, publish
+from openworld.engine.snapshots.snapshot import Snapshot
 from openworld.loop import Loop
-from openworld.snapshots import fitting
-from openworld.snapshots.keeper import SCALING_ITEMS, publish
-from openworld.snapshots.snapshot import Snapshot
 from openworld.store import findings, head, items, log, models, traffic
 from openworld.store.items import ItemRow
 

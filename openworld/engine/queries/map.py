@@ -4,9 +4,9 @@ import numpy as np
 from sqlalchemy import Connection
 
 from openworld.discovery.neighbours import Space
+from openworld.engine.discover.outlook import Outlook
 from openworld.records import MapPoint
 from openworld.store import items
-from openworld.watching.outlook import Outlook
 
 NEIGHBOURS = 10
 ROUNDS = 150

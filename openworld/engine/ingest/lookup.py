@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from openworld.engine.ingest import fields
 from openworld.errors import NotFoundError
-from openworld.intake import fields
 from openworld.store import items, log
 from openworld.store.items import ItemRow
 from openworld.store.log import EventRow

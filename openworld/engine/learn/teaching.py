@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
-from openworld.intake import admission, fields
-from openworld.intake.arrivals import Arrivals
-from openworld.labelling.edits import relabel
-from openworld.labelling.learner import Learner, Plan, record, to_relearn
+from openworld.engine.ingest import admission, fields
+from openworld.engine.ingest.arrivals import Arrivals
+from openworld.engine.learn.edits import relabel
+from openworld.engine.learn.learner import Learner, Plan, record, to_relearn
+from openworld.engine.snapshots import fitting
+from openworld.engine.snapshots.fitting import Example
+from openworld.engine.snapshots.keeper import Keeper, publish
+from openworld.engine.snapshots.snapshot import Snapshot
 from openworld.recognition.names import class_name
-from openworld.snapshots import fitting
-from openworld.snapshots.fitting import Example
-from openworld.snapshots.keeper import Keeper, publish
-from openworld.snapshots.snapshot import Snapshot
 from openworld.store import head, items, log
 from openworld.store.items import ItemRow
 from openworld.store.log import Change, Label

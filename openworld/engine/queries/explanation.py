@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from openworld.encoders.packing import is_data_frame
+from openworld.engine.ingest.arrivals import Arrivals
+from openworld.engine.ingest.lookup import rows_by_id
+from openworld.engine.queries.items import Catalogue, verdict_at
 from openworld.errors import OpenWorldError
-from openworld.intake.arrivals import Arrivals
-from openworld.intake.lookup import rows_by_id
 from openworld.loop import Loop
 from openworld.records import Explanation
 from openworld.store import items
 from openworld.store.items import ItemRow
-from openworld.views.items import Catalogue, verdict_at
 
 TOP_CLASSES = 5
 NEAREST_EXAMPLES = 5
