@@ -7,7 +7,7 @@ import numpy as np
 
 from openworld.discovery.levels import BEYOND, ODD, STRANGE
 from openworld.discovery.scan import threshold
-from openworld.discovery.watch import Finding, Watch
+from openworld.discovery.state import DiscoveryState, Finding
 
 RATE = ""  # stands for the unknown rate among the names of drifting classes; no class has an empty name
 RATE_ITEMS = 300  # the latest items, whose unknown share must be out of bounds
@@ -22,14 +22,14 @@ SHOWN = 50  # items named in an alert
 MISSING_EVIDENCE, MUCH_MISSING_EVIDENCE = 4, 10
 
 
-def drift(watch: Watch) -> tuple[frozenset[str], list[Finding]]:
+def drift(state: DiscoveryState) -> tuple[frozenset[str], list[Finding]]:
     """What is drifting now, and a finding for each that was not before."""
-    if not len(watch.examples):
+    if not len(state.examples):
         return frozenset(), []
-    p_values, closest, pool_rows = _unexplained(watch)
-    rate, drifting, findings = watch.false_alarm_rate, set(watch.drifting), []
+    p_values, closest, pool_rows = _unexplained(state)
+    rate, drifting, findings = state.false_alarm_rate, set(state.drifting), []
 
-    moved = {watch.records[group].moved for group in np.unique(watch.claims).tolist() if group}
+    moved = {state.records[group].moved for group in np.unique(state.assigned).tolist() if group}
 
     def odd_items(among: np.ndarray, level: float) -> np.ndarray:
         return np.asarray(pool_rows[among & (pool_rows >= 0) & (p_values <= level)][-SHOWN:])
@@ -44,25 +44,25 @@ def drift(watch: Watch) -> tuple[frozenset[str], list[Finding]]:
             since = _latest_regime(fits)
             if since and fits[:since].mean() >= GOOD_FIT and len(rows := odd_items(closest == name, ODD)):
                 drifting.add(name)
-                findings.append(Finding(watch.pool.take(rows), moved=name))
+                findings.append(Finding(state.pool.take(rows), moved=name))
 
-    unknown, bound = p_values[-HISTORY:] <= rate, _rate_bound(watch)
+    unknown, bound = p_values[-HISTORY:] <= rate, _rate_bound(state)
     if len(unknown) >= RATE_ITEMS and unknown[-3 * RATE_ITEMS :].mean() <= (rate + bound) / 2:
         drifting.discard(RATE)
-    elif len(unknown) >= RATE_ITEMS and not drifting and unknown[-RATE_ITEMS:].mean() > bound and not _news(watch):
+    elif len(unknown) >= RATE_ITEMS and not drifting and unknown[-RATE_ITEMS:].mean() > bound and not _news(state):
         regime = unknown[_latest_regime(unknown) :]
         share, rows = float(regime.mean()), odd_items(p_values >= 0, rate)
-        if len(rows) and len(regime) * _divergence(share, bound) >= threshold(watch.seen):
+        if len(rows) and len(regime) * _divergence(share, bound) >= threshold(state.seen):
             drifting.add(RATE)
-            findings.append(Finding(watch.pool.take(rows), unknown_share=share))
+            findings.append(Finding(state.pool.take(rows), unknown_share=share))
     return frozenset(drifting), findings
 
 
-def moved_class(watch: Watch, members: np.ndarray, first_look: bool) -> str | None:
+def moved_class(state: DiscoveryState, members: np.ndarray, first_look: bool) -> str | None:
     """The known class that this group has replaced: it lies within that class's reach, and since it began the
     class's usual items have thinned out while other classes' have not.
     """
-    pool, recent = watch.pool, watch.recent
+    pool, recent = state.pool, state.recent
     name, count = Counter(pool.closest[members].tolist()).most_common(1)[0]
     if not name or count < 0.8 * len(members) or np.median(pool.p_values[members]) == 0:
         return None
@@ -78,28 +78,28 @@ def moved_class(watch: Watch, members: np.ndarray, first_look: bool) -> str | No
     return None
 
 
-def _news(watch: Watch) -> bool:
+def _news(state: DiscoveryState) -> bool:
     """Whether announced groups hold so many of the latest unknowns that naming them is the better advice."""
-    latest = watch.unknown & (watch.pool.arrivals >= watch.seen - RATE_ITEMS)
-    announced = np.isin(watch.claims[latest], [*set(watch.quiet) - watch.dismissed])
+    latest = state.unknown & (state.pool.arrivals >= state.seen - RATE_ITEMS)
+    announced = np.isin(state.assigned[latest], [*set(state.reported) - state.dismissed])
     return bool(announced.sum() > GROUPED_SHARE * len(announced))
 
 
-def _unexplained(watch: Watch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _unexplained(state: DiscoveryState) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Recent items, less those that a group or a label accounts for: p-values, classes and pool rows (or -1)."""
-    recent, (in_recent, in_pool) = watch.recent, watch.recent_in_pool
+    recent, (in_recent, in_pool) = state.recent, state.recent_in_pool
     pool_rows, closest = np.full(len(recent), -1), recent.closest.copy()
-    pool_rows[in_recent], closest[in_recent] = in_pool, watch.pool.closest[in_pool]
-    kept = recent.p_values > max(ODD, watch.false_alarm_rate)  # an odd item that the pool has dropped was in a group
-    kept[in_recent] = ~(np.isin(watch.claims, watch.quiet) | watch.pool.labelled)[in_pool]
-    kept[: max(0, len(recent) - (watch.seen - max(watch.horizons)))] = False
-    return watch.current_p_values()[kept], closest[kept], pool_rows[kept]
+    pool_rows[in_recent], closest[in_recent] = in_pool, state.pool.closest[in_pool]
+    kept = recent.p_values > max(ODD, state.false_alarm_rate)  # an odd item that the pool has dropped was in a group
+    kept[in_recent] = ~(np.isin(state.assigned, state.reported) | state.pool.labelled)[in_pool]
+    kept[: max(0, len(recent) - (state.seen - max(state.horizons)))] = False
+    return state.current_p_values()[kept], closest[kept], pool_rows[kept]
 
 
-def _rate_bound(watch: Watch) -> float:
+def _rate_bound(state: DiscoveryState) -> float:
     """Twice the promise, and more where few examples could not have made it exact."""
-    rate = watch.false_alarm_rate
-    return float(min(2 * rate + 3 * np.sqrt(rate / len(watch.examples)), (1 + rate) / 2))
+    rate = state.false_alarm_rate
+    return float(min(2 * rate + 3 * np.sqrt(rate / len(state.examples)), (1 + rate) / 2))
 
 
 def _latest_regime(values: np.ndarray) -> int:

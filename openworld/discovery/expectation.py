@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from openworld.discovery.levels import BEYOND, FAR, ODD, STRANGE
-from openworld.discovery.terrain import Terrain
+from openworld.discovery.points import Points
 
 WINDOWS = np.array([256, 512, 1024, 2048, 4096, 16_384, 65_536])  # lengths of "recent", in items
 FAR_SHARE = 0.1  # of the odd known items at any one spot, the most that are taken to be FAR; a dozen times the average
@@ -28,15 +28,15 @@ class Expectation:
     A class that is surely busier than the rest gets its own figure, which is why a surge raises no alert.
     """
 
-    def __init__(self, terrain: Terrain, grouped: np.ndarray) -> None:
-        self._watch = watch = terrain.watch
-        usual = np.flatnonzero(watch.recent.p_values > ODD)
-        self._first = watch.seen - len(watch.recent)
-        self._arrivals, self._classes = self._first + usual, watch.known.number(watch.recent.closest[usual])
-        self._sizes, self._examples = watch.known.sizes, max(watch.known.sizes[:-1].sum(), 1)
-        self._rates = np.bincount(self._classes, minlength=len(self._sizes)) / max(len(watch.recent), 1)
+    def __init__(self, terrain: Points, grouped: np.ndarray) -> None:
+        self._state = state = terrain.state
+        usual = np.flatnonzero(state.recent.p_values > ODD)
+        self._first = state.seen - len(state.recent)
+        self._arrivals, self._classes = self._first + usual, state.reference.number(state.recent.closest[usual])
+        self._sizes, self._examples = state.reference.sizes, max(state.reference.sizes[:-1].sum(), 1)
+        self._rates = np.bincount(self._classes, minlength=len(self._sizes)) / max(len(state.recent), 1)
 
-        far, strange, odd = np.maximum.accumulate(watch.horizons).tolist()
+        far, strange, odd = np.maximum.accumulate(state.horizons).tolist()
         scattered = np.where(grouped | (terrain.p_values <= FAR), -1, terrain.arrivals)
         self._tests = [
             self._test(BEYOND, ODD, far, FAR_SHARE * BEYOND / FAR),
@@ -55,7 +55,7 @@ class Expectation:
         self, level: float, examples_level: float, horizon: int, share: float, scattered: np.ndarray | None = None
     ) -> tuple[Test, np.ndarray, np.ndarray]:
         """With the items per example of each class: at most so many in each window, and at least so many before it."""
-        seen = self._watch.seen
+        seen = self._state.seen
         starts = np.unique(np.maximum(horizon, seen - WINDOWS))
         within = np.array([self._counts(start, seen) for start in starts])
         before = self._counts(horizon, seen) - within

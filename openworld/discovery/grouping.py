@@ -8,8 +8,8 @@ import numpy as np
 from openworld.discovery.levels import BEYOND, FAR
 from openworld.discovery.neighbours import distance_table, squared_distances
 from openworld.discovery.partition import partition
-from openworld.discovery.terrain import NEIGHBOURS, NEVER, Terrain
-from openworld.discovery.watch import MIN_GROUP
+from openworld.discovery.points import NEIGHBOURS, NEVER, Points
+from openworld.discovery.state import MIN_GROUP
 
 VOTES = 4  # of an item's neighbours, to take it into their group; it is shown there when they are unanimous
 PLAIN_VOTES = 3  # enough for both, when the item is plainly no known class's
@@ -33,18 +33,18 @@ REVIEW_EVERY = 512  # items; a smaller group is reviewed whenever it has grown b
 class Grouping:
     """The group of each point of the terrain, during one step. Group 0 is no group."""
 
-    def __init__(self, terrain: Terrain) -> None:
-        self.terrain, self._watch = terrain, terrain.watch
-        self._before = terrain.padded(self._watch.claims, 0)
-        self.groups, self.fringe = self._before.copy(), terrain.padded(self._watch.pool.fringe, False)
-        self.quiet = set(self._watch.quiet)
+    def __init__(self, terrain: Points) -> None:
+        self.terrain, self._state = terrain, terrain.state
+        self._before = terrain.padded(self._state.assigned, 0)
+        self.groups, self.fringe = self._before.copy(), terrain.padded(self._state.pool.fringe, False)
+        self.reported = set(self._state.reported)
         self.wide: set[int] = set()  # made in this step from a whole region
         self.merged: dict[int, int] = {}  # a group that is no more → the one that took it in
-        self.last_group = self._watch.last_group
+        self.last_group = self._state.last_group
         self._reviewed = dict(zip(*np.unique(self._before, return_counts=True), strict=True))
 
     def pool_columns(self) -> tuple[np.ndarray, np.ndarray]:
-        rows, pool = self.terrain.rows, self._watch.pool
+        rows, pool = self.terrain.rows, self._state.pool
         groups, fringe, changed = pool.groups.copy(), pool.fringe.copy(), np.flatnonzero(self.groups != self._before)
         for gone, into in self.merged.items():
             groups[groups == gone] = into
@@ -54,7 +54,7 @@ class Grouping:
     def heard_of(self, points: np.ndarray) -> np.ndarray:
         """Each point's group if a person has heard of that, and otherwise 0."""
         groups = self.groups[points]
-        return np.where(np.isin(groups, [*self.quiet]), groups, 0)
+        return np.where(np.isin(groups, [*self.reported]), groups, 0)
 
     def of(self, group: int) -> np.ndarray:
         return np.flatnonzero(self.groups == group)
@@ -93,7 +93,7 @@ class Grouping:
     def review(self) -> None:
         """Each group that is new, or has grown much, is tested for being another one too, and for being several."""
         for group, size in zip(*np.unique(self.groups[self.groups > 0], return_counts=True), strict=True):
-            departed = self._watch.records[group].departed if group in self._watch.records else 0
+            departed = self._state.records[group].departed if group in self._state.records else 0
             if group not in self.merged and _stage(size + departed) > _stage(self._reviewed.get(group, 0) + departed):
                 group = self._merge(int(group))
                 self._split(group)
@@ -104,11 +104,11 @@ class Grouping:
 
     def _split(self, group: int) -> None:
         """The largest part keeps the id."""
-        if group in self._watch.dismissed:
+        if group in self._state.dismissed:
             return
         members = self.of(group)
         sample = members[:: len(members) // SPLIT_SAMPLE + 1]
-        parts = partition(self.terrain.vectors[sample], SPLIT_WIDTH * self._watch.known.class_variance)
+        parts = partition(self.terrain.vectors[sample], SPLIT_WIDTH * self._state.reference.class_variance)
         for part in parts[1:]:
             self.groups[sample[part]] = offshoot = self.new_group() if len(part) >= MIN_GROUP else 0
             self._reviewed[offshoot] = len(part)
@@ -158,7 +158,7 @@ class Grouping:
     def _merge(self, group: int) -> int:
         """Returns the id that lives on: the one that a person has heard of, or else the older."""
         while other := self._same_as(group):
-            group, gone = sorted((group, other), key=lambda each: (each not in self.quiet, each))
+            group, gone = sorted((group, other), key=lambda each: (each not in self.reported, each))
             self.groups[self.groups == gone] = self.merged[gone] = group
         return group
 
@@ -171,7 +171,7 @@ class Grouping:
             if not self._may_merge(group, int(other)):
                 continue
             both = self.terrain.vectors[np.concatenate([ours, self.of(other)[-SAMPLE:]])]
-            if len(partition(both, MERGE_WIDTH * self._watch.known.class_variance)) == 1:
+            if len(partition(both, MERGE_WIDTH * self._state.reference.class_variance)) == 1:
                 return int(other)
         return self._same_by_width(group)
 
@@ -180,10 +180,10 @@ class Grouping:
 
         Clumps of paraphrases are together narrower than a class. Patches of noise are each far wider, and overlap.
         """
-        usual, (mean, spread) = self._watch.known.class_variance, self._shape(group)
+        usual, (mean, spread) = self._state.reference.class_variance, self._shape(group)
         if not usual or np.median(self.terrain.p_values[self.of(group)]) > FAR:
             return 0
-        for other in np.intersect1d(self.groups, [*self.quiet - {group}]).tolist():
+        for other in np.intersect1d(self.groups, [*self.reported - {group}]).tolist():
             other_mean, other_spread = self._shape(other)
             gap, widths = squared_distances(mean, other_mean), np.array([spread.mean(), other_spread.mean()])
             clumps = widths.mean() + gap / 4 <= CLUMPS_WIDTH * usual
@@ -194,7 +194,7 @@ class Grouping:
 
     def _may_merge(self, *pair: int) -> bool:
         """A dismissal must not spread to a group that has an alert of its own."""
-        return not self.quiet.issuperset(pair) or self._watch.dismissed.isdisjoint(pair)
+        return not self.reported.issuperset(pair) or self._state.dismissed.isdisjoint(pair)
 
     def _shape(self, group: int) -> tuple[np.ndarray, np.ndarray]:
         """Its mean, and its members' squared distances to that as if each were left out."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from openworld.discovery.neighbours import Space, distance_table, squared_distances
-from openworld.discovery.watch import MIN_GROUP
+from openworld.discovery.state import MIN_GROUP
 
 NEIGHBOURS = 5
 MAX_LEAK = 0.3  # share of a part's links to its nearest neighbours that may lead outside it

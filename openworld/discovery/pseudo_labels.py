@@ -3,22 +3,22 @@
 import numpy as np
 
 from openworld.discovery.neighbours import Space
-from openworld.discovery.watch import Watch
+from openworld.discovery.state import DiscoveryState
 
 FULL_CLASS = 20  # examples and guesses together, beyond which a class needs no help
 PER_EXAMPLE = 4  # guesses that one example can vouch for
 LOOK = 24  # items looked at around each example
 
 
-def look_alikes(watch: Watch, name: str, answered: np.ndarray, taken: np.ndarray) -> np.ndarray:
+def look_alikes(state: DiscoveryState, name: str, answered: np.ndarray, taken: np.ndarray) -> np.ndarray:
     """Positions of the pool's items to count as this class, surest first.
 
     `answered` holds the vectors just labelled with it, and `taken` the positions that must not be guessed.
     """
-    pool, examples = watch.pool, watch.examples
+    pool, examples = state.pool, state.examples
     own = np.concatenate([examples.vectors[examples.labels == name].reshape(-1, answered.shape[1]), answered])
     room = min(FULL_CLASS - len(own), PER_EXAMPLE * len(own))
-    free = ~pool.labelled & ~np.isin(pool.positions, taken) & ~np.isin(watch.claims, [*watch.dismissed])
+    free = ~pool.labelled & ~np.isin(pool.positions, taken) & ~np.isin(state.assigned, [*state.dismissed])
     rows = np.flatnonzero(free)
     if room <= 0 or not len(rows) or (examples.labels == name).all():  # with no other class, nothing bounds a guess
         return np.empty(0, np.int64)

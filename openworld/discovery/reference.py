@@ -15,7 +15,7 @@ COPY = 0.02  # of the usual squared distance between neighbouring odd examples; 
 
 
 @dataclass(frozen=True, eq=False)
-class Known:
+class Reference:
     """Lazy, since a run of labels makes many models that discovery never uses."""
 
     find_odd: Callable[[], OddExamples]

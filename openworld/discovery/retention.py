@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from openworld.discovery.levels import LEVELS
-from openworld.discovery.watch import MIN_GROUP, Watch
+from openworld.discovery.state import MIN_GROUP, DiscoveryState
 
 # The latest items kept outside groups, for each level of oddness. A flood at one level leaves the others alone,
 # and in a calm stream the strange ones reach back 32,000 items.
@@ -15,19 +15,19 @@ GROUPED = 2048  # in all groups together; the largest give way first
 MAX_GROUP = 1000
 
 
-def trim(watch: Watch) -> Watch:
-    pool, keep = watch.pool, np.zeros(len(watch.pool), bool)
-    grouped = _kept_groups(watch)
+def trim(state: DiscoveryState) -> DiscoveryState:
+    pool, keep = state.pool, np.zeros(len(state.pool), bool)
+    grouped = _kept_groups(state)
     quota = _fair_share(np.array([len(rows) for rows in grouped.values()]))
-    records, loose = dict(watch.records), np.ones(len(pool), bool)
+    records, loose = dict(state.records), np.ones(len(pool), bool)
     for group, rows in grouped.items():
         keep[rows[-quota:]], loose[rows] = True, False
         departed = int((~pool.fringe[rows[:-quota]]).sum())
         records[group] = replace(records[group], departed=records[group].departed + departed)
 
     levels = np.where(pool.labelled, len(LEVELS), np.searchsorted(LEVELS, pool.p_values))
-    levels[watch.unknown & (levels == len(LEVELS))] -= 1  # unknown at a very high false alarm rate
-    horizons = list(watch.horizons)
+    levels[state.unknown & (levels == len(LEVELS))] -= 1  # unknown at a very high false alarm rate
+    horizons = list(state.horizons)
     for level, room in enumerate((*LOOSE, RESOLVED)):
         rows = np.flatnonzero(loose & (levels == level))
         keep[rows[-room:]] = True
@@ -35,16 +35,16 @@ def trim(watch: Watch) -> Watch:
             horizons[level] = max(horizons[level], int(pool.arrivals[rows[-room]]))
 
     # Only a whole settled group can tell that it is settled, so one that loses an item ends for good.
-    ended = set(pool.groups[~keep].tolist()) - set(watch.claims.tolist())
+    ended = set(pool.groups[~keep].tolist()) - set(state.assigned.tolist())
     groups = np.where(np.isin(pool.groups, [*ended]), 0, pool.groups)
     pool = replace(pool, groups=groups) if keep.all() else replace(pool, groups=groups).take(keep)
     records = {group: records[group] for group in np.unique(pool.groups).tolist() if group}
-    return replace(watch, pool=pool, records=records, horizons=tuple(horizons))
+    return replace(state, pool=pool, records=records, horizons=tuple(horizons))
 
 
-def _kept_groups(watch: Watch) -> dict[int, np.ndarray]:
+def _kept_groups(state: DiscoveryState) -> dict[int, np.ndarray]:
     """Groups that a person has heard of stay while there is room; the others' items age like any loose item."""
-    rows = {group: np.flatnonzero(watch.claims == group) for group in watch.quiet}
+    rows = {group: np.flatnonzero(state.assigned == group) for group in state.reported}
     liveliest = sorted((group for group in rows if len(rows[group])), key=lambda group: -rows[group][-1])
     return {group: rows[group] for group in liveliest[: GROUPED // (2 * MIN_GROUP)]}
 

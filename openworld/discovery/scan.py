@@ -11,7 +11,7 @@ from math import log
 import numpy as np
 
 from openworld.discovery.expectation import Expectation
-from openworld.discovery.terrain import NEVER, Terrain
+from openworld.discovery.points import NEVER, Points
 
 BALL = 40  # points looked at around a centre; a wider ball reaches into the next class
 LOCAL = 16  # the nearest points, whose classes say how busy the known traffic is here
@@ -40,7 +40,7 @@ def threshold(seen: int, first_look: bool = False) -> float:
 
 
 class Scan:
-    def __init__(self, terrain: Terrain, grouped: np.ndarray) -> None:
+    def __init__(self, terrain: Points, grouped: np.ndarray) -> None:
         self._terrain, self._expectation = terrain, Expectation(terrain, grouped)
 
     def around(self, items: np.ndarray, at_least: float) -> list[Ball]:

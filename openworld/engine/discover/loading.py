@@ -9,9 +9,9 @@ from sqlalchemy import Connection
 
 from openworld.discovery.columns import Examples, Pool, Recent
 from openworld.discovery.levels import ODD
-from openworld.discovery.reference import Known
+from openworld.discovery.reference import Reference
+from openworld.discovery.state import DiscoveryState, GroupRecord
 from openworld.discovery.step import RECENT
-from openworld.discovery.watch import GroupRecord, Watch
 from openworld.engine.snapshots.snapshot import Snapshot
 from openworld.parts import Part
 from openworld.store import findings, items, log
@@ -27,32 +27,34 @@ POOL_STATE = ("groups", "fringe", "arrivals")
 NO_EXAMPLES = Examples(np.empty(0, np.int64), np.empty((0, 0), np.float32), np.empty(0, object))
 
 
-def to_part(watch: Watch) -> Part:
+def to_part(state: DiscoveryState) -> Part:
     """Only what cannot be derived: scores and labels are looked up afresh."""
-    records = list(watch.records.items())
-    meta = {"seen": watch.seen, "last_group": watch.last_group, "records": records, "drifting": sorted(watch.drifting)}
-    arrays = {name: getattr(watch.pool, name) for name in ("positions", *POOL_STATE)}
-    return Part(arrays, meta | {"horizons": watch.horizons})
+    records = list(state.records.items())
+    meta = {"seen": state.seen, "last_group": state.last_group, "records": records, "drifting": sorted(state.drifting)}
+    arrays = {name: getattr(state.pool, name) for name in ("positions", *POOL_STATE)}
+    return Part(arrays, meta | {"horizons": state.horizons})
 
 
-def load_watch(db: Connection, now: Head, snapshot: Snapshot, examples: Examples) -> Watch:
+def load_state(db: Connection, now: Head, snapshot: Snapshot, examples: Examples) -> DiscoveryState:
     recent = as_recent(items.outcomes(db, now.watched_position - RECENT, now.watched_position))
-    blank = Watch(load_pool(db, [], snapshot), recent, examples, known(snapshot, examples), now.false_alarm_rate)
-    state = findings.load_watch(db)
-    if state is None:  # a new world, or a damaged state: groups form again from the items to come
+    blank = DiscoveryState(
+        load_pool(db, [], snapshot), recent, examples, reference(snapshot, examples), now.false_alarm_rate
+    )
+    stored = findings.load_watch(db)
+    if stored is None:  # a new world, or a damaged state: groups form again from the items to come
         lost = (len(recent),) * len(blank.horizons)
         return replace(blank, seen=len(recent), horizons=lost, last_group=findings.last_group_named(db))
-    positions = state.arrays["positions"]
+    positions = stored.arrays["positions"]
     pool = load_pool(db, items.at(db, positions.tolist()), snapshot)
     kept = np.searchsorted(positions, pool.positions)
     return replace(
         blank,
-        pool=replace(pool, **{name: state.arrays[name][kept] for name in POOL_STATE}),
-        horizons=tuple(state.meta["horizons"]),
-        seen=state.meta["seen"],
-        records={group: GroupRecord(**record) for group, record in state.meta["records"]},
-        last_group=state.meta["last_group"],
-        drifting=frozenset(state.meta["drifting"]),
+        pool=replace(pool, **{name: stored.arrays[name][kept] for name in POOL_STATE}),
+        horizons=tuple(stored.meta["horizons"]),
+        seen=stored.meta["seen"],
+        records={group: GroupRecord(**record) for group, record in stored.meta["records"]},
+        last_group=stored.meta["last_group"],
+        drifting=frozenset(stored.meta["drifting"]),
     )
 
 
@@ -97,8 +99,8 @@ def rescored(pool: Pool, snapshot: Snapshot) -> Pool:
     )
 
 
-def known(snapshot: Snapshot, examples: Examples) -> Known:
-    return Known(lambda: snapshot.recognizer.odd_examples(ODD, MAX_ODD_EXAMPLES), examples)
+def reference(snapshot: Snapshot, examples: Examples) -> Reference:
+    return Reference(lambda: snapshot.recognizer.odd_examples(ODD, MAX_ODD_EXAMPLES), examples)
 
 
 def examples_per_class(snapshot: Snapshot) -> int:

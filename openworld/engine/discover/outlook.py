@@ -1,32 +1,5 @@
-"""One consistent moment of discovery."""
+"""Old name."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from openworld.engine.discover.view import DiscoveryView
 
-import numpy as np
-
-from openworld.discovery.watch import Watch, open_groups
-from openworld.engine.snapshots.snapshot import Snapshot
-from openworld.errors import NotFoundError
-from openworld.store.head import Head
-
-
-@dataclass(frozen=True, eq=False)
-class Outlook:
-    watch: Watch
-    snapshot: Snapshot
-    watch_version: int
-    last_event: int
-
-    def matches(self, now: Head) -> bool:
-        versions = self.watch_version, self.snapshot.version, self.last_event
-        return versions == (now.watch_version, now.model_version, now.last_event)
-
-    @cached_property
-    def groups(self) -> dict[int, np.ndarray]:
-        return open_groups(self.watch)
-
-    def members(self, group_id: int) -> np.ndarray:
-        if not isinstance(group_id, int | np.integer) or group_id not in self.groups:
-            raise NotFoundError(f"There is no open group {group_id!r}; it may have been named, merged or dismissed.")
-        return self.groups[group_id]
+Outlook = DiscoveryView

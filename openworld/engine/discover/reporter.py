@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from openworld.discovery import evidence, words
 from openworld.discovery.columns import Pool
-from openworld.discovery.watch import Finding, Watch
+from openworld.discovery.state import DiscoveryState, Finding
 from openworld.encoders.base import Codec
 from openworld.records import Alert, Evidence, Group, Kind
 from openworld.store import items
@@ -26,23 +26,25 @@ class Reporter:
         self._codec, self._kind = codec, kind
         self._background: tuple[tuple[int, int], dict[str, float]] | None = None
 
-    def group(self, db: Connection, watch: Watch, group_id: int, rows: np.ndarray) -> Group:
-        members = watch.pool.take(rows[evidence.most_typical_first(watch.pool.vectors[rows])])
+    def group(self, db: Connection, state: DiscoveryState, group_id: int, rows: np.ndarray) -> Group:
+        members = state.pool.take(rows[evidence.most_typical_first(state.pool.vectors[rows])])
         texts = self._texts(db, members.positions, TEXTS_READ)
-        facts, first = self._evidence(db, watch, members, group_id, texts), members.times.min()
-        trend = np.histogram(members.times, TREND_SLICES, (first, max(watch.pool.times.max(), first + 1)))[0].tolist()
+        facts, first = self._evidence(db, state, members, group_id, texts), members.times.min()
+        trend = np.histogram(members.times, TREND_SLICES, (first, max(state.pool.times.max(), first + 1)))[0].tolist()
         name = words.name_from(facts.words, texts)
-        return Group(group_id, members.ids.tolist(), watch.records[group_id].announced, facts, name, trend)
+        return Group(group_id, members.ids.tolist(), state.records[group_id].announced, facts, name, trend)
 
-    def alert(self, db: Connection, watch: Watch, finding: Finding) -> Alert:
+    def alert(self, db: Connection, state: DiscoveryState, finding: Finding) -> Alert:
         members = finding.items.take(evidence.most_typical_first(finding.items.vectors))
-        facts = self._evidence(db, watch, members, finding.group, self._texts(db, members.positions, TEXTS_READ))
+        facts = self._evidence(db, state, members, finding.group, self._texts(db, members.positions, TEXTS_READ))
         is_drift = finding.moved is not None or finding.unknown_share is not None
-        message, ids = _message(finding, facts, watch.false_alarm_rate), members.ids.tolist()
+        message, ids = _message(finding, facts, state.false_alarm_rate), members.ids.tolist()
         return Alert(0, "drift" if is_drift else "new_class", _moment(time.time()), message, ids, finding.group, facts)
 
-    def _evidence(self, db: Connection, watch: Watch, members: Pool, group: int | None, texts: list[str]) -> Evidence:
-        record, first = watch.records.get(group or 0), members.times.min()
+    def _evidence(
+        self, db: Connection, state: DiscoveryState, members: Pool, group: int | None, texts: list[str]
+    ) -> Evidence:
+        record, first = state.records.get(group or 0), members.times.min()
         size = len(members)
         if record and record.departed:
             size, first = size + record.departed, min(first, record.first_seen)
@@ -52,16 +54,16 @@ class Reporter:
             last_seen=_moment(members.times.max()),
             representative_ids=members.ids[evidence.spread(members.vectors)].tolist(),
             closest=Counter(members.closest.tolist()).most_common(1)[0][0] or None,
-            words=words.telling(texts, self._elsewhere(db, watch)) if texts else [],
+            words=words.telling(texts, self._elsewhere(db, state)) if texts else [],
         )
 
-    def _elsewhere(self, db: Connection, watch: Watch) -> dict[str, float]:
+    def _elsewhere(self, db: Connection, state: DiscoveryState) -> dict[str, float]:
         """Words in the examples, or in the stream while those are few. Read again when either has doubled."""
-        sizes = len(watch.examples).bit_length(), watch.seen.bit_length()
+        sizes = len(state.examples).bit_length(), state.seen.bit_length()
         if not self._background or self._background[0] != sizes:
-            enough = len(watch.examples) >= BACKGROUND_TEXTS // 10
+            enough = len(state.examples) >= BACKGROUND_TEXTS // 10
             positions = (
-                watch.examples.positions if enough else np.append(watch.examples.positions, watch.recent.positions)
+                state.examples.positions if enough else np.append(state.examples.positions, state.recent.positions)
             )
             self._background = sizes, words.shares(self._texts(db, positions, BACKGROUND_TEXTS))
         return self._background[1]

@@ -5,16 +5,16 @@ from functools import cached_property
 import numpy as np
 
 from openworld.discovery.neighbours import Space
-from openworld.discovery.watch import Watch
+from openworld.discovery.state import DiscoveryState
 
 NEIGHBOURS = 5
 NEVER = -1  # when an example arrived
 
 
-class Terrain:
-    def __init__(self, watch: Watch, first_new_row: int) -> None:
-        pool, odd = watch.pool, watch.known.odd
-        self.watch, self.rows = watch, np.flatnonzero(watch.live)
+class Points:
+    def __init__(self, state: DiscoveryState, first_new_row: int) -> None:
+        pool, odd = state.pool, state.reference.odd
+        self.state, self.rows = state, np.flatnonzero(state.unexplained)
         self.new = np.flatnonzero(self.rows >= first_new_row)
         self.vectors = np.empty((len(self.rows) + len(odd.labels), pool.vectors.shape[1]), np.float32)
         np.take(pool.vectors, self.rows, axis=0, out=self.vectors[: len(self.rows)], mode="clip")
@@ -39,8 +39,8 @@ class Terrain:
 
     @cached_property
     def classes(self) -> np.ndarray:
-        known = self.watch.known
-        return np.concatenate([known.number(self.watch.pool.closest[self.rows]), known.classes])
+        known = self.state.reference
+        return np.concatenate([known.number(self.state.pool.closest[self.rows]), known.classes])
 
     @cached_property
     def twins(self) -> np.ndarray:

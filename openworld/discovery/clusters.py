@@ -5,9 +5,9 @@ import numpy as np
 from openworld.discovery.grouping import Grouping
 from openworld.discovery.levels import BEYOND, STRANGE
 from openworld.discovery.neighbours import distance_table
+from openworld.discovery.points import NEVER
 from openworld.discovery.scan import BALL, Ball, Scan, threshold
-from openworld.discovery.terrain import NEVER
-from openworld.discovery.watch import MIN_GROUP
+from openworld.discovery.state import MIN_GROUP
 
 CENTRE_P = 0.1  # only items at least this odd are tried as centres
 # In one round. Another follows only while they find something, which bounds the cost of a fast, calm stream.
@@ -26,22 +26,26 @@ COPY_WEIGHT = 0.25  # one message sent again and again is not many witnesses
 FULL = 0.9 * BALL  # hits in a ball that cannot see where its class ends
 
 
-def find_news(grouping: Grouping, first_look: bool) -> list[int]:
+def find_new_classes(grouping: Grouping, first_look: bool) -> list[int]:
     """Places this step's items, and returns the groups that have now passed the test."""
-    terrain, heard_before = grouping.terrain, set(grouping.quiet)
-    bar, centres = threshold(terrain.watch.seen, first_look), FIRST_LOOK_CENTRES if first_look else CENTRES
+    terrain, heard_before = grouping.terrain, set(grouping.reported)
+    bar, centres = threshold(terrain.state.seen, first_look), FIRST_LOOK_CENTRES if first_look else CENTRES
     grouping.welcome()
     scan = Scan(terrain, grouping.groups > 0)
     waiting = np.random.default_rng(0).permutation(terrain.new[terrain.p_values[terrain.new] <= CENTRE_P])
     while len(waiting := waiting[(grouping.heard_of(waiting) == 0) | grouping.fringe[waiting]]):
-        balls, waiting, heard = scan.around(waiting[:centres], TENTATIVE * bar), waiting[centres:], len(grouping.quiet)
+        balls, waiting, heard = (
+            scan.around(waiting[:centres], TENTATIVE * bar),
+            waiting[centres:],
+            len(grouping.reported),
+        )
         _take_wide_regions(grouping, [ball for ball in balls if ball.evidence >= bar and len(ball.hits) >= FULL])
         for ball in balls:
             _consider(grouping, scan, ball, bar)
-        if len(grouping.quiet) == heard:
+        if len(grouping.reported) == heard:
             break
     grouping.review()
-    return sorted(grouping.quiet - heard_before - grouping.merged.keys())
+    return sorted(grouping.reported - heard_before - grouping.merged.keys())
 
 
 def _consider(grouping: Grouping, scan: Scan, ball: Ball, bar: float) -> None:
@@ -57,7 +61,7 @@ def _consider(grouping: Grouping, scan: Scan, ball: Ball, bar: float) -> None:
         return
     # It must stand without copies, and without the items that a person has heard of.
     vectors = terrain.vectors[ball.points]
-    is_copy = np.tril(distance_table(vectors, vectors) <= terrain.watch.known.copy_distance, -1).any(axis=1)
+    is_copy = np.tril(distance_table(vectors, vectors) <= terrain.state.reference.copy_distance, -1).any(axis=1)
     weights = np.where(is_copy, COPY_WEIGHT, 1) * (heard == 0)
     for own in scan.weigh(ball.points[None], weights[None], TENTATIVE * bar):
         core = _core(own.hits, terrain.vectors, terrain.p_values)
@@ -74,7 +78,7 @@ def _consider(grouping: Grouping, scan: Scan, ball: Ball, bar: float) -> None:
 
 def _looks_like_a_class(grouping: Grouping, core: np.ndarray, hits: np.ndarray, group: int) -> bool:
     terrain = grouping.terrain
-    strange = terrain.p_values[hits] <= max(STRANGE, terrain.watch.false_alarm_rate)
+    strange = terrain.p_values[hits] <= max(STRANGE, terrain.state.false_alarm_rate)
     if len(core) < MIN_GROUP or strange.sum() < MIN_STRANGE:
         return False
     near = terrain.near(core)
@@ -87,7 +91,7 @@ def _announce(grouping: Grouping, group: int, core: np.ndarray, hits: np.ndarray
         grouping.groups[grouping.of(group)] = 0  # what it gathered on thinner evidence must earn its place again
         grouping.claim(hits[~np.isin(grouping.groups[hits], [*grouping.wide])], group)
         grouping.claim(core, group, sure=True)
-    grouping.quiet.add(group)
+    grouping.reported.add(group)
     grouping.grow(group)
 
 

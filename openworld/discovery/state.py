@@ -1,0 +1,95 @@
+"""Discovery's state, and what can be read from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from openworld.discovery.columns import Examples, Pool, Recent
+from openworld.discovery.levels import LEVELS, ODD
+from openworld.discovery.reference import Reference
+
+MIN_GROUP = 5
+
+
+@dataclass(frozen=True)
+class GroupRecord:
+    first_seen: float
+    announced: bool = False
+    moved: str | None = None  # the known class that it has proved to be
+    departed: int = 0  # members that the pool had no room for
+
+
+@dataclass(frozen=True, eq=False)
+class DiscoveryState:
+    pool: Pool
+    recent: Recent
+    examples: Examples
+    reference: Reference
+    false_alarm_rate: float
+    seen: int = 0
+    horizons: tuple[int, ...] = (0,) * len(LEVELS)  # per level, the arrival from which the pool has lost nothing
+    records: Mapping[int, GroupRecord] = field(default_factory=dict)
+    last_group: int = 0
+    dismissed: frozenset[int] = frozenset()
+    drifting: frozenset[str] = frozenset()  # classes under a drift alert; "" stands for the unknown rate
+
+    @cached_property
+    def unknown(self) -> np.ndarray:
+        return np.asarray((self.pool.p_values <= self.false_alarm_rate) & ~self.pool.labelled)
+
+    @cached_property
+    def unexplained(self) -> np.ndarray:
+        """The pool's items that nothing has accounted for since they came: no label, and no newly learned class."""
+        pool = self.pool
+        return np.asarray(self.unknown | ((pool.p_values <= ODD) & (pool.closest == pool.arrived_as) & ~pool.labelled))
+
+    @cached_property
+    def assigned(self) -> np.ndarray:
+        """Each pool item's group as things stand. Once half of a group is accounted for, the rest go free."""
+        ids, group = np.unique(self.pool.groups, return_inverse=True)
+        shown = ~self.pool.fringe
+        settled = 2 * np.bincount(group, self.unexplained & shown, len(ids)) <= np.bincount(group, shown, len(ids))
+        return np.where(self.unexplained & ~settled[group], self.pool.groups, 0)
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        """The same without each group's fringe."""
+        return np.where(self.pool.fringe, 0, self.assigned)
+
+    @cached_property
+    def reported(self) -> list[int]:
+        """Groups that a person has heard of already."""
+        return [group for group, record in self.records.items() if record.announced or group in self.dismissed]
+
+    @cached_property
+    def recent_in_pool(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rows of `recent`, and the same items' rows of `pool`."""
+        rows = np.searchsorted(self.recent.positions, self.pool.positions)
+        found = np.append(self.recent.positions, -1)[rows] == self.pool.positions
+        return rows[found], np.flatnonzero(found)
+
+    def current_p_values(self) -> np.ndarray:
+        """Of the recent items: by today's model for those in the pool, and as on arrival for the rest."""
+        p_values, (in_recent, in_pool) = self.recent.p_values.copy(), self.recent_in_pool
+        p_values[in_recent] = self.pool.p_values[in_pool]
+        return p_values
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something to raise an alert about."""
+
+    items: Pool
+    group: int | None = None
+    moved: str | None = None  # the known class that has drifted
+    unknown_share: float | None = None  # the unknown rate, when it has left its promise
+
+
+def open_groups(state: DiscoveryState) -> dict[int, np.ndarray]:
+    """Each open group's rows of the pool. Announced ones come first, then by how many items a name would settle."""
+    rows = {group: np.flatnonzero(state.members == group) for group in state.records if group not in state.dismissed}
+    live = [group for group, members in rows.items() if len(members) >= MIN_GROUP]
+    live.sort(key=lambda group: (not state.records[group].announced, -len(rows[group]) - state.records[group].departed))
+    return {group: rows[group] for group in live}

@@ -1,0 +1,140 @@
+"""Keeps discovery level with the stream and the labels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from sqlalchemy import Connection
+
+from openworld.discovery.columns import Pool
+from openworld.discovery.levels import ODD
+from openworld.discovery.step import RECENT, advance
+from openworld.encoders.base import Codec
+from openworld.engine.discover import loading
+from openworld.engine.discover.reporter import Reporter
+from openworld.engine.discover.view import DiscoveryView
+from openworld.engine.snapshots.keeper import Keeper
+from openworld.engine.snapshots.snapshot import Snapshot
+from openworld.errors import StorageError
+from openworld.store import findings, head, items, log, traffic
+from openworld.store.database import Database
+from openworld.store.head import Head
+from openworld.store.items import Outcome
+from openworld.store.log import Change
+
+MAX_LAG = 4000  # items; `ingest` leaves fewer than this for the next read. Large steps cost less for each item
+MAX_UNKNOWN_LAG = 1000  # the same for unknown ones, which are the costly part, going by their share so far
+MAX_ODD_PER_STEP = 2500  # a step's time grows with the square of these
+
+
+class Discoverer:
+    def __init__(self, database: Database, keeper: Keeper, codec: Codec) -> None:
+        self.database, self.keeper = database, keeper
+        self.reporter = Reporter(codec, keeper.settings.kind)
+        self._view: DiscoveryView | None = None
+        self._foreseen: tuple[Pool, object, Pool] | None = None  # a pool, a recognizer, the pool as that scores it
+
+    def catch_up(self) -> DiscoveryView:
+        """Reflects every write that returned before this call."""
+        with self.database.connect() as db:
+            now = head.read(db)
+        view = self._view
+        if view and view.matches(now) and now.watched_position == now.last_position:
+            return view
+        with self.database.lock("watcher"):
+            return self._run_to(now.last_position)
+
+    def keep_up(self, now: Head) -> None:
+        """Works off a backlog, unless someone else is at it."""
+        lag = now.last_position - now.watched_position
+        if lag < MAX_LAG and lag * now.unknown < MAX_UNKNOWN_LAG * now.ingested:
+            return
+        try:
+            with self.database.lock("watcher", wait=False) as taken:
+                if taken:
+                    self._run_to(now.last_position)
+        except StorageError:
+            pass  # the caller's items are stored, and the cursor has not passed them
+
+    def newly_known(self, view: DiscoveryView, after: Snapshot, changes: Sequence[Change]) -> int:
+        """How many of the unknowns in the pool this model would recognise, beyond those just labelled."""
+        pool, rate = view.state.pool, view.state.false_alarm_rate
+        if after.encoding.version == view.snapshot.encoding.version:
+            scored = loading.rescored(pool, after)
+            self._foreseen = pool, after.recognizer, scored
+        else:
+            with self.database.read() as db:
+                scored = loading.load_pool(db, items.at(db, pool.positions.tolist()), after)
+        said = [change.position for change in changes if change.new and change.new.source != "inferred"]
+        unknown = pool.positions[view.state.unknown]
+        return len(np.setdiff1d(np.intersect1d(unknown, scored.positions[scored.p_values > rate]), said))
+
+    def _run_to(self, goal: int) -> DiscoveryView:
+        while True:
+            snapshot = self.keeper.current()
+            with self.database.read() as db:
+                now = head.read(db)
+                if now.model_version != snapshot.version:
+                    continue
+                view = self._view = self._in_step(db, now, snapshot)
+                if now.watched_position >= goal:
+                    return view
+                outcomes, cursor = _next_step(db, now, goal)
+                odd = items.at(db, [outcome.position for outcome in outcomes if _is_odd(outcome, now)])
+                state, found = advance(view.state, loading.as_recent(outcomes), loading.load_pool(db, odd, snapshot))
+                alerts = [self.reporter.alert(db, state, finding) for finding in found]
+            with self.database.write() as db:
+                traffic.add(db, outcomes)
+                findings.add_alerts(db, alerts)
+                version = findings.save_watch(db, loading.to_part(state), cursor)
+            self._view = view = replace(view, state=state, watch_version=version)
+            if cursor >= goal:
+                return view
+
+    def _in_step(self, db: Connection, now: Head, snapshot: Snapshot) -> DiscoveryView:
+        """The held view, with whatever has changed in the store read again."""
+        held = self._view
+        if held and held.matches(now):
+            return held
+        if held and held.snapshot.encoding.version != snapshot.encoding.version:
+            held = None
+        if held and loading.examples_per_class(held.snapshot) == loading.examples_per_class(snapshot):
+            changed = log.classes_changed(db, held.last_event)
+            examples = (
+                loading.load_examples(db, snapshot, held.state.examples, changed) if changed else held.state.examples
+            )
+        else:
+            examples = loading.load_examples(db, snapshot, loading.NO_EXAMPLES, None)
+        if held and held.watch_version == now.watch_version:
+            pool = held.state.pool if held.snapshot is snapshot else self._rescored(held.state.pool, snapshot)
+            pool = replace(pool, labelled=loading.labelled(db, pool.positions))
+            reference = loading.reference(snapshot, examples)
+            state = replace(
+                held.state, pool=pool, examples=examples, reference=reference, false_alarm_rate=now.false_alarm_rate
+            )
+        else:
+            if held and len(items.ids_at(db, examples.positions.tolist())) < len(examples):  # some were erased
+                examples = loading.load_examples(db, snapshot, loading.NO_EXAMPLES, None)
+            state = loading.load_state(db, now, snapshot, examples)
+        state = replace(state, dismissed=log.dismissed_groups(db))
+        return DiscoveryView(state, snapshot, now.watch_version, now.last_event)
+
+    def _rescored(self, pool: Pool, snapshot: Snapshot) -> Pool:
+        foreseen = self._foreseen
+        if foreseen and foreseen[0] is pool and foreseen[1] is snapshot.recognizer:
+            return foreseen[2]
+        return loading.rescored(pool, snapshot)
+
+
+def _next_step(db: Connection, now: Head, goal: int) -> tuple[list[Outcome], int]:
+    """The next items to look at, and the cursor after them. A backlog is seen in large steps, which tell more."""
+    cursor = min(goal, items.first_streamed(db, now.watched_position, goal) + RECENT)
+    outcomes = items.outcomes(db, now.watched_position, cursor)
+    odd = [place for place, outcome in enumerate(outcomes) if _is_odd(outcome, now)]
+    if len(odd) <= MAX_ODD_PER_STEP:
+        return outcomes, cursor
+    return outcomes[: odd[MAX_ODD_PER_STEP]], outcomes[odd[MAX_ODD_PER_STEP]].position - 1
+
+
+def _is_odd(outcome: Outcome, now: Head) -> bool:
+    return outcome.p_value is not None and (outcome.p_value <= ODD or outcome.p_value <= now.false_alarm_rate)
