@@ -17,12 +17,12 @@ from openworld.engine.discover.outlook import Outlook
 from openworld.engine.discover.watcher import Watcher
 from openworld.engine.ingest import admission
 from openworld.engine.ingest.arrivals import Arrivals, Receipt
-from openworld.engine.ingest.fields import raise_first
 from openworld.engine.learn import edits, teaching
 from openworld.engine.learn.learner import Learner
 from openworld.engine.snapshots.fitting import fit_encoding
 from openworld.engine.snapshots.keeper import Keeper
 from openworld.errors import OpenWorldError
+from openworld.fields import raise_first
 from openworld.recognition import Verdicts
 from openworld.store import head
 from openworld.store.database import Database

@@ -1,13 +1,15 @@
 """What a world hands back. All times are timezone-aware UTC."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal
 
 Kind = Literal["text", "table", "image", "signal", "vector"]
 EventKind = Literal["teach", "label", "dismiss", "rename", "merge", "forget", "undo"]
 ItemStatus = Literal["streamed", "unknown", "bad", "example"]
+Condition = Literal["few_examples", "often_missed", "has_suspects", "good"]
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,7 @@ class ClassHealth:
     traffic: int  # items recognised as this class
     false_alarm_rate: float | None  # on its own held-out examples; None with too few
     suspects: int
+    condition: Condition  # the first that holds
 
 
 @dataclass(frozen=True)
@@ -156,3 +159,20 @@ class MapPoint:
     y: float
     label: str | None  # None for an unknown
     group_id: int | None
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A lock that one process keeps for as long as it lives and reaches the database."""
+
+    held: Callable[[], bool]
+    release: Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Moved:
+    """What went to PostgreSQL."""
+
+    items: int
+    events: int
+    old_file: Path  # the SQLite file, which no world reads any more

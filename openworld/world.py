@@ -1,6 +1,7 @@
 """The public face of a world. It only delegates; `loop.py` shows how the parts fit."""
 
 import os
+import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -11,17 +12,18 @@ import numpy as np
 
 from openworld.engine import creation, deletion
 from openworld.engine.ingest.arrivals import Receipt
-from openworld.engine.ingest.fields import optional_number, required_time, whole_number
 from openworld.engine.ingest.lookup import event_row, rows_by_id
 from openworld.engine.learn import edits, undo
 from openworld.engine.queries import explanation, history, inbox, stream
 from openworld.engine.queries.classes import Auditor
 from openworld.engine.queries.items import Catalogue
 from openworld.engine.queries.map import draw_map
+from openworld.fields import optional_number, required_time, whole_number
 from openworld.loop import Loop
 from openworld.recognition import Verdicts
 from openworld.records import (
     Alert,
+    Claim,
     ClassHealth,
     Event,
     Explanation,
@@ -31,12 +33,13 @@ from openworld.records import (
     Kind,
     LookAlikes,
     MapPoint,
+    Moved,
     Question,
     Status,
     Suspect,
     Traffic,
 )
-from openworld.store import findings, folder, head, log
+from openworld.store import findings, folder, head, log, moving
 from openworld.store import items as stored_items
 
 Ids = Iterable[str | int]
@@ -74,6 +77,18 @@ class World:
     def open(cls, path: str | os.PathLike[str]) -> Self:
         return cls(path)
 
+    @classmethod
+    def connect(cls, path: str | os.PathLike[str], database: str) -> Self:
+        """Makes `path` another way into the world that a PostgreSQL database holds."""
+        folder.attach(Path(path).expanduser(), database)
+        return cls(path)
+
+    @staticmethod
+    def move(path: str | os.PathLike[str], database: str) -> Moved:
+        """From SQLite to PostgreSQL, while nobody has it open. Nothing changes unless every row reads back equal."""
+        rows = moving.move(source := Path(path).expanduser(), database)
+        return Moved(rows["items"], rows["events"], source / moving.RETIRED_FILE)
+
     @staticmethod
     def exists(path: str | os.PathLike[str]) -> bool:
         return folder.exists(Path(path).expanduser())
@@ -81,11 +96,29 @@ class World:
     def close(self) -> None:
         self._database.close()
 
+    def destroy(self) -> None:
+        """Closes the world and deletes it for good, from its folder and from PostgreSQL."""
+        self.close()
+        folder.destroy(self.path)
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def id(self) -> str:
+        """Stays with the world through restarts and moves, and differs between worlds."""
+        with self._database.write() as db:
+            if head.bookmark(db, "consumer") is None:
+                head.set_bookmark(db, "consumer", f"openworld-{secrets.token_hex(6)}")
+            return str(head.bookmark(db, "consumer"))
+
+    @property
+    def database(self) -> str | None:
+        """The PostgreSQL URL, with any password; None for SQLite."""
+        return folder.address_of(self.path)
 
     @property
     def kind(self) -> Kind:
@@ -142,6 +175,11 @@ class World:
         self._loop.discover()
         with self._database.read() as db:
             return findings.list_alerts(db, optional_number(after, "`after`"), optional_number(limit, "The limit"))
+
+    def alert_count(self) -> int:
+        """Also the latest alert's id. Unlike `alerts`, it does not wait for discovery."""
+        with self._database.read() as db:
+            return findings.count_alerts(db)
 
     def groups(self) -> list[Group]:
         """The open groups of unknowns, the most worthwhile first."""
@@ -292,9 +330,14 @@ class World:
         """Deletes items from before that time that were never labelled, and returns how many."""
         return deletion.prune(self._loop, required_time(older_than))
 
-    def backup(self, path: str | os.PathLike[str]) -> None:
-        """Copies one consistent moment into a new folder, which opens as a world."""
-        folder.copy(self._database, Path(path).expanduser())
+    def backup(self, path: str | os.PathLike[str]) -> Path:
+        """Copies one consistent moment into a new folder, which opens as a world. Returns the one file in it."""
+        folder.copy(self._database, target := Path(path).expanduser())
+        return target / folder.SQLITE_FILE
+
+    def claim(self, name: str) -> Claim | None:
+        """For a job that one process at a time may do. None while another holds it; a dead holder frees it."""
+        return self._database.claim(name)
 
     def bookmark(self, name: str) -> Any:
         """A JSON value that a program stored in the world, such as a source's cursor; None if there is none."""

@@ -3,9 +3,8 @@
 import sqlite3
 import threading
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -13,6 +12,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from sqlalchemy import URL, Connection, create_engine, event, exc, func, select
 
 from openworld.errors import OpenWorldError, StorageError
+from openworld.records import Claim
 
 # Take them in this order, so that no two holders wait for each other.
 Lock = Literal["learner", "watcher", "writer"]
@@ -29,14 +29,6 @@ SQLITE_PRAGMAS = (
 # which frees the machine's locks; the usual default is two hours.
 KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 3, "keepalives_count": 3}
 CONNECT_SECONDS = 10
-
-
-@dataclass(frozen=True)
-class Claim:
-    """A lock that one process keeps for as long as it lives and reaches the database."""
-
-    held: Callable[[], bool]
-    release: Callable[[], None]
 
 
 class Database:

@@ -56,6 +56,17 @@ def drop_tables(folder: Path) -> None:
         db.execute(text("DROP TABLE alembic_version"))
 
 
+def destroy(folder: Path) -> None:
+    """Removes the world, and leaves the folder and whatever else it holds."""
+    try:
+        if address_of(folder):
+            drop_tables(folder)
+    finally:
+        for pattern in (f"{SQLITE_FILE}*", ADDRESS_FILE, ".*.lock"):
+            for file in folder.glob(pattern):
+                file.unlink()
+
+
 def _refuse_if_taken(folder: Path) -> None:
     if exists(folder):
         raise OpenWorldError(f"{folder} already holds a world; open it, or choose another folder.")

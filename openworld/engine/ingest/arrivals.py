@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from openworld import fields
 from openworld.encoders.base import Codec
-from openworld.engine.ingest import fields
 from openworld.engine.snapshots.snapshot import Encoding, Snapshot, without_errors
 from openworld.recognition import Verdicts
 from openworld.store.items import ItemRow

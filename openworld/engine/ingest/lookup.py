@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from openworld.engine.ingest import fields
+from openworld import fields
 from openworld.errors import NotFoundError
 from openworld.store import items, log
 from openworld.store.items import ItemRow

@@ -7,10 +7,10 @@ import numpy as np
 from sqlalchemy import Connection
 
 from openworld.discovery.pseudo_labels import FULL_CLASS, look_alikes
-from openworld.engine.ingest.fields import as_list, is_gap, parse_id, whole_number
 from openworld.engine.ingest.lookup import rows_by_id
 from openworld.engine.learn.learner import Desk, Plan
 from openworld.errors import ConflictError, NotFoundError, OpenWorldError
+from openworld.fields import as_list, is_gap, parse_id, whole_number
 from openworld.recognition.names import class_name
 from openworld.store import log
 from openworld.store.items import ItemRow

@@ -8,11 +8,11 @@ from sqlalchemy import Connection
 
 from openworld.engine.discover.outlook import Outlook
 from openworld.engine.discover.watcher import Watcher
-from openworld.engine.ingest.fields import storable
 from openworld.engine.snapshots import fitting
 from openworld.engine.snapshots.keeper import Keeper, publish
 from openworld.engine.snapshots.snapshot import Snapshot
 from openworld.errors import OpenWorldError
+from openworld.fields import storable
 from openworld.records import EventKind
 from openworld.store import head, log
 from openworld.store.database import Database

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
-from openworld.engine.ingest import admission, fields
+from openworld import fields
+from openworld.engine.ingest import admission
 from openworld.engine.ingest.arrivals import Arrivals
 from openworld.engine.learn.edits import relabel
 from openworld.engine.learn.learner import Learner, Plan, record, to_relearn

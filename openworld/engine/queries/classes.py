@@ -8,8 +8,17 @@ from openworld.discovery import suspects
 from openworld.discovery.columns import Examples
 from openworld.discovery.neighbourhood import Neighbourhood
 from openworld.loop import Loop
-from openworld.records import ClassHealth, LookAlikes, Suspect
+from openworld.records import ClassHealth, Condition, LookAlikes, Suspect
 from openworld.store import items, log, traffic
+
+FEW_EXAMPLES = 10  # below this a class is recognised poorly
+OFTEN_MISSED = 3  # times the promised rate; less is within a small class's chance
+
+
+def _condition(examples: int, missed: float, suspects: int) -> Condition:
+    if examples < FEW_EXAMPLES:
+        return "few_examples"
+    return "often_missed" if missed > OFTEN_MISSED else "has_suspects" if suspects else "good"
 
 
 class Auditor:
@@ -26,7 +35,9 @@ class Auditor:
         for old, new in renamings:  # verdicts keep the name that they were given under
             if old not in sizes:
                 seen[new] += seen.pop(old, 0)
-        return [ClassHealth(name, n, seen[name], rates.get(name), doubted[name]) for name, n in sizes.items()]
+        promised = self._loop.keeper.current().recognizer.false_alarm_rate
+        facts = [(name, n, seen[name], rates.get(name), doubted[name]) for name, n in sizes.items()]
+        return [ClassHealth(*each, _condition(each[1], (each[3] or 0) / promised, each[4])) for each in facts]
 
     def suspects(self, limit: int) -> list[Suspect]:
         examples, neighbours = self._neighbours()

@@ -6,8 +6,8 @@ from typing import Any, get_args
 
 from sqlalchemy import Connection
 
+from openworld import fields
 from openworld.encoders.base import Codec
-from openworld.engine.ingest import fields
 from openworld.engine.ingest.lookup import distinct_ids
 from openworld.engine.snapshots.snapshot import Snapshot
 from openworld.errors import OpenWorldError

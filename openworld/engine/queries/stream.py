@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 from openworld.discovery.watch import Watch
 from openworld.encoders import encoder_name
 from openworld.engine.discover.outlook import Outlook
-from openworld.engine.ingest.fields import whole_number
 from openworld.errors import OpenWorldError
+from openworld.fields import whole_number
 from openworld.recognition.checks import as_rate
 from openworld.records import Status, Traffic
 from openworld.store import findings, head, log, traffic
