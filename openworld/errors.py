@@ -4,7 +4,22 @@ from dataclasses import dataclass
 
 
 class OpenWorldError(Exception):
-    """Something the caller can fix. The message is one line that names the cause."""
+    """Something the caller can fix.
+
+    `cause` is one line that holds for every front end. `remedy` names the options, such as "encoding", any one of
+    which would settle it. Each front end words those as it offers them; `str` does so for Python.
+    """
+
+    def __init__(self, cause: str, *, remedy: tuple[str, ...] = ()) -> None:
+        super().__init__(cause)
+        self.cause, self.remedy = cause, remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause} Set `{'` or `'.join(self.remedy)}`." if self.remedy else self.cause
+
+    def at(self, place: str) -> OpenWorldError:
+        """The same error, said of a file or a line."""
+        return OpenWorldError(f"{place}: {self.cause.rstrip('.')}.", remedy=self.remedy)
 
 
 class NotFoundError(OpenWorldError):
@@ -23,11 +38,8 @@ class BadRowError(OpenWorldError):
     """One row of a batch is at fault, so the whole batch was refused."""
 
     def __init__(self, position: int, reason: str) -> None:
-        super().__init__(position, reason)
-        self.position, self.reason = position, reason
-
-    def __str__(self) -> str:
-        return f"Row {self.position}: {self.reason}"
+        super().__init__(f"Row {position}: {reason}")
+        self.args = self.position, self.reason = position, reason  # pickle calls the class with `args`
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,10 @@ class BadItem:
 
     raw: str
     reason: str
+    remedy: tuple[str, ...] = ()
+
+    def at(self, place: str) -> OpenWorldError:
+        return OpenWorldError(self.reason, remedy=self.remedy).at(place)
 
 
 def missing_extra(feature: str, extra: str) -> OpenWorldError:

@@ -14,8 +14,7 @@ import orjson
 from openworld.records import Item
 
 if TYPE_CHECKING:
-    from openworld import World
-    from openworld.engine.ingest.arrivals import Receipt
+    from openworld import Receipt, World
 
 Format = Literal["csv", "jsonl"]
 Row = dict[str, Any]

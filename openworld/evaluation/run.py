@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from openworld import fields
 from openworld.encoders import encoder_name
 from openworld.encoders.packing import is_data_frame
-from openworld.engine.ingest import fields
 from openworld.errors import OpenWorldError
 from openworld.evaluation import metrics, pooling
 from openworld.evaluation.figures import Evaluation, ModelRank, OpenSet, Setup
@@ -16,6 +16,7 @@ from openworld.evaluation.replay import examine_untaught, play, taught_world
 from openworld.evaluation.sample import Choices, Progress, Sample, draw_sample, no_progress
 from openworld.evaluation.scenario import AMPLE_ITEMS, PARTS, Scenario, plan_rounds
 from openworld.readers import Layout, Record, Source, infer_layout, is_labelled, read_examples, read_records
+from openworld.readers.files import no_labels
 from openworld.recognition import MODELS, Recognizer
 from openworld.recognition.names import class_name
 from openworld.wording import counted
@@ -61,10 +62,7 @@ def evaluate_file(
     elif is_labelled(source, layout):
         records = read_records(source, layout)
     else:
-        raise OpenWorldError(
-            f"{source.name} has no labels to evaluate against. Name their column with --label, give a --labels file, "
-            "or sort the files into one subfolder per class."
-        )
+        raise no_labels(source)
     return _evaluate(source.name, records, Choices(str(layout.kind), **choices), compare, progress)
 
 
@@ -76,7 +74,7 @@ def _evaluate(name: str, records: Iterable[Record], choices: Choices, compare: b
     if compare and not scenarios[0].new:
         raise OpenWorldError(
             "Models are ranked by how they treat a class that they were not taught, and there is none to hold back. "
-            f"Add at least {PARTS} items of a second class, or leave out --compare."
+            f"Add at least {PARTS} items of a second class, or do without the ranking."
         )
     rounds = []
     for number, scenario in enumerate(scenarios, 1):
@@ -110,11 +108,11 @@ def _checked(choices: Choices) -> Choices:
 def _require_enough(sample: Sample) -> None:
     sizes = Counter(sample.labels)
     if (largest := max(sizes.values())) < MIN_ITEMS:
-        remedy = "Raise --max-items" if sample.is_partial else "Label more"
         raise OpenWorldError(
             f"Too little to evaluate: the largest of {counted(len(sizes), 'class')} has {counted(largest, 'item')}"
             f"{' in the sample' if sample.is_partial else ''}, and one must have {MIN_ITEMS}. "
-            f"{remedy}, or check that the labels are classes rather than ids."
+            "Check that the labels are classes rather than ids.",
+            remedy=("max_items",) if sample.is_partial else (),
         )
 
 

@@ -67,10 +67,7 @@ def draw_sample(records: Iterable[Record], choices: Choices, progress: Progress 
         drawn, labelled = _draw(filter(faults.passes, records), limit, np.random.default_rng(choices.seed))
     notes = []
     if is_partial := len(drawn) < labelled:
-        notes.append(
-            f"A random {len(drawn):,} of the {labelled:,} items were used, with extra weight on rare classes. "
-            "Raise --max-items to use more."
-        )
+        notes.append(f"A random {len(drawn):,} of the {labelled:,} items were used, with extra weight on rare classes.")
 
     with progress("Encoding") as advance:
         packed = codec.pack([record.item for record in drawn])

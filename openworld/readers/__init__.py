@@ -11,11 +11,12 @@ from openworld.readers.files import (
     recognize_file,
     teach_file,
 )
+from openworld.readers.items import Batch, Record, parse_item
 from openworld.readers.layout import Layout
 from openworld.readers.messages import parse_line
 from openworld.readers.reading import column_names, infer_layout, read_batches, read_records
-from openworld.readers.records import Batch, Record, parse_item
 from openworld.readers.source import SUFFIXES, ReadOptions, Source, is_delimited
+from openworld.readers.tally import Tally
 
 __all__ = [
     "SUFFIXES",
@@ -24,6 +25,7 @@ __all__ = [
     "ReadOptions",
     "Record",
     "Source",
+    "Tally",
     "batches_to_ingest",
     "column_names",
     "create_world",

@@ -10,17 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from openworld.errors import BadItem, BadRowError, OpenWorldError, StorageError
-from openworld.readers.cells import read_name
 from openworld.readers.formats import read_rows
 from openworld.readers.identity import FileKeys
+from openworld.readers.items import Batch
 from openworld.readers.layout import Layout
 from openworld.readers.reading import infer_layout, read_batches, read_records
-from openworld.readers.records import Batch
 from openworld.readers.source import Source
+from openworld.readers.spelling import read_name
 
 if TYPE_CHECKING:
-    from openworld import World
-    from openworld.engine.ingest.arrivals import Receipt
+    from openworld import Receipt, World
 
 
 def create_world(
@@ -37,37 +36,32 @@ def create_world(
     `options` are those of `World.create`.
     """
     from openworld import World
-    from openworld.store.folder import drop_tables
 
     path, layout = Path(path).expanduser(), choices or Layout()
     if source is not None and source.is_stream:
-        raise OpenWorldError("A world cannot be created from a pipe. Create it with --kind, then teach it the pipe.")
+        raise OpenWorldError("A world cannot be created from a pipe. Create it empty, then teach it the pipe.")
     if source is not None:
         layout = infer_layout(source, layout)
     if layout.kind is None:
         raise OpenWorldError(
-            "Say what the world will hold: pass --from FILE, or --kind text|table|image|signal|vector."
+            "Say what the world will hold: a file's items, or text, table, image, signal or vector.",
+            remedy=("source", "kind"),
         )
     if layout.kind == "table" and layout.features:
         options["columns"] = list(layout.features)
     labelled = source is not None and (labels or is_labelled(source, layout))
     examples = read_examples(source, layout, labels) if source and labelled else None
     new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
-    before = set(path.iterdir()) if path.is_dir() else set()
     world = World.create(path, kind=layout.kind, **options)
     try:
         layout.remember(world)
         if examples:
             _teach(world, examples, by)
     except BaseException:
-        world.close()
-        if options.get("database"):
-            with suppress(StorageError):  # the first failure is the one to report
-                drop_tables(path)
-        for file in set(path.iterdir()) - before:
-            file.unlink()
-        for folder in new_folders:
-            folder.rmdir()
+        with suppress(StorageError):  # the first failure is the one to report
+            world.destroy()
+            for folder in new_folders:
+                folder.rmdir()
         raise
     return world
 
@@ -88,22 +82,25 @@ def read_examples(source: Source, layout: Layout, labels: Source | None = None) 
         raise OpenWorldError(f"{source.name} holds no examples.")
     for item, place in zip(examples.items, examples.places, strict=True):
         if isinstance(item, BadItem):
-            raise OpenWorldError(f"{place}: {item.reason}.")
+            raise item.at(place)
     if labels is not None:
         examples = replace(examples, labels=_read_labels(labels))
         if len(examples.labels) != len(examples):
             counts = f"{len(examples):,} items, but {labels.name} holds {len(examples.labels):,} labels"
             raise OpenWorldError(f"{source.name} holds {counts}. Give one label per item, without a header.")
     if not any(examples.labels):
-        where = (
-            "in subfolders named after their classes"
-            if source.format == "folder"
-            else "with a --label column or a --labels file"
-        )
-        raise OpenWorldError(f"{source.name} has no labels. Give examples {where}, or name their one --class.")
+        raise no_labels(source)
     if None in examples.labels:
         raise OpenWorldError(f"{examples.places[examples.labels.index(None)]}: no label. Label it or take it out.")
     return examples
+
+
+def no_labels(source: Source) -> OpenWorldError:
+    if source.format == "folder":
+        return OpenWorldError(
+            f"{source.name} has no labels: no subfolders named after classes.", remedy=("class_name",)
+        )
+    return OpenWorldError(f"{source.name} has no labels.", remedy=("label", "labels", "class_name"))
 
 
 def _read_labels(source: Source) -> list[str | None]:
@@ -166,4 +163,4 @@ def batches_to_ingest(world: World, source: Source, layout: Layout) -> Iterator[
 def _refuse_if_all_bad(source: Source, first: Batch, receipt: Receipt) -> None:
     """Then the file is the wrong one, rather than a stream with bad rows in it."""
     if len(receipt.errors) == len(first) and not source.is_stream and source.format != "image":
-        raise OpenWorldError(f"{first.places[0]}: {receipt.errors[0].rstrip('.')}.")
+        raise first.error(0, receipt)

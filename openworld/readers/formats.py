@@ -40,7 +40,7 @@ def read_rows(source: Source, layout: Layout, *, in_folder: bool = False) -> Ite
             elif source.size:
                 yield from _binary_rows(source, file, layout)
         except OpenWorldError as error:
-            raise OpenWorldError(f"{source.name}: {str(error).rstrip('.')}.") from error
+            raise error.at(source.name) from error
 
 
 def is_document(source: Source) -> bool:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from openworld.errors import BadItem, OpenWorldError
-from openworld.readers.cells import is_number
 from openworld.readers.formats import Samples
 from openworld.readers.layout import DEFAULT_WINDOW, MAX_CHANNELS, Layout, column_key
+from openworld.readers.spelling import is_number
 from openworld.records import Kind
 
 _TEXT_NAMES = ("text", "item", "message", "body", "content", "sentence", "utterance")
@@ -77,17 +77,16 @@ def complete(layout: Layout, values: Sequence[Any]) -> Layout:
     if layout.kind == "text":
         text = find(layout.text, "text") or (None if layout.text else _text_column(rest) or _only(rest))
         if text is None:
-            raise no_column(layout.text or "text", list(columns), "--text")
+            raise no_column(layout.text or "text", list(columns), "text")
         return replace(layout, text=text)
     if not rest:
         raise OpenWorldError("no column is left for the item, beside its label, id and time")
     return layout if layout.kind == "table" else _with_features(layout, rest, spelled)
 
 
-def no_column(name: str, columns: list[str], option: str | None = None) -> OpenWorldError:
+def no_column(name: str, columns: list[str], *remedy: str) -> OpenWorldError:
     shown = ", ".join(repr(each[:40]) for each in columns[:_SHOWN_COLUMNS]) + ", ..." * (len(columns) > _SHOWN_COLUMNS)
-    fix = f"; name one with {option}" if option else ""
-    return OpenWorldError(f"there is no column {name!r}, only {shown}{fix}")
+    return OpenWorldError(f"there is no column {name!r}, only {shown}", remedy=remedy)
 
 
 def _without_columns(layout: Layout, values: Sequence[Any]) -> Layout:

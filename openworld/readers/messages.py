@@ -7,11 +7,11 @@ from typing import Any
 import orjson
 
 from openworld.errors import BadItem, OpenWorldError
-from openworld.readers.cells import decimal_mark
 from openworld.readers.infer import complete, is_envelope
+from openworld.readers.items import Record, bad_item, float_row, read_record
 from openworld.readers.layout import Layout
-from openworld.readers.records import Record, bad_item, float_row, read_record
 from openworld.readers.sheets import Cells, csv_rows
+from openworld.readers.spelling import decimal_mark
 from openworld.readers.text import json_value, text_or_json, unreadable
 
 
@@ -29,7 +29,7 @@ def parse_line(line: bytes | str, layout: Layout, *, header: bytes | str | None 
     try:
         return lone_record(_value(text, layout, header), layout)
     except OpenWorldError as error:
-        return Record(bad_item(text, str(error)))
+        return Record(bad_item(text, error.cause, error.remedy))
 
 
 def lone_record(value: Any, layout: Layout, place: str = "") -> Record:
@@ -40,7 +40,7 @@ def lone_record(value: Any, layout: Layout, place: str = "") -> Record:
         by_names = layout.kind == "table" and not is_envelope(value, layout.kind)
         layout = _table_layout(layout, tuple(value)) if by_names else complete(layout, [value])
     except OpenWorldError as error:
-        return Record(bad_item(value, str(error)), place=place)
+        return Record(bad_item(value, error.cause, error.remedy), place=place)
     return read_record(value, layout, place, decimal_mark(value.values()) if isinstance(value, Cells) else None)
 
 

@@ -11,15 +11,15 @@ from itertools import chain, islice
 import numpy as np
 
 from openworld.errors import BadItem, OpenWorldError
-from openworld.readers.cells import decimal_mark
 from openworld.readers.formats import Samples, is_document, read_rows
 from openworld.readers.identity import row_id
 from openworld.readers.infer import columns_of, complete
+from openworld.readers.items import Batch, Record, read_record
 from openworld.readers.layout import MAX_CHANNELS, Layout
 from openworld.readers.messages import lone_record
-from openworld.readers.records import Batch, Record, read_record
 from openworld.readers.sheets import Cells
 from openworld.readers.source import LINE_FORMATS, Row, Source
+from openworld.readers.spelling import decimal_mark
 from openworld.readers.windows import cut_windows
 
 _SAMPLE_ROWS = 100  # from which the kind, the columns and the decimal mark are inferred
@@ -39,7 +39,7 @@ def infer_layout(source: Source, choices: Layout | None = None) -> Layout:
     choices = replace(choices, required=choices.columns)
     layout, head = _first_file(source, choices)
     if layout.kind is None:
-        raise OpenWorldError(f"{source.name}, line {head[0].number}: {head[0].value.reason}.")
+        raise head[0].value.at(f"{source.name}, line {head[0].number}")
     return replace(layout, required=())
 
 
@@ -86,7 +86,7 @@ def _folder_records(folder: Source, layout: Layout, key_of: KeyOf | None) -> Ite
                 metadata = {"file": file.name, **(record.metadata or {})}
                 yield replace(record, label=record.label or subfolder, metadata=metadata)
         except OpenWorldError as error:  # a damaged file is one bad item
-            item = BadItem(file.name, str(error).removeprefix(f"{file.name}: ").rstrip("."))
+            item = BadItem(file.name, error.cause.removeprefix(f"{file.name}: ").rstrip("."), error.remedy)
             id_ = row_id(file.name, 0, item) if key_of else None
             yield Record(item, subfolder, id_, metadata={"file": file.name}, place=file.name)
 
@@ -97,7 +97,7 @@ def _start(source: Source, layout: Layout, rows: Iterator[Row]) -> tuple[Layout,
     try:
         return complete(layout, [row.value for row in head]), head
     except OpenWorldError as error:
-        raise OpenWorldError(f"{source.name}: {error}.") from None
+        raise error.at(source.name) from None
 
 
 def _file_records(source: Source, layout: Layout, key_of: KeyOf | None, in_folder: bool = False) -> Iterator[Record]:

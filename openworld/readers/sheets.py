@@ -11,16 +11,14 @@ from statistics import median_high
 from typing import IO, Any
 
 from openworld.errors import BadItem, OpenWorldError
-from openworld.readers.cells import is_number
 from openworld.readers.layout import Layout, column_key
 from openworld.readers.source import Row
+from openworld.readers.spelling import is_number
 from openworld.wording import counted
 
 MAX_LINE = 16 * 2**20  # characters: room for a book, or a photo in base64
 UNDECODED = re.compile("[\ud800-\udfff]")  # what bytes that are not of the encoding decode to
-NOT_UTF8 = (
-    "this is not UTF-8 text; save the file as UTF-8, or pass --encoding (Excel on Windows writes cp1252 or utf-16)"
-)
+NOT_UTF8 = "this is not UTF-8 text (Excel on Windows writes cp1252 or utf-16)"
 HEAD_ROWS = 30  # enough to get past a title and see the shape of the table
 _DELIMITERS = "\t;|,"  # on a tie the first wins, since commas also occur inside numbers and sentences
 
@@ -89,7 +87,7 @@ def xlsx_rows(file: IO[bytes], layout: Layout, sheet: str | None) -> Iterator[Ro
         filled = [name for name, each in sheets.items() if each.sheet_state == "visible" and any(_grid(each))]
         filled = [name for name in filled if _is_table(sheets[name])] or filled
         if len(filled) > 1:
-            raise OpenWorldError(f"there are several sheets ({', '.join(filled)}); choose one with --sheet")
+            raise OpenWorldError(f"there are several sheets ({', '.join(filled)})", remedy=("sheet",))
         sheet = filled[0] if filled else book.worksheets[0].title
     if sheet not in sheets:
         raise OpenWorldError(f"there is no sheet {sheet!r}; choose from {', '.join(sheets)}")
@@ -126,7 +124,7 @@ def named_rows(grid: Iterator[Row], layout: Layout, head_rows: int, *, ragged: b
     headless = _is_data(header.value)
     names = [str(cell) for cell in (range(1, len(header.value) + 1) if headless else header.value)]
     if UNDECODED.search("".join(names)):
-        raise OpenWorldError(NOT_UTF8)
+        raise OpenWorldError(NOT_UTF8, remedy=("encoding",))
     while not names[-1]:
         names.pop()
     if twice := [name for name, count in Counter(map(column_key, names)).items() if name and count > 1]:

@@ -107,7 +107,7 @@ class Source:
         by_suffix = _FORMAT_BY_SUFFIX.get(_suffix(self.name))
         found = "folder" if by_suffix == "folder" else self.options.format or by_suffix
         if found is None:
-            raise OpenWorldError(f"Cannot tell the format of {self.name}. Pass --format: {', '.join(FORMATS)}.")
+            raise OpenWorldError(f"Cannot tell whether {self.name} is {', '.join(FORMATS)}.", remedy=("format",))
         if self.is_stream and found not in (*LINE_FORMATS, "json"):
             raise OpenWorldError(f"{found} cannot be read from a pipe. Save it as a file first.")
         return found

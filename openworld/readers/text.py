@@ -12,10 +12,10 @@ from typing import IO, Any
 import orjson
 
 from openworld.errors import BadItem, OpenWorldError
-from openworld.readers.cells import is_number
 from openworld.readers.layout import Layout, column_key
 from openworld.readers.sheets import HEAD_ROWS, MAX_LINE, NOT_UTF8, UNDECODED, csv_rows
 from openworld.readers.source import Row, Source
+from openworld.readers.spelling import is_number
 
 _JSON_DOCUMENT = re.compile(r"\[\s*(\{|\[|\"|$)|\{$")  # a first line that is no record by itself
 _CHUNK = 2**16
@@ -32,7 +32,7 @@ def text_rows(source: Source, file: IO[bytes], layout: Layout) -> Iterator[Row]:
             break
     first = head[-1].strip() if head else ""
     if first.count("\0") > len(first) // 4:
-        raise OpenWorldError(NOT_UTF8)
+        raise OpenWorldError(NOT_UTF8, remedy=("encoding",))
     found = _format_of(source, first, layout)
     if found == "json":
         return _json_rows(chain(head, pieces))
@@ -88,7 +88,7 @@ def unreadable(text: str) -> BadItem | None:
             text[:_CHUNK].encode(errors="replace").decode(), f"longer than the limit of {MAX_LINE:,} characters"
         )
     if not text.isascii() and UNDECODED.search(text):
-        return BadItem(UNDECODED.sub("\ufffd", text), NOT_UTF8)
+        return BadItem(UNDECODED.sub("\ufffd", text), NOT_UTF8, ("encoding",))
     return None
 
 
@@ -136,7 +136,7 @@ def _json_rows(pieces: Iterator[str]) -> Iterator[Row]:
         for number, value in enumerate(ijson.items(chunks, prefix, multiple_values=True, use_float=True), 1):
             yield Row(number, _storable(value))
     except UnicodeError:
-        raise OpenWorldError(NOT_UTF8) from None
+        raise OpenWorldError(NOT_UTF8, remedy=("encoding",)) from None
     except ijson.JSONError as error:
         if first:
             cause = " ".join(str(error).split("\n")[:2]).split()

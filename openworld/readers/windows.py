@@ -8,7 +8,7 @@ import numpy as np
 
 from openworld.errors import BadItem
 from openworld.readers.formats import Samples
-from openworld.readers.records import Record
+from openworld.readers.items import Record
 
 
 def cut_windows(records: Iterator[Record], name: str, window: int, hop: int | None, channels: int) -> Iterator[Record]:

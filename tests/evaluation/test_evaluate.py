@@ -76,7 +76,7 @@ def test_bad_items_and_copies_are_noted(blobs):
     ("sizes", "options", "message"),
     [
         ({"a": 19, "b": 5}, {}, "largest of 2 classes has 19 items"),
-        ({"a": 99, "b": 99, "c": 99}, {"max_items": 30}, "in the sample.*Raise --max-items"),
+        ({"a": 99, "b": 99, "c": 99}, {"max_items": 30}, "in the sample.*Set `max_items`"),
         ({"a": 40}, {"compare": True}, "none to hold back"),
         ({"a": 40}, {"model": "svm"}, "svm"),
         ({"a": 40}, {"false_alarm_rate": 5}, "rate"),

@@ -82,15 +82,15 @@ def test_a_windows_encoding_is_read_when_named_and_never_guessed(read, encoding)
     data = CLEAN.encode(encoding)
     assert read("a.csv", data, {"encoding": encoding})[0].item["city"] == "Köln"
     try:
-        reason = read("a.csv", data)[0].item.reason
+        reason = read("a.csv", data)[0].item.remedy
     except OpenWorldError as error:
-        reason = str(error)
-    assert "--encoding" in reason
+        reason = error.remedy
+    assert reason == ("encoding",)
 
 
 def test_a_number_that_reads_both_ways_is_not_guessed(read):
     data = "a\tb\n1,234\t5\n"
-    assert "--decimal" in read("a.tsv", data)[0].item.reason
+    assert "decimal" in read("a.tsv", data)[0].item.remedy
     assert read("a.tsv", data, {"decimal": ","})[0].item["a"] == "1.234"
     assert read("a.tsv", data, {"decimal": "."})[0].item["a"] == "1234"
     assert read("a.tsv", data + "2,5\t6\n")[0].item["a"] == "1.234"
@@ -132,14 +132,14 @@ def test_a_line_over_the_limit_is_one_bad_item(read):
 def test_other_columns_become_metadata(read):
     (record,) = read("a.csv", "ID,Body,when,team\n007,it will not start,2024-03-01T10:00Z,red\n", time="when")
     assert (record.id, record.item, record.metadata) == ("007", "it will not start", {"team": "red"})
-    assert record.time == datetime(2024, 3, 1, 10, tzinfo=UTC)
+    assert record.time == datetime(2024, 3, 1, 10, tzinfo=UTC).timestamp()
 
 
 def test_a_date_that_reads_both_ways_needs_a_format(read):
     data = "text,at\nhello,01/02/2024\n"
-    assert "--time-format" in read("a.csv", data, time="at")[0].item.reason
-    assert read("a.csv", data, time="at", time_format="%d/%m/%Y")[0].time == datetime(2024, 2, 1)
-    assert read("a.csv", "text,at\nhi,1700000000000\n", time="at")[0].time == datetime.fromtimestamp(1.7e9, UTC)
+    assert "time_format" in read("a.csv", data, time="at")[0].item.remedy
+    assert read("a.csv", data, time="at", time_format="%d/%m/%Y")[0].time == datetime(2024, 2, 1).timestamp()
+    assert read("a.csv", "text,at\nhi,1700000000000\n", time="at")[0].time == 1.7e9
 
 
 VECTORS = np.arange(40.0).reshape(2, 20) + 0.5
@@ -191,11 +191,11 @@ def test_the_kind_is_inferred(data, kind, text):
         ("a.parquet", "", {}, "is empty"),
         ("a.csv", CLEAN, {"label": "class"}, "no column 'class', only 'amount', 'city', 'label'"),
         ("a.csv", "a,A\n1,2\n", {}, "'a' twice"),
-        ("a.pdf", "%PDF", {}, "--format"),
+        ("a.pdf", "%PDF", {}, "Set `format`"),
         ("a.json", '[{"a": 1},', {}, "not valid JSON"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], {}, "Cannot read a.csv.gz"),
         ("a.npy", npy(np.array([{}], dtype=object)), {}, "not a readable npy"),
-        ("a.xlsx", workbook(x=[["a"], [1]], y=[["a"], [2]]), {}, r"\(x, y\); choose one with --sheet"),
+        ("a.xlsx", workbook(x=[["a"], [1]], y=[["a"], [2]]), {}, r"\(x, y\). Set `sheet`"),
         *[(f"a.{format}", "junk" * 9, {}, f"a.{format}") for format in ("xlsx", "parquet", "npy", "wav", "zip")],
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -2,7 +2,6 @@ import base64
 import io
 import os
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given, settings
@@ -22,9 +21,7 @@ def test_text_comes_plain_or_as_json(line):
 
 def test_an_envelope_carries_id_time_and_metadata():
     record = parse_line('{"item": [1, 2], "id": 7, "time": 1700000000, "metadata": {"a": 1}}', Layout(kind="vector"))
-    assert replace(record, item=list(record.item)) == Record(
-        [1, 2], None, "7", datetime.fromtimestamp(1.7e9, UTC), {"a": 1}
-    )
+    assert replace(record, item=list(record.item)) == Record([1, 2], None, "7", 1.7e9, {"a": 1})
 
 
 def test_a_table_may_have_a_column_named_item():

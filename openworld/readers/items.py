@@ -6,7 +6,6 @@ import struct
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,16 +15,15 @@ import orjson
 
 from openworld.errors import BadItem, OpenWorldError
 from openworld.export import to_json
-from openworld.readers.cells import plain_numbers, read_name, read_time
 from openworld.readers.formats import Samples
 from openworld.readers.infer import is_envelope
 from openworld.readers.layout import Layout, column_key
 from openworld.readers.sheets import Cells
+from openworld.readers.spelling import plain_numbers, read_name, read_time
 from openworld.readers.text import json_value
 
 if TYPE_CHECKING:
-    from openworld import World
-    from openworld.engine.ingest.arrivals import Receipt
+    from openworld import Receipt, World
 
 _RAW_CHARACTERS = 10_000  # of a bad item: enough to recognise it
 
@@ -35,7 +33,7 @@ class Record:
     item: Any  # a BadItem where the row could not be read
     label: str | None = None
     id: str | None = None
-    time: datetime | None = None
+    time: float | None = None
     metadata: dict[str, Any] | None = None
     place: str = ""  # for messages, such as "tickets.csv, line 12"
 
@@ -49,7 +47,7 @@ class Batch:
     items: list[Any]
     labels: list[str | None]
     ids: list[str | None]
-    times: list[datetime | None]
+    times: list[float | None]
     metadata: list[dict[str, Any] | None]
     places: list[str]
 
@@ -63,6 +61,11 @@ class Batch:
 
     def __getitem__(self, rows: slice) -> Batch:
         return Batch(*(column[rows] for column in vars(self).values()))
+
+    def error(self, position: int, receipt: Receipt) -> OpenWorldError:
+        """Why that row is bad, with its place and its remedy."""
+        item = self.items[position]
+        return (item if isinstance(item, BadItem) else BadItem("", receipt.errors[position])).at(self.places[position])
 
     def preview(self, world: World) -> Receipt:
         return world.preview(stacked(self.items))
@@ -110,7 +113,7 @@ def read_record(value: Any, layout: Layout, place: str = "", decimal: str | None
         label = layout.class_name or read_name(label, "label")
         return Record(item, label, id_, read_time(time, layout.time_format), metadata, place)
     except OpenWorldError as error:
-        return Record(bad_item(value, str(error)), id=id_, place=place)
+        return Record(bad_item(value, error.cause, error.remedy), id=id_, place=place)
 
 
 def parse_item(value: Any, layout: Layout) -> Any:
@@ -133,9 +136,9 @@ def parse_item(value: Any, layout: Layout) -> Any:
     return value if (row := float_row(value)) is None else row
 
 
-def bad_item(value: Any, reason: str) -> BadItem:
+def bad_item(value: Any, reason: str, remedy: tuple[str, ...] = ()) -> BadItem:
     try:
-        return BadItem((value if isinstance(value, str) else to_json(value).decode())[:_RAW_CHARACTERS], reason)
+        return BadItem((value if isinstance(value, str) else to_json(value).decode())[:_RAW_CHARACTERS], reason, remedy)
     except orjson.JSONEncodeError:
         return BadItem("", reason)
 

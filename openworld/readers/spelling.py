@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 from unicodedata import normalize
 
 from openworld.errors import OpenWorldError
+from openworld.fields import parse_time
 
 _SPACES = " \u00a0\u202f'"
 _WITH_COMMA = re.compile(rf"[+-]?(\d+|[1-9]\d{{0,2}}([.{_SPACES}]\d{{3}})+)(,\d+)?([eE][+-]?\d+)?")
@@ -16,9 +17,7 @@ _FROM_COMMA = str.maketrans(",", ".", f".{_SPACES}")
 _FROM_POINT = str.maketrans("", "", f",{_SPACES}")
 _MINUS = "\u2212"  # as Nordic locales write it
 _NOT_PLAIN = re.compile(f"[,{_MINUS}{_SPACES}]")
-
-# Smaller numbers (before 1973) are counters or spreadsheet day numbers; larger ones (after 5138) are milliseconds.
-_EPOCH_SECONDS = (1e8, 1e11)
+_MILLISECONDS = re.compile(r"\d{12,13}(\.\d+)?")  # since the epoch
 
 
 def is_number(value: Any) -> bool:
@@ -58,7 +57,7 @@ def _plain_number(cell: str, mark: str | None) -> str:
         cell = cell.replace(_MINUS, "-")
     if _EITHER_WAY.fullmatch(cell):
         if mark is None and "," in cell:
-            raise OpenWorldError(f"the comma in {cell} may mark decimals or thousands; pass --decimal , or --decimal .")
+            raise OpenWorldError(f"the comma in {cell} may mark decimals or thousands", remedy=("decimal",))
         return cell.translate(_FROM_COMMA if mark == "," else _FROM_POINT)
     if _WITH_POINT.fullmatch(cell):
         return cell.translate(_FROM_POINT)
@@ -68,23 +67,17 @@ def _plain_number(cell: str, mark: str | None) -> str:
     return cell
 
 
-def read_time(value: Any, time_format: str | None) -> datetime | None:
-    """Only forms that cannot be misread: 01/02/2024 needs a format."""
-    if value is None or value == "":
+def read_time(value: Any, time_format: str | None) -> float | None:
+    """Seconds since the epoch. Only forms that cannot be misread: 01/02/2024 needs a format."""
+    if value is None or not (text := str(value).strip()):
         return None
-    text = str(value).strip()
     try:
         if time_format:
-            return datetime.strptime(text, time_format)
-        if is_number(text) and float(text) >= _EPOCH_SECONDS[0]:
-            seconds = float(text)
-            return datetime.fromtimestamp(seconds / 1000 if seconds >= _EPOCH_SECONDS[1] else seconds, UTC)
-        return datetime.fromisoformat(text)
-    except ValueError, OverflowError, OSError, re.error:
-        expected = f"in the format {time_format}" if time_format else "ISO 8601 or epoch seconds"
-        raise OpenWorldError(
-            f"the time {text[:40]!r} is not {expected}; pass --time-format, as in '%d/%m/%Y %H:%M'"
-        ) from None
+            return parse_time(datetime.strptime(text, time_format))
+        return parse_time(float(text) / 1000 if _MILLISECONDS.fullmatch(text) else text)
+    except ValueError, re.error, OpenWorldError:
+        expected = f"in the format {time_format}" if time_format else "ISO 8601, so it needs a format like '%d/%m/%Y'"
+        raise OpenWorldError(f"the time {text[:40]!r} is not {expected}", remedy=("time_format",)) from None
 
 
 def read_name(value: Any, what: str) -> str | None:
