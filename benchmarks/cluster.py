@@ -19,7 +19,7 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 import numpy as np
 import orjson
 
@@ -137,7 +137,7 @@ class Trial:
 
     def kill_while_learning(self, server):
         def label():
-            with suppress(httpx.TransportError):
+            with suppress(httpx2.TransportError):
                 server.post("/labels", item_ids=[self.latest().id], name="never acknowledged")
 
         (thread := threading.Thread(target=label)).start()

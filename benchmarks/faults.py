@@ -18,7 +18,7 @@ from collections import Counter
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 import numpy as np
 import orjson
 
@@ -132,9 +132,9 @@ class Trial:
                 self.busy.add(name)
                 try:
                     call()
-                except httpx.TransportError:
+                except httpx2.TransportError:
                     return
-                except httpx.HTTPStatusError as error:
+                except httpx2.HTTPStatusError as error:
                     self.refusals += 1
                     if error.response.status_code != 503:
                         self.surprises.append(f"{name}: {error.response.status_code} {error.response.text}")

@@ -17,13 +17,13 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import httpx
+import httpx2
 
 PATIENCE = 60  # seconds; only a failure waits this long
 
 # Each server is forked from a process that has done the imports, so starting one takes milliseconds.
 forks = multiprocessing.get_context("forkserver")
-PRELOADED = ["openworld_services.serve", "apprise", "redis", "httpx", "uvicorn.protocols.http.auto"]
+PRELOADED = ["openworld_services.serve", "apprise", "redis", "httpx2", "uvicorn.protocols.http.auto"]
 forks.set_forkserver_preload(PRELOADED)
 
 
@@ -64,7 +64,7 @@ class Server:
             raise RuntimeError(f"the server did not start:\n{self.log.read_text()}") from None
         headers = {"authorization": f"Bearer {flags['token']}"} if "token" in flags else {}
         # Plain HTTP, and loading certificates would take longer than starting the server.
-        self.api = httpx.Client(
+        self.api = httpx2.Client(
             base_url=f"{self.url}/api/v1", headers=headers, timeout=PATIENCE, trust_env=False, verify=False
         )
 

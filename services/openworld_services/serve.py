@@ -15,12 +15,12 @@ import uvicorn
 
 from openworld import OpenWorldError, World
 from openworld_services.api import create_api
-from openworld_services.background import STOP_SECONDS, background
-from openworld_services.frontend import with_ui
-from openworld_services.guard import Guard
+from openworld_services.api.frontend import with_ui
+from openworld_services.api.guard import Guard
 from openworld_services.logs import hide, log, start_logging
 from openworld_services.served import Served
 from openworld_services.settings import load_settings
+from openworld_services.workers import STOP_SECONDS, background
 
 # An ingest gives up the GIL at each database or NumPy call, and beside a busy thread waits this long to get it back.
 SWITCH_SECONDS = 0.0005
@@ -29,7 +29,7 @@ SWITCH_SECONDS = 0.0005
 def serve(path: str | Path, *, on_ready: Callable[[World | None, str], None] | None = None, **flags: Any) -> None:
     """Serves the world in `path`, or an empty folder, until SIGTERM or Ctrl-C.
 
-    `flags` are fields of `Settings`; None means not given. `on_ready` gets the world and the URL, in its own thread.
+    `flags` are fields of `ServerSettings`; None means not given. `on_ready` gets the world and the URL, in its own thread.
     """
     folder = Path(path)
     if folder.is_file():

@@ -16,7 +16,7 @@ SETTINGS_FILE = "openworld.toml"
 Urls = Annotated[list[str], NoDecode, BeforeValidator(lambda value: value.split() if isinstance(value, str) else value)]
 
 
-class Settings(BaseSettings):
+class ServerSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="OPENWORLD_", env_ignore_empty=True, frozen=True)
 
     host: str = Field("127.0.0.1", min_length=1)
@@ -31,14 +31,14 @@ class Settings(BaseSettings):
     max_queue: int = Field(20_000, ge=1)  # items; seconds of work for vectors, a minute or two for text
 
 
-def load_settings(folder: Path, **flags: Any) -> Settings:
+def load_settings(folder: Path, **flags: Any) -> ServerSettings:
     given = {name: value for name, value in flags.items() if value not in (None, [], ())}
     try:
-        settings = Settings(**_read_file(folder / SETTINGS_FILE) | EnvSettingsSource(Settings)() | given)
+        settings = ServerSettings(**_read_file(folder / SETTINGS_FILE) | EnvSettingsSource(ServerSettings)() | given)
     except ValidationError as error:
         first = error.errors()[0]  # its text would repeat the value, which may be a secret
         raise OpenWorldError(
-            f"Setting {first['loc'][0]!r}: {first['msg']}. The settings are {', '.join(Settings.model_fields)}."
+            f"Setting {first['loc'][0]!r}: {first['msg']}. The settings are {', '.join(ServerSettings.model_fields)}."
         ) from None
     if settings.token is None and not is_loopback(settings.host):
         raise OpenWorldError(

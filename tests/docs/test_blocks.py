@@ -13,7 +13,7 @@ import sys
 import tomllib
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from benchmarks.processes import PATIENCE, free_port, listening, wait_until
@@ -40,7 +40,7 @@ def serve_until_it_answers(words):
         try:
             wait_until(lambda: server.poll() is not None or listening(port), "the server")
             assert server.poll() is None, log.read_text()
-            page = httpx.get(f"http://127.0.0.1:{port}", timeout=PATIENCE, trust_env=False)
+            page = httpx2.get(f"http://127.0.0.1:{port}", timeout=PATIENCE, trust_env=False)
             assert page.raise_for_status().headers["content-type"].startswith("text/html")
         finally:
             server.terminate()

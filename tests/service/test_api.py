@@ -4,7 +4,7 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
+import httpx2
 import numpy as np
 import pytest
 from filelock import FileLock
@@ -220,9 +220,9 @@ def test_sigterm_answers_what_is_under_way_and_exits_cleanly(server, folder, vec
 
 
 def test_the_docs_need_no_network(server):
-    page = httpx.get(f"{server.url}/docs").text
+    page = httpx2.get(f"{server.url}/docs").text
     assert "https://" not in page
-    assert httpx.get(f"{server.url}/docs/assets/swagger-ui-bundle.js").status_code == 200
+    assert httpx2.get(f"{server.url}/docs/assets/swagger-ui-bundle.js").status_code == 200
 
 
 def test_keep_days_prunes_old_items(start, folder, world, vectors):

@@ -1,6 +1,6 @@
 import json
 
-import httpx
+import httpx2
 import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -50,16 +50,16 @@ def test_a_web_page_cannot_drive_a_server_without_a_token(server, headers, statu
 @pytest.mark.parametrize("path", ["/", "/api/v1/status", "/metrics", "/docs", "/media/a.png", "/_stcore/health"])
 def test_everything_needs_the_token(locked, path):
     for headers in ({}, BROWSER, {"authorization": "Bearer wrong"}, {"authorization": b"Bearer \xe9"}):
-        assert httpx.get(locked.url + path, headers=headers).status_code == 401
+        assert httpx2.get(locked.url + path, headers=headers).status_code == 401
     assert locked.api.get(locked.url + path).status_code == (404 if "media" in path else 200)
 
 
 def test_only_the_health_check_is_open(locked):
-    assert httpx.get(f"{locked.url}/healthz").json() == {"status": "ok"}
+    assert httpx2.get(f"{locked.url}/healthz").json() == {"status": "ok"}
 
 
 def test_signing_in_keeps_the_link_and_opens_the_websocket(locked):
-    with httpx.Client(base_url=locked.url, headers=BROWSER, follow_redirects=True) as browser:
+    with httpx2.Client(base_url=locked.url, headers=BROWSER, follow_redirects=True) as browser:
         assert "Try again" in browser.post("/?group=3", data={"token": "wrong"}).text
         page = browser.post("/?group=3", data={"token": TOKEN})
         assert (page.status_code, page.url) == (200, f"{locked.url}/?group=3")

@@ -13,7 +13,7 @@ from openworld_services.api.intake import Intake
 from openworld_services.api.routing import ERROR_HANDLERS
 from openworld_services.metrics import exposition
 from openworld_services.served import Served
-from openworld_services.workers import Worker
+from openworld_services.workers.worker import Worker
 
 API_PATHS = ("/api/", "/docs", "/openapi.json", "/healthz", "/metrics")  # every other path is the UI's
 

@@ -8,6 +8,7 @@ import typer
 
 from openworld.errors import OpenWorldError
 from openworld_services.cli import evaluate, feeding, labelling, looking, running, upkeep
+from openworld_services.cli.options import spread
 from openworld_services.cli.terminal import note
 
 COMMANDS: Sequence[Callable[..., None]] = (
@@ -54,7 +55,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in COMMANDS:
-    app.command()(command)
+    app.command()(spread(command))
 
 
 def _print_version(asked: bool) -> None:

@@ -25,32 +25,14 @@ def evaluate(
         int | None, Option(metavar="N", help="Use at most this many, at random. [default: 12000; images: 3000]")
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="Another number holds other classes back.")] = 0,
-    kind: opt.Kind = None,
-    label: opt.Label = None,
-    labels: opt.Labels = None,
-    class_name: opt.ClassName = None,
-    text: opt.Text = None,
-    id: opt.Id = None,
-    time: opt.Time = None,
-    time_format: opt.TimeFormat = None,
-    column: opt.Column = None,
-    only: opt.Only = None,
-    window: opt.Window = None,
-    encoder: opt.Encoder = None,
-    model: opt.Model = "cap",
-    false_alarm_rate: opt.Rate = 0.05,
-    format: opt.Format = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
-    decimal: opt.Decimal = None,
+    *,
+    new: opt.NewWorld,
+    labelling: opt.Labelling,
+    roles: opt.TimedRoles,
+    parsing: opt.Parsing,
 ) -> None:
     """Find out how well this would work on your labelled data."""
-    from openworld.readers import Layout, Source
-
-    choices = Layout().override(kind=kind or ("table" if column else None), label=label, class_name=class_name)
-    choices = choices.override(text=text, id=id, time=time, time_format=time_format, window=window)
-    choices = choices.override(features=tuple(only) if only else None)
-    source = opt.open_source(file, format, encoding, sheet, decimal)
+    choices, source = new.layout(roles, labelling), parsing.open(file)
     output = output or Path(f"{file.resolve().stem}-evaluation.html")
     if output.suffix.lower() not in (".html", ".htm"):
         raise OpenWorldError(f"The report is a web page, so name it .html rather than {output.name!r}.")
@@ -61,15 +43,12 @@ def evaluate(
         evaluation = evaluate_file(
             source,
             choices,
-            labels=Source.from_path(labels) if labels else None,
+            labels=labelling.open(),
             compare=compare,
             progress=progress,
-            encoder=encoder,
-            model=model,
-            columns=opt.treatments(column, only),
-            false_alarm_rate=false_alarm_rate,
             max_items=max_items,
             seed=seed,
+            **new.arguments,
         )
         report.write(render_report(evaluation).encode(errors="replace"))
     if as_json:

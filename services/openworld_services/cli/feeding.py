@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Generator, Iterator
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,35 +29,19 @@ _SHOWN_FEATURES = 8
 def init(
     folder: opt.Folder,
     file: Annotated[Path | None, Option("--from", metavar="FILE", help="A labelled file or folder to teach.")] = None,
-    kind: opt.Kind = None,
-    label: opt.Label = None,
-    labels: opt.Labels = None,
-    class_name: opt.ClassName = None,
     unlabelled: Annotated[bool, Option("--unlabelled", help="Take only the kind and columns from the file.")] = False,
-    text: opt.Text = None,
-    id: opt.Id = None,
-    time: opt.Time = None,
-    time_format: opt.TimeFormat = None,
-    column: opt.Column = None,
-    only: opt.Only = None,
-    window: opt.Window = None,
-    hop: opt.Hop = None,
-    encoder: opt.Encoder = None,
-    model: opt.Model = "cap",
-    false_alarm_rate: opt.Rate = 0.05,
     database: Annotated[str | None, Option(metavar="URL", help="Keep the world in PostgreSQL.")] = None,
-    format: opt.Format = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
-    decimal: opt.Decimal = None,
+    *,
+    new: opt.NewWorld,
+    labelling: opt.Labelling,
+    roles: opt.TimedRoles,
+    parsing: opt.Parsing,
 ) -> None:
     """Create a world, and teach it a labelled file."""
-    from openworld.readers import Layout, Source, column_names, create_world, infer_layout, is_labelled
+    from openworld.readers import Layout, column_names, create_world, infer_layout, is_labelled
 
-    choices = Layout().override(kind=kind, label="" if unlabelled else label, class_name=class_name, text=text, id=id)
-    choices = choices.override(time=time, time_format=time_format, window=window, hop=hop)
-    choices = choices.override(features=tuple(only) if only else None, kind=None if kind or not column else "table")
-    source = opt.open_source(file, format, encoding, sheet, decimal) if file else None
+    choices = new.layout(roles, labelling).override(label="" if unlabelled else None)
+    source, labels = parsing.open(file) if file else None, labelling.open()
     if source and not (source.is_stream or labels or unlabelled):
         found, names = infer_layout(source, choices), column_names(source)
         if len(names) > 1 and not is_labelled(source, found):
@@ -66,18 +50,7 @@ def init(
                 "Name one with --label, or pass --class NAME or --unlabelled."
             )
     with progress(f"Teaching {source.name}" if source else "Creating the world"):
-        world = create_world(
-            folder,
-            source,
-            choices,
-            labels=Source.from_path(labels) if labels else None,
-            by=opt.user(),
-            columns=opt.treatments(column, only),
-            encoder=encoder,
-            model=model,
-            false_alarm_rate=false_alarm_rate,
-            database=database,
-        )
+        world = create_world(folder, source, choices, labels=labels, by=opt.user(), database=database, **new.arguments)
     with world:
         _describe(world, Layout.of(world))
         if source and not (unlabelled or world.classes()):
@@ -123,31 +96,16 @@ def _warn_if_approximate(world: World) -> None:
         say(f"With so few examples, the false alarm rate of {world.false_alarm_rate:g} is approximate.")
 
 
-def teach(
-    folder: opt.Folder,
-    file: File,
-    label: opt.Label = None,
-    labels: opt.Labels = None,
-    class_name: opt.ClassName = None,
-    text: opt.Text = None,
-    id: opt.Id = None,
-    hop: opt.Hop = None,
-    format: opt.Format = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
-    decimal: opt.Decimal = None,
-) -> None:
+def teach(folder: opt.Folder, file: File, labelling: opt.Labelling, roles: opt.Roles, parsing: opt.Parsing) -> None:
     """Teach labelled examples, all or none."""
-    from openworld.readers import Layout, Source, teach_file
+    from openworld.readers import Layout, teach_file
 
-    source = opt.open_source(file, format, encoding, sheet, decimal)
+    source = parsing.open(file)
     with opt.open_world(folder) as world:
-        layout = Layout.of(world).override(label=label, class_name=class_name, text=text, id=id, hop=hop)
+        layout = labelling.apply(Layout.of(world).override(**vars(roles)))
         before = world.classes()
         with progress(f"Teaching {source.name}"):
-            taught = teach_file(
-                world, source, layout, labels=Source.from_path(labels) if labels else None, by=opt.user()
-            )
+            taught = teach_file(world, source, layout, labels=labelling.open(), by=opt.user())
         new = [name for name in taught if name not in before]
         news = f" New: {_listed(new)}." if new else ""
         say(f"Taught {counted(taught.total(), 'example')} of {counted(len(taught), 'class')}.{news}")
@@ -155,23 +113,14 @@ def teach(
 
 
 def recognize(
-    folder: opt.Folder,
-    file: File,
-    output: opt.Output = None,
-    text: opt.Text = None,
-    id: opt.Id = None,
-    hop: opt.Hop = None,
-    format: opt.Format = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
-    decimal: opt.Decimal = None,
+    folder: opt.Folder, file: File, output: opt.Output = None, *, roles: opt.Roles, parsing: opt.Parsing
 ) -> None:
     """Give each item a verdict, and store nothing."""
     from openworld.readers import Layout, recognize_batches
 
-    source = opt.open_source(file, format, encoding, sheet, decimal)
+    source = parsing.open(file)
     with opt.open_world(folder) as world:
-        layout = Layout.of(world).override(text=text, id=id, hop=hop)
+        layout = Layout.of(world).override(**vars(roles))
         report = _report(f"Recognising {source.name}", source, recognize_batches(world, source, layout), output)
     if report.bad:
         raise OpenWorldError(f"{report.first_bad}. {report.bad:,} of {counted(report.items, 'item')} got no verdict.")
@@ -183,17 +132,10 @@ def ingest(
     folder: opt.Folder,
     file: Annotated[str, Argument(metavar="SOURCE", help="A file, a folder, - for stdin, or a broker's URL.")],
     output: opt.Output = None,
-    text: opt.Text = None,
-    id: opt.Id = None,
-    time: opt.Time = None,
-    time_format: opt.TimeFormat = None,
-    hop: opt.Hop = None,
-    format: opt.Format = None,
-    encoding: opt.Encoding = None,
-    sheet: opt.Sheet = None,
-    decimal: opt.Decimal = None,
-    ray: opt.Ray = None,
-    replicas: opt.Replicas = None,
+    *,
+    roles: opt.TimedRoles,
+    parsing: opt.Parsing,
+    ray: opt.Cluster,
 ) -> None:
     """Give each item a verdict, and store both.
 
@@ -202,19 +144,18 @@ def ingest(
     from openworld.readers import Layout
     from openworld_services.cluster import on_ray
 
-    opt.check_replicas(ray, replicas)
-    cluster = on_ray(ray, folder, replicas) if ray else nullcontext()
+    cluster = on_ray(folder, **vars(ray))
     if "://" in file:
         from openworld_services.sources import pump_url
 
-        if any(option is not None for option in (text, id, time, time_format, hop, format, encoding, sheet, decimal)):
+        if (roles, parsing) != (opt.TimedRoles(), opt.Parsing()):
             raise OpenWorldError("A broker's messages are read as `init` chose, so the options for files do not apply.")
         with opt.open_world(folder) as world, reporting(output, None, live=True) as report, cluster as actors:
             pump_url(world, file, report.add, actors)
         return
-    source = opt.open_source(file, format, encoding, sheet, decimal)
+    source = parsing.open(file)
     with opt.open_world(folder) as world:
-        layout = Layout.of(world).override(text=text, id=id, time=time, time_format=time_format, hop=hop)
+        layout = Layout.of(world).override(**vars(roles))
         # Looking for new classes is work that a script may never ask for, so only a person is told at once.
         earlier = world.alerts() if sys.stderr.isatty() else None
         with closing(_ingested(world, source, layout, cluster)) as batches:

@@ -2,10 +2,14 @@
 
 import gc
 import getpass
+import inspect
 import os
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,41 +17,135 @@ from openworld.errors import OpenWorldError
 
 if TYPE_CHECKING:
     from openworld import World
-    from openworld.readers import Source
+    from openworld.readers import Layout, Source
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The world's folder.")]
-ItemIds = Annotated[list[str], Argument(metavar="ITEM_ID...")]
 Limit = Annotated[int, Option(min=1, max=10**6, metavar="N", help="Show at most this many.")]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write to this .jsonl or .csv file.")]
-
-Label = Annotated[str | None, Option("--label", metavar="COL", help="The column of labels. [default: label]")]
-Labels = Annotated[Path | None, Option(metavar="FILE", help="A .npy or .txt file with one label per item.")]
-ClassName = Annotated[str | None, Option("--class", metavar="NAME", help="Every item is of this class.")]
-Text = Annotated[str | None, Option("--text", metavar="COL", help="The column that holds the text.")]
-Id = Annotated[str | None, Option("--id", metavar="COL", help="The column of item ids; '' for none. [default: id]")]
-Time = Annotated[str | None, Option("--time", metavar="COL", help="The column that says when each item happened.")]
-TimeFormat = Annotated[str | None, Option(metavar="CODES", help="Such as '%d/%m/%Y %H:%M'. [default: ISO 8601]")]
-Hop = Annotated[int | None, Option(metavar="N", help="Samples from one window of a recording to the next.")]
-
-Kind = Annotated[str | None, Option("--kind", metavar="KIND", help="text, table, image, signal or vector.")]
-Column = Annotated[
-    list[str] | None,
-    Option(metavar="COL=HOW", help="Treat a table's column as number, category or text, or ignore it. Repeatable."),
-]
-Only = Annotated[list[str] | None, Option(metavar="COL", help="Use no other columns. Repeatable.")]
-Window = Annotated[int | None, Option(metavar="N", help="Samples in a recording's window. [default: 1024]")]
-Encoder = Annotated[str | None, Option(metavar="NAME", help="deep-svdd, a Hugging Face name or a folder.")]
-Model = Annotated[str, Option(metavar="NAME", help="cap, nno, deep-svdd, goad or ocodm.")]
-Rate = Annotated[float, Option(metavar="RATE", help="The share of known items called unknown.")]
-
 Database = Annotated[str, Option(metavar="URL", envvar="OPENWORLD_DATABASE", help="postgresql://USER@HOST/NAME")]
-Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Encode on the Ray cluster whose head is at HOST:PORT.")]
-Replicas = Annotated[int | None, Option(min=1, metavar="N", help="Ray actors. [default: one per GPU, or else core]")]
 
-Format = Annotated[str | None, Option(metavar="NAME", help="csv, jsonl, json, lines, parquet, xlsx, npy or wav.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="Such as cp1252 or utf-16. [default: utf-8]")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook that has several.")]
-Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark, where 1,234 reads both ways.")]
+
+def option(metavar: str, help: str, *names: str, **more: Any) -> Any:
+    return Option(*names, metavar=metavar, help=help, **more)
+
+
+@dataclass(frozen=True)
+class Parsing:
+    """What a file cannot say about itself."""
+
+    format: Annotated[str | None, option("NAME", "csv, jsonl, json, lines, parquet, xlsx, npy or wav.")] = None
+    encoding: Annotated[str | None, option("NAME", "Such as cp1252 or utf-16. [default: utf-8]")] = None
+    sheet: Annotated[str | None, option("NAME", "The sheet of a workbook that has several.")] = None
+    decimal: Annotated[str | None, option("MARK", "The decimal mark, where 1,234 reads both ways.")] = None
+
+    def open(self, name: str | Path) -> Source:
+        from openworld.readers import ReadOptions, Source
+
+        options = ReadOptions(**vars(self))
+        if str(name) != "-":
+            return Source.from_path(name, options)
+        # A reader of its own: Python aborts at exit if another thread is still waiting on sys.stdin.
+        return Source.from_stream(os.fdopen(sys.stdin.fileno(), "rb", closefd=False), options)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Which part of a row is the item, and which its id. The names are those of `Layout`."""
+
+    text: Annotated[str | None, option("COL", "The column that holds the text.", "--text")] = None
+    id: Annotated[str | None, option("COL", "The column of item ids; '' for none. [default: id]", "--id")] = None
+    hop: Annotated[int | None, option("N", "Samples from one window of a recording to the next.")] = None
+
+
+@dataclass(frozen=True)
+class TimedRoles(Roles):
+    time: Annotated[str | None, option("COL", "The column that says when each item happened.", "--time")] = None
+    time_format: Annotated[str | None, option("CODES", "Such as '%d/%m/%Y %H:%M'. [default: ISO 8601]")] = None
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """Where a file's labels are."""
+
+    label: Annotated[str | None, option("COL", "The column of labels. [default: label]", "--label")] = None
+    labels: Annotated[Path | None, option("FILE", "A .npy or .txt file with one label per item.")] = None
+    class_name: Annotated[str | None, option("NAME", "Every item is of this class.", "--class")] = None
+
+    def apply(self, layout: Layout) -> Layout:
+        return layout.override(label=self.label, class_name=self.class_name)
+
+    def open(self) -> Source | None:
+        return Parsing().open(self.labels) if self.labels else None
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How items become vectors."""
+
+    encoder: Annotated[str | None, option("NAME", "deep-svdd, a Hugging Face name or a folder.")] = None
+    column: Annotated[
+        list[str] | None,
+        option("COL=HOW", "Treat a table's column as number, category or text, or ignore it. Repeatable."),
+    ] = None
+
+    @property
+    def columns(self) -> dict[str, str] | None:
+        for choice in self.column or ():
+            if "=" not in choice:
+                raise OpenWorldError(f"--column takes COL=HOW, as in --column {choice}=category.")
+        return {name: how for name, _, how in (choice.rpartition("=") for choice in self.column or ())} or None
+
+
+@dataclass(frozen=True)
+class NewWorld(Encoding):
+    kind: Annotated[str | None, option("KIND", "text, table, image, signal or vector.", "--kind")] = None
+    only: Annotated[list[str] | None, option("COL", "Use no other columns. Repeatable.")] = None
+    window: Annotated[int | None, option("N", "Samples in a recording's window. [default: 1024]")] = None
+    model: Annotated[str, option("NAME", "cap, nno, deep-svdd, goad or ocodm.")] = "cap"
+    false_alarm_rate: Annotated[float, option("RATE", "The share of known items called unknown.")] = 0.05
+
+    def layout(self, roles: Roles, labelling: Labelling) -> Layout:
+        from openworld.readers import Layout
+
+        if self.column and self.only:
+            raise OpenWorldError("--column and --only do not combine. Leave a column out with --column COL=ignore.")
+        kind, features = self.kind or ("table" if self.column else None), tuple(self.only or ()) or None
+        return labelling.apply(Layout().override(kind=kind, features=features, window=self.window, **vars(roles)))
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """For `World.create`."""
+        return {name: getattr(self, name) for name in ("encoder", "columns", "model", "false_alarm_rate")}
+
+
+@dataclass(frozen=True)
+class Cluster:
+    ray: Annotated[str | None, option("ADDRESS", "Encode on the Ray cluster whose head is at HOST:PORT.")] = None
+    replicas: Annotated[int | None, option("N", "Ray actors. [default: one per GPU, or else core]", min=1)] = None
+
+    def __post_init__(self) -> None:
+        if self.replicas and not self.ray:
+            raise OpenWorldError("--replicas counts Ray actors, so it needs --ray ADDRESS.")
+
+
+def spread(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer sees it: a parameter that is a dataclass gives way to its fields."""
+    given = inspect.signature(command).parameters
+    groups = {name: each.annotation for name, each in given.items() if is_dataclass(each.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        built = {
+            name: group(**{field: options.pop(field) for field in members[name]}) for name, group in groups.items()
+        }
+        command(**options, **built)
+
+    flat = [each for name in given for each in members.get(name, {name: given[name]}).values()]
+    signature = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])
+    run.__signature__ = signature  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in flat}
+    return run
 
 
 def open_world(folder: Path) -> World:
@@ -55,32 +153,6 @@ def open_world(folder: Path) -> World:
 
     gc.freeze()  # or each full collection walks every imported module, which costs a file's ingest a fifth
     return World.open(folder)
-
-
-def open_source(
-    name: str | Path, format: str | None, encoding: str | None, sheet: str | None, decimal: str | None
-) -> Source:
-    from openworld.readers import ReadOptions, Source
-
-    options = ReadOptions(format, encoding, sheet, decimal)
-    if str(name) != "-":
-        return Source.from_path(name, options)
-    # A reader of its own: Python aborts at exit if another thread is still waiting on sys.stdin.
-    return Source.from_stream(os.fdopen(sys.stdin.fileno(), "rb", closefd=False), options)
-
-
-def treatments(column: list[str] | None, only: list[str] | None) -> dict[str, str] | None:
-    if column and only:
-        raise OpenWorldError("--column and --only do not combine. Leave a column out with --column COL=ignore.")
-    for choice in column or ():
-        if "=" not in choice:
-            raise OpenWorldError(f"--column takes COL=HOW, as in --column {choice}=category.")
-    return {name: how for name, _, how in (choice.rpartition("=") for choice in column)} if column else None
-
-
-def check_replicas(ray: str | None, replicas: int | None) -> None:
-    if replicas and not ray:
-        raise OpenWorldError("--replicas counts Ray actors, so it needs --ray ADDRESS.")
 
 
 def user() -> str | None:

@@ -1,20 +1,28 @@
 """Commands that run until stopped: demo, serve, worker and node."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from openworld_services.cli import options as opt
+from openworld_services.cli.options import option
 
 Port = Annotated[int | None, Option(min=0, max=65535, metavar="N", help="0 takes any free port. [default: 8000]")]
-Sources = Annotated[
-    list[str] | None, Option(metavar="URL", help="A broker, a file to follow or a folder to watch. Repeatable.")
-]
-Notify = Annotated[list[str] | None, Option(metavar="URL", help="An Apprise URL for alerts. Repeatable.")]
-Publish = Annotated[list[str] | None, Option(metavar="URL", help="A broker for verdicts. Repeatable.")]
-PublicUrl = Annotated[str | None, Option(metavar="URL", help="Where the links in alerts lead.")]
-KeepDays = Annotated[float | None, Option(metavar="N", help="Delete older unlabelled items.")]
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """The names are those of `ServerSettings`."""
+
+    sources: Annotated[
+        list[str] | None, option("URL", "A broker, a file to follow or a folder to watch. Repeatable.", "--source")
+    ] = None
+    notify: Annotated[list[str] | None, option("URL", "An Apprise URL for alerts. Repeatable.")] = None
+    publish: Annotated[list[str] | None, option("URL", "A broker for verdicts. Repeatable.")] = None
+    public_url: Annotated[str | None, option("URL", "Where the links in alerts lead.")] = None
+    keep_days: Annotated[float | None, option("N", "Delete older unlabelled items.")] = None
 
 
 def demo(
@@ -34,46 +42,21 @@ def serve(
     port: Port = None,
     host: Annotated[str | None, Option(metavar="ADDRESS", help="Any but 127.0.0.1 needs a token.")] = None,
     token: Annotated[str | None, Option(metavar="SECRET", help="Better set as OPENWORLD_TOKEN.")] = None,
-    source: Sources = None,
-    notify: Notify = None,
-    publish: Publish = None,
-    public_url: PublicUrl = None,
-    keep_days: KeepDays = None,
     no_ui: Annotated[bool, Option("--no-ui", help="Serve the API alone.")] = False,
+    *,
+    jobs: Jobs,
 ) -> None:
     """Serve the UI and the HTTP API on one port."""
     from openworld_services.serve import serve as run
 
-    run(
-        folder,
-        host=host,
-        port=port,
-        token=token,
-        sources=source,
-        notify=notify,
-        publish=publish,
-        public_url=public_url,
-        keep_days=keep_days,
-        ui=False if no_ui else None,
-    )
+    run(folder, host=host, port=port, token=token, ui=False if no_ui else None, **vars(jobs))
 
 
-def worker(
-    folder: opt.Folder,
-    ray: opt.Ray = None,
-    replicas: opt.Replicas = None,
-    source: Sources = None,
-    notify: Notify = None,
-    publish: Publish = None,
-    public_url: PublicUrl = None,
-    keep_days: KeepDays = None,
-) -> None:
+def worker(folder: opt.Folder, cluster: opt.Cluster, jobs: Jobs) -> None:
     """Do all that serve does, but HTTP."""
-    from openworld_services.background import work
+    from openworld_services.workers import work
 
-    opt.check_replicas(ray, replicas)
-    jobs = {"sources": source, "notify": notify, "publish": publish}
-    work(folder, ray=ray, replicas=replicas, public_url=public_url, keep_days=keep_days, **jobs)
+    work(folder, **vars(cluster), **vars(jobs))
 
 
 def node(

@@ -95,7 +95,7 @@ def prune(
     say(f"Deleted {counted(pruned, 'item')}.")
 
 
-def erase(folder: opt.Folder, ids: opt.ItemIds, yes: Yes = False) -> None:
+def erase(folder: opt.Folder, ids: Annotated[list[str], Argument(metavar="ITEM_ID...")], yes: Yes = False) -> None:
     """Delete items for good, and all that they taught."""
     with opt.open_world(folder) as world:
         _ask(f"Erase {counted(len(set(ids)), 'item')}?", yes)

@@ -19,9 +19,12 @@ CONNECT_SECONDS = 10  # Ray itself would keep trying for many minutes
 
 
 @contextmanager
-def on_ray(address: str, folder: Path, count: int | None = None) -> Iterator[Replicas]:
-    """Replicas of the world in `folder`, on a running cluster that has a node on this machine."""
-    host, port = head_address(address)
+def on_ray(folder: Path, ray: str | None, replicas: int | None) -> Iterator[Replicas | None]:
+    """Replicas of the world in `folder`, on a cluster with a node on this machine. None without one."""
+    if not ray:
+        yield None
+        return
+    host, port = head_address(ray)
     database = address_of(folder)
     if database is None:
         raise OpenWorldError(f"Ray's workers need the world in PostgreSQL. Run: openworld move {folder} --database URL")
@@ -30,9 +33,9 @@ def on_ray(address: str, folder: Path, count: int | None = None) -> Iterator[Rep
         socket.create_connection((host, port), CONNECT_SECONDS).close()
     except OSError as error:
         cause = error.strerror or error
-        raise OpenWorldError(f"No Ray head answers at {address} ({cause}). Start one with `openworld node`.") from None
+        raise OpenWorldError(f"No Ray head answers at {ray} ({cause}). Start one with `openworld node`.") from None
     from openworld_services.cluster.replicas import Replicas
 
     # Ray prints news such as a node's death on stdout, whatever its settings, and that is where verdicts go.
-    with redirect_stdout(sys.stderr), closing(Replicas(address, database, count)) as replicas:
-        yield replicas
+    with redirect_stdout(sys.stderr), closing(Replicas(ray, database, replicas)) as started:
+        yield started

@@ -1,4 +1,4 @@
-"""What every source and sink offers. After any failure its owner closes it and makes a new one."""
+"""What reads from a source, and what writes to a broker. After any failure its owner closes it and makes a new one."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ TIMEOUT_SECONDS = 10.0  # a broker silent for this long is taken to be down
 MAX_BATCH_BYTES = 64 * 2**20  # ends a batch early where its items are large
 
 
-class Source(Protocol):
+class Reader(Protocol):
     def poll(self, limit: int) -> list[Record] | None:
         """Up to `limit` records, as soon as there are any. None when the source has ended for good.
 
@@ -25,7 +25,7 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
-class Sink(Protocol):
+class Writer(Protocol):
     def send(self, payloads: Sequence[bytes]) -> None:
         """Returns once the broker has confirmed them all. Called with none, too, to keep the connection alive."""
 

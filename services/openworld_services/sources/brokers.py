@@ -14,7 +14,7 @@ from openworld.errors import missing_extra
 from openworld.store import head
 from openworld.store.folder import open_database
 from openworld_services.logs import hide
-from openworld_services.sources.base import Sink, Source
+from openworld_services.sources import base
 
 # Each scheme's extra, which is also its module's name.
 _EXTRAS = {"redis": "redis", "rediss": "redis", "mqtt": "mqtt", "mqtts": "mqtt", "kafka": "kafka"}
@@ -76,8 +76,8 @@ class Broker(Protocol):
     """What each broker's module defines."""
 
     OPTIONS: re.Pattern[str]  # the names that its URLs may carry
-    Reader: Callable[[Address, World], Source]
-    Writer: Callable[[Address], Sink]
+    Reader: Callable[[Address, World], base.Reader]
+    Writer: Callable[[Address], base.Writer]
 
 
 def broker_for(address: Address) -> Broker:

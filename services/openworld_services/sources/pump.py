@@ -13,12 +13,12 @@ from openworld.engine.ingest.arrivals import Receipt
 from openworld.readers import Batch
 from openworld_services.logs import log, redact, start_logging
 from openworld_services.metrics import BATCHES, RECEIVED
-from openworld_services.sources.base import Source
+from openworld_services.retry import report_failure
+from openworld_services.sources.base import Reader
 from openworld_services.sources.brokers import Address, broker_for, is_broker
 from openworld_services.sources.folder import WatchedFolder
 from openworld_services.sources.followed import FollowedFile
 from openworld_services.sources.stdin import standard_input
-from openworld_services.workers import report_failure
 
 if TYPE_CHECKING:
     from openworld_services.cluster.replicas import Replicas
@@ -31,7 +31,7 @@ BATCH_SECONDS = 1.0  # batches are sized to take about this long, which keeps br
 class Pump:
     def __init__(self, url: str, replicas: Replicas | None = None) -> None:
         """Checks the URL, and connects later."""
-        self._open: Callable[[World], Source]
+        self._open: Callable[[World], Reader]
         if is_broker(url):
             address = Address.parse(url)
             self.name, self._open = str(address), partial(broker_for(address).Reader, address)
@@ -43,16 +43,16 @@ class Pump:
         self.shared = url == "-" or self.name.startswith("kafka://")
         self.ended = False
         self._replicas = replicas
-        self._source: Source | None = None
+        self._reader: Reader | None = None
         self._limit = FIRST_BATCH
 
     def move(self, world: World) -> Receipt | None:
         """Poll, commit, acknowledge: in that order, so a crash anywhere repeats records and never loses one."""
         try:
-            source = self._source = self._source or self._open(world)
-            records = source.poll(self._limit)
+            reader = self._reader = self._reader or self._open(world)
+            records = reader.poll(self._limit)
             receipt = self._commit(world, Batch.of(records)) if records else None
-            source.acknowledge()
+            reader.acknowledge()
         except Exception:
             self.close()
             raise
@@ -64,10 +64,10 @@ class Pump:
         return None if self.ended else 0.0
 
     def close(self) -> None:
-        source, self._source = self._source, None
-        if source is not None:
+        reader, self._reader = self._reader, None
+        if reader is not None:
             with suppress(OpenWorldError, OSError):  # the connection may be what failed
-                source.close()
+                reader.close()
 
     def _commit(self, world: World, batch: Batch) -> Receipt:
         started = time.perf_counter()
@@ -83,7 +83,7 @@ class Pump:
         return receipt
 
 
-def _open_path(path: Path, world: World) -> Source:
+def _open_path(path: Path, world: World) -> Reader:
     if not path.exists():
         raise OpenWorldError(f"There is no file or folder at {path}.")
     return WatchedFolder(path, world) if path.is_dir() else FollowedFile(path, world)

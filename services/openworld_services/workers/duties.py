@@ -8,7 +8,7 @@ from openworld.store.database import Claim
 from openworld_services.logs import log
 from openworld_services.metrics import DUTY_HELD
 from openworld_services.served import Served
-from openworld_services.workers import Step
+from openworld_services.workers.worker import Step
 
 STANDBY_SECONDS = 1.0  # between asks for the lock, and so the longest that a takeover lags behind its release
 

@@ -11,15 +11,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from openworld import OpenWorldError, World
-from openworld_services import upkeep
 from openworld_services.cluster import on_ray
-from openworld_services.duties import Duty
 from openworld_services.logs import log, start_logging
-from openworld_services.notify import Notifier
 from openworld_services.served import Served
-from openworld_services.settings import Settings, load_settings
-from openworld_services.sources import Publisher, Pump
-from openworld_services.workers import Worker
+from openworld_services.settings import ServerSettings, load_settings
+from openworld_services.sources import Pump
+from openworld_services.workers import routines
+from openworld_services.workers.duties import Duty
+from openworld_services.workers.notifier import Notifier
+from openworld_services.workers.publisher import Publisher
+from openworld_services.workers.worker import Worker
 
 if TYPE_CHECKING:
     from openworld_services.cluster.replicas import Replicas
@@ -28,7 +29,7 @@ STOP_SECONDS = 10  # for requests, then again for workers: inside the 30 s that 
 
 
 def work(path: str | Path, *, ray: str | None = None, replicas: int | None = None, **flags: Any) -> None:
-    """Works until SIGTERM or Ctrl-C. `flags` are fields of `Settings`; None means not given."""
+    """Works until SIGTERM or Ctrl-C. `flags` are fields of `ServerSettings`; None means not given."""
     folder = Path(path)
     settings = load_settings(folder, **flags)
     if ray and not settings.sources:
@@ -38,7 +39,7 @@ def work(path: str | Path, *, ray: str | None = None, replicas: int | None = Non
     link = settings.public_url or f"http://{settings.host}:{settings.port}"
     with (
         closing(Served(folder)) as served,
-        on_ray(ray, folder, replicas) if ray else nullcontext() as cluster,
+        on_ray(folder, ray, replicas) as cluster,
         background(settings, served, link, cluster) as workers,
         suppress(KeyboardInterrupt),
     ):
@@ -53,7 +54,7 @@ def work(path: str | Path, *, ray: str | None = None, replicas: int | None = Non
 
 @contextmanager
 def background(
-    settings: Settings, served: Served, link: str, replicas: Replicas | None = None
+    settings: ServerSettings, served: Served, link: str, replicas: Replicas | None = None
 ) -> Iterator[list[Worker]]:
     """Workers for the caller to start. `link` is where people reach the UI."""
     workers: dict[str, Worker] = {}
@@ -64,11 +65,11 @@ def background(
                 raise OpenWorldError(f"The settings name the same thing twice ({name}). Remove one.")
             workers[name] = Worker(name, opened.enter_context(closing(job)).step, served)
 
-        discover, follow = partial(upkeep.discover, served), partial(upkeep.follow_discovery, served)
+        discover, follow = partial(routines.discover, served), partial(routines.follow_discovery, served)
         add("discovery", Duty("discovery", served, discover, stand_by=follow))
-        add("refit", Duty("refit", served, upkeep.refit_when_due))
+        add("refit", Duty("refit", served, routines.refit_when_due))
         if settings.keep_days:
-            add("prune", Duty("prune", served, partial(upkeep.prune, settings.keep_days)))
+            add("prune", Duty("prune", served, partial(routines.prune, settings.keep_days)))
         jobs: list[Pump | Publisher | Notifier] = [
             *(Pump(source, replicas) for source in settings.sources),
             *(Publisher(target, settings.sources) for target in settings.publish),

@@ -9,7 +9,7 @@ from openworld.export import to_json
 from openworld.records import Item
 from openworld_services.feed import verdict_of
 from openworld_services.metrics import PUBLISHED
-from openworld_services.sources.base import Sink
+from openworld_services.sources.base import Writer
 from openworld_services.sources.brokers import Address, broker_for, is_broker
 
 PAGE = 2_000  # verdicts per confirmation and bookmark
@@ -26,7 +26,7 @@ class Publisher:
         if any(Address.parse(source).hears(self._address) for source in sources if is_broker(source)):
             raise OpenWorldError(f"Verdicts published to {self._address} would come back as items. Use another topic.")
         self.name = f"publish {self._address}"
-        self._sink: Sink | None = None
+        self._writer: Writer | None = None
         self._published: int | None = None
 
     def step(self, world: World) -> float:
@@ -34,8 +34,8 @@ class Publisher:
             self._published = world.bookmark(self.name) or 0
         items = world.verdicts(after=self._published, limit=PAGE)
         try:
-            self._sink = self._sink or self._broker.Writer(self._address)
-            self._sink.send([_message(item) for item in items])
+            self._writer = self._writer or self._broker.Writer(self._address)
+            self._writer.send([_message(item) for item in items])
         except Exception:
             self._disconnect()
             raise
@@ -50,10 +50,10 @@ class Publisher:
         self._disconnect()
 
     def _disconnect(self) -> None:
-        sink, self._sink = self._sink, None
-        if sink is not None:
+        writer, self._writer = self._writer, None
+        if writer is not None:
             with suppress(OpenWorldError, OSError):  # the connection may be what failed
-                sink.close()
+                writer.close()
 
 
 def _message(item: Item) -> bytes:

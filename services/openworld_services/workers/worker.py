@@ -1,17 +1,15 @@
-"""Background work: a thread for each job, and a growing pause after each failure."""
+"""A thread for each job."""
 
 import logging
-import random
 import threading
 from collections.abc import Callable
 
-from openworld import OpenWorldError, World
+from openworld import World
 from openworld_services.logs import log
-from openworld_services.metrics import WORKER_FAILURES, WORKER_UP
+from openworld_services.metrics import WORKER_UP
+from openworld_services.retry import report_failure
 from openworld_services.served import Served
 
-FIRST_RETRY_SECONDS = 0.25  # a restarted broker is usually back at once
-LAST_RETRY_SECONDS = 30.0  # the longest that recovery lags behind the end of an outage
 EMPTY_FOLDER_SECONDS = 0.5  # between looks for a world
 
 Step = Callable[[World], float | None]
@@ -41,13 +39,3 @@ class Worker(threading.Thread):
                     log(logging.INFO, "recovered", worker=self.name)
                 self.failures = 0
             WORKER_UP.labels(self.name).set(not self.failures)
-
-
-def report_failure(worker: str, error: Exception, failures: int) -> float:
-    """Logs and counts the failure, and returns how long to wait."""
-    longest = min(FIRST_RETRY_SECONDS * 2.0 ** min(failures - 1, 32), LAST_RETRY_SECONDS)
-    seconds = round(longest * random.uniform(0.75, 1), 2)  # so that servers do not all return to a broker at once
-    surprise = None if isinstance(error, OpenWorldError | OSError) else error
-    log(logging.WARNING, "failed, will retry", error=surprise, worker=worker, cause=str(error), seconds=seconds)
-    WORKER_FAILURES.labels(worker).inc()
-    return seconds
