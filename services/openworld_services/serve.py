@@ -29,7 +29,7 @@ SWITCH_SECONDS = 0.0005
 def serve(path: str | Path, *, on_ready: Callable[[World | None, str], None] | None = None, **flags: Any) -> None:
     """Serves the world in `path`, or an empty folder, until SIGTERM or Ctrl-C.
 
-    `flags` are fields of `ServerSettings`; None means not given. `on_ready` gets the world and the URL, in its own thread.
+    `flags` are fields of `ServerSettings`; None is not given. `on_ready` gets the world and the URL, in a thread.
     """
     folder = Path(path)
     if folder.is_file():

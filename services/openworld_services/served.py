@@ -6,8 +6,6 @@ from pathlib import Path
 
 from openworld import World
 from openworld.records import Status
-from openworld.store.database import Database
-from openworld.store.folder import open_database
 
 
 class Served:
@@ -20,7 +18,6 @@ class Served:
         self.status: Status | None = None
         self.status_due = 0.0  # on the monotonic clock, while another process does discovery
         self._world: World | None = None
-        self._database: Database | None = None
         self._opening = threading.Lock()
 
     def world(self) -> World | None:
@@ -30,13 +27,6 @@ class Served:
                     self._world = World.open(self.folder)
         return self._world
 
-    def database(self) -> Database:
-        """The world's store, for the locks on duties."""
-        with self._opening:
-            self._database = self._database or open_database(self.folder)
-            return self._database
-
     def close(self) -> None:
-        for opened in (self._world, self._database):
-            if opened is not None:
-                opened.close()
+        if self._world is not None:
+            self._world.close()

@@ -14,7 +14,6 @@ from pydantic import AwareDatetime
 from openworld import World
 from openworld.errors import ConflictError, StorageError
 from openworld.records import Status, Traffic
-from openworld.store.folder import SQLITE_FILE
 from openworld_services.api import schemas
 from openworld_services.api.routing import TheServed, TheWorld, new_router
 
@@ -92,8 +91,7 @@ def backup(world: TheWorld) -> StreamingResponse:
     try:
         # Beside the world, since /tmp is often small. The open file outlives its folder, and goes when it is closed.
         with tempfile.TemporaryDirectory(dir=world.path, prefix=SCRATCH_PREFIX) as scratch:
-            world.backup(scratch)
-            file = Path(scratch, SQLITE_FILE).open("rb")  # noqa: SIM115
+            file = world.backup(scratch).open("rb")
     except OSError as error:
         raise StorageError(f"Cannot write a backup in the world's folder: {error.strerror}.") from error
 
@@ -103,7 +101,7 @@ def backup(world: TheWorld) -> StreamingResponse:
                 yield chunk
 
     headers = {
-        "content-disposition": f'attachment; filename="{SQLITE_FILE}"',
+        "content-disposition": f'attachment; filename="{Path(file.name).name}"',
         "content-length": str(os.fstat(file.fileno()).st_size),
     }
     return StreamingResponse(chunks(), media_type="application/vnd.sqlite3", headers=headers)

@@ -17,8 +17,7 @@ from openworld_services.cli.results import Report, reporting
 from openworld_services.cli.terminal import note, progress, say, table
 
 if TYPE_CHECKING:
-    from openworld import World
-    from openworld.engine.ingest.arrivals import Receipt
+    from openworld import Receipt, World
     from openworld.readers import Batch, Layout, Source
     from openworld_services.cluster.replicas import Replicas
 

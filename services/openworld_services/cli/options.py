@@ -79,7 +79,7 @@ class Labelling:
 
 
 @dataclass(frozen=True)
-class Encoding:
+class EncoderChoice:
     """How items become vectors."""
 
     encoder: Annotated[str | None, option("NAME", "deep-svdd, a Hugging Face name or a folder.")] = None
@@ -97,7 +97,7 @@ class Encoding:
 
 
 @dataclass(frozen=True)
-class NewWorld(Encoding):
+class NewWorld(EncoderChoice):
     kind: Annotated[str | None, option("KIND", "text, table, image, signal or vector.", "--kind")] = None
     only: Annotated[list[str] | None, option("COL", "Use no other columns. Repeatable.")] = None
     window: Annotated[int | None, option("N", "Samples in a recording's window. [default: 1024]")] = None

@@ -12,7 +12,7 @@ from openworld.wording import counted
 from openworld_services.cli.terminal import brief, note, say, table, verdict_cell
 
 if TYPE_CHECKING:
-    from openworld.engine.ingest.arrivals import Receipt
+    from openworld import Receipt
     from openworld.export import Format
     from openworld.readers import Batch
 

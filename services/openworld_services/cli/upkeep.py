@@ -64,19 +64,19 @@ def backup(folder: opt.Folder, target: Annotated[Path, Argument(metavar="TARGET"
 
 def move(folder: opt.Folder, database: opt.Database) -> None:
     """Move a world to PostgreSQL, and verify it."""
-    from openworld.store import moving
+    from openworld import World
 
     with progress("Moving"):
-        rows = moving.move(folder, database)
-    say(f"Moved {counted(rows['items'], 'item')} and {counted(rows['events'], 'event')}. Every row read back equal.")
-    say(f"The old file is {folder / moving.RETIRED_FILE}. Delete it once you are content: erase does not reach it.")
+        moved = World.move(folder, database)
+    say(f"Moved {counted(moved.items, 'item')} and {counted(moved.events, 'event')}. Every row read back equal.")
+    say(f"The old file is {moved.old_file}. Delete it once you are content: erase does not reach it.")
 
 
 def connect(folder: opt.Folder, database: opt.Database) -> None:
     """Reach a PostgreSQL world from this machine too."""
-    from openworld.store.folder import attach
+    from openworld import World
 
-    attach(folder, database)
+    World.connect(folder, database).close()
     say(f"{folder} now opens the world in that database.")
 
 

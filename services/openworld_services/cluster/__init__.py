@@ -8,8 +8,7 @@ from contextlib import closing, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from openworld.errors import OpenWorldError
-from openworld.store.folder import address_of
+from openworld import OpenWorldError, World
 from openworld_services.cluster.node import head_address, private_environment
 
 if TYPE_CHECKING:
@@ -25,7 +24,8 @@ def on_ray(folder: Path, ray: str | None, replicas: int | None) -> Iterator[Repl
         yield None
         return
     host, port = head_address(ray)
-    database = address_of(folder)
+    with World.open(folder) as world:
+        database = world.database
     if database is None:
         raise OpenWorldError(f"Ray's workers need the world in PostgreSQL. Run: openworld move {folder} --database URL")
     os.environ.update(private_environment())  # Ray reads some of these as it is imported

@@ -16,11 +16,9 @@ import numpy as np
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from openworld import OpenWorldError, World
-from openworld.engine.ingest.arrivals import Receipt
-from openworld.engine.ingest.fields import with_new_ids
+from openworld import OpenWorldError, Receipt, World
+from openworld.fields import with_new_ids
 from openworld.readers import Batch
-from openworld.store.folder import attach
 from openworld_services.logs import log
 
 GPU_KINDS = ("text", "image")  # the other kinds' encoders gain nothing from one
@@ -40,8 +38,7 @@ class Replica:
     def ingest(self, batch: Batch) -> Receipt:
         if self._world is None:  # not in __init__, where an outage of the database would end the actor for good
             with TemporaryDirectory() as folder:
-                attach(Path(folder), self._database)
-                self._world = World.open(folder)
+                self._world = World.connect(folder, self._database)
         return batch.ingest(self._world)
 
 

@@ -2,17 +2,13 @@
 
 import importlib
 import re
-import secrets
 from collections.abc import Callable, Mapping
-from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Protocol, Self, cast
 from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 
 from openworld import OpenWorldError, World
 from openworld.errors import missing_extra
-from openworld.store import head
-from openworld.store.folder import open_database
 from openworld_services.logs import hide
 from openworld_services.sources import base
 
@@ -90,12 +86,3 @@ def broker_for(address: Address) -> Broker:
         if not broker.OPTIONS.fullmatch(name):
             raise OpenWorldError(f"{address} has no option {name!r}. See 'Sources' in docs/operating.md.")
     return broker
-
-
-def consumer_name(world: World) -> str:
-    """Stays with the world through restarts and moves, and differs between worlds, so each gets every message."""
-    if world.bookmark("consumer") is None:
-        with closing(open_database(world.path)) as database, database.write() as db:
-            if head.bookmark(db, "consumer") is None:  # sources that start together must agree on one
-                head.set_bookmark(db, "consumer", f"openworld-{secrets.token_hex(6)}")
-    return str(world.bookmark("consumer"))

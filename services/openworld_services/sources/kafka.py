@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 from openworld import OpenWorldError, World
 from openworld.readers import Layout, Record
 from openworld_services.sources.base import POLL_SECONDS, TIMEOUT_SECONDS, as_outage, record_of
-from openworld_services.sources.brokers import Address, consumer_name
+from openworld_services.sources.brokers import Address
 
 OPTIONS = re.compile(r"group|[a-z]+(\.\w+)+")  # a name with dots is librdkafka's
 SESSION_MS = 10_000  # how long a killed server keeps its partitions; the default is 45 s
@@ -32,7 +32,7 @@ class Reader:
         self._layout = Layout.of(world)
         self._all_down = self._uncommitted = False
         defaults = {
-            "group.id": address.options.get("group") or consumer_name(world),
+            "group.id": address.options.get("group") or world.id,
             "auto.offset.reset": "earliest",
             "session.timeout.ms": SESSION_MS,
             "fetch.queue.backoff.ms": 50,  # the default idles for a second each time the local queue has been full

@@ -20,7 +20,7 @@ from openworld import OpenWorldError, World
 from openworld.parts import digest_of
 from openworld.readers import Layout, Record
 from openworld_services.sources.base import MAX_BATCH_BYTES, POLL_SECONDS, TIMEOUT_SECONDS, as_outage, record_of
-from openworld_services.sources.brokers import Address, consumer_name
+from openworld_services.sources.brokers import Address
 
 OPTIONS = re.compile("client_id|ca_certs|certfile|keyfile")
 IN_FLIGHT = 4_000  # unacknowledged messages that we accept; Mosquitto's default of 20 would cap each batch at 20
@@ -99,7 +99,7 @@ class Reader:
     @_outage
     def __init__(self, address: Address, world: World) -> None:
         self._layout = Layout.of(world)
-        session = f"{consumer_name(world)}-{digest_of(address.topic.encode())[:8]}"
+        session = f"{world.id}-{digest_of(address.topic.encode())[:8]}"
         self._connection = _Connection(address, address.options.get("client_id", session))
         self._topic = address.topic
         self._polled: list[_Message] = []

@@ -8,8 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from openworld import OpenWorldError, World
-from openworld.engine.ingest.arrivals import Receipt
+from openworld import OpenWorldError, Receipt, World
 from openworld.readers import Batch
 from openworld_services.logs import log, redact, start_logging
 from openworld_services.metrics import BATCHES, RECEIVED

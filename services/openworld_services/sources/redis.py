@@ -14,7 +14,7 @@ from openworld import World
 from openworld.readers import Layout, Record
 from openworld_services.logs import log
 from openworld_services.sources.base import POLL_SECONDS, TIMEOUT_SECONDS, as_outage, record_of
-from openworld_services.sources.brokers import Address, consumer_name
+from openworld_services.sources.brokers import Address
 
 OPTIONS = re.compile("group|ssl_ca_certs|ssl_certfile|ssl_keyfile")
 
@@ -37,7 +37,7 @@ class Reader:
     @_outage
     def __init__(self, address: Address, world: World) -> None:
         self._stream = address.topic
-        self._consumer = consumer_name(world)
+        self._consumer = world.id
         self._group = address.options.get("group", self._consumer)
         self._layout = Layout.of(world)
         self._client = _connect(address)

@@ -5,7 +5,7 @@ import logging
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -66,17 +66,17 @@ def background(
             workers[name] = Worker(name, opened.enter_context(closing(job)).step, served)
 
         discover, follow = partial(routines.discover, served), partial(routines.follow_discovery, served)
-        add("discovery", Duty("discovery", served, discover, stand_by=follow))
-        add("refit", Duty("refit", served, routines.refit_when_due))
+        add("discovery", Duty("discovery", discover, stand_by=follow))
+        add("refit", Duty("refit", routines.refit_when_due))
         if settings.keep_days:
-            add("prune", Duty("prune", served, partial(routines.prune, settings.keep_days)))
+            add("prune", Duty("prune", partial(routines.prune, settings.keep_days)))
         jobs: list[Pump | Publisher | Notifier] = [
             *(Pump(source, replicas) for source in settings.sources),
             *(Publisher(target, settings.sources) for target in settings.publish),
             *(Notifier(target, served, link) for target in settings.notify),
         ]
         for job in jobs:
-            add(job.name, job if isinstance(job, Pump) and job.shared else Duty(job.name, served, job.step, job.close))
+            add(job.name, job if isinstance(job, Pump) and job.shared else Duty(job.name, job.step, job.close))
         opened.callback(_stop, served, [*workers.values()])
         yield [*workers.values()]
 

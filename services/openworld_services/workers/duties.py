@@ -4,10 +4,9 @@ import logging
 from collections.abc import Callable
 
 from openworld import World
-from openworld.store.database import Claim
+from openworld.records import Claim
 from openworld_services.logs import log
 from openworld_services.metrics import DUTY_HELD
-from openworld_services.served import Served
 from openworld_services.workers.worker import Step
 
 STANDBY_SECONDS = 1.0  # between asks for the lock, and so the longest that a takeover lags behind its release
@@ -17,13 +16,12 @@ class Duty:
     def __init__(
         self,
         name: str,
-        served: Served,
         work: Step,
         let_go: Callable[[], None] = lambda: None,
         stand_by: Callable[[World], None] = lambda _: None,
     ) -> None:
         """`let_go` drops whatever `work` remembers, since another process moves on from there."""
-        self._name, self._served = name, served
+        self._name = name
         self._work, self._let_go, self._stand_by = work, let_go, stand_by
         self._claim: Claim | None = None
         self._waited = False
@@ -33,7 +31,7 @@ class Duty:
         if self._claim and not self._claim.held():
             log(logging.WARNING, "lost the lock", worker=self._name)
             self.close()
-        if self._claim is None and not self._take():
+        if self._claim is None and not self._take(world):
             self._stand_by(world)
             return STANDBY_SECONDS
         return self._work(world)
@@ -45,8 +43,8 @@ class Duty:
             claim.release()
             DUTY_HELD.labels(self._name).set(0)
 
-    def _take(self) -> bool:
-        self._claim = self._served.database().claim(self._name)
+    def _take(self, world: World) -> bool:
+        self._claim = world.claim(self._name)
         waiting = self._claim is None
         if waiting != self._waited:
             log(logging.INFO, "standing by" if waiting else "took over", worker=self._name)

@@ -5,7 +5,6 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from openworld import World
-from openworld.store.findings import count_alerts
 from openworld_services.logs import log
 from openworld_services.served import Served
 
@@ -28,8 +27,7 @@ def discover(served: Served, world: World) -> float:
 
 def follow_discovery(served: Served, world: World) -> None:
     """Another process looks for new classes, and this one only notes its alerts."""
-    with served.database().read() as db:
-        served.latest_alert = count_alerts(db)
+    served.latest_alert = world.alert_count()
     if time.monotonic() >= served.status_due:
         served.status, served.status_due = world.status(), time.monotonic() + STATUS_SECONDS
 
