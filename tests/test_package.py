@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PACKAGES = [ROOT / "openworld", ROOT / "services/openworld_services", ROOT / "ui/openworld_ui"]
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text())
-LOADED_BY_OTHERS = {"httptools", "psycopg"}  # by uvicorn and SQLAlchemy
+LOADED_BY_OTHERS = {"httptools", "psycopg", "vl-convert-python"}  # by uvicorn, SQLAlchemy and Altair
 
 
 def package_files():

@@ -110,8 +110,8 @@ def _status_of(error: Exception) -> int:
 async def _refused(request: Request, error: OpenWorldError) -> Response:
     if isinstance(error, StorageError):
         log(logging.ERROR, "storage refused", path=request.url.path, cause=str(error))
-        return JSONResponse({"detail": redact(str(error))}, 503, {"retry-after": str(STORAGE_RETRY_SECONDS)})
-    return JSONResponse({"detail": str(error)}, _status_of(error))
+        return JSONResponse({"detail": redact(error.cause)}, 503, {"retry-after": str(STORAGE_RETRY_SECONDS)})
+    return JSONResponse({"detail": error.cause}, _status_of(error))
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:

@@ -9,7 +9,7 @@ import typer
 from openworld.errors import OpenWorldError
 from openworld_services.cli import evaluate, feeding, labelling, looking, running, upkeep
 from openworld_services.cli.options import spread
-from openworld_services.cli.terminal import note
+from openworld_services.cli.terminal import note, worded
 
 COMMANDS: Sequence[Callable[..., None]] = (
     running.demo,
@@ -93,5 +93,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:
         note(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
     except OpenWorldError as error:
-        note(f"Error: {error}")
+        note(f"Error: {worded(error)}")
     return EXIT_FAILED

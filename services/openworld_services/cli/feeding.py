@@ -13,12 +13,12 @@ from openworld.errors import OpenWorldError
 from openworld.wording import counted
 from openworld_services.cli import options as opt
 from openworld_services.cli.looking import about
-from openworld_services.cli.results import Report, reporting
-from openworld_services.cli.terminal import note, progress, say, table
+from openworld_services.cli.results import reporting
+from openworld_services.cli.terminal import note, progress, say, table, worded
 
 if TYPE_CHECKING:
     from openworld import Receipt, World
-    from openworld.readers import Batch, Layout, Source
+    from openworld.readers import Batch, Layout, Source, Tally
     from openworld_services.cluster.replicas import Replicas
 
 File = Annotated[str, Argument(metavar="FILE", help="A file, a folder, or - for stdin.")]
@@ -120,11 +120,12 @@ def recognize(
     source = parsing.open(file)
     with opt.open_world(folder) as world:
         layout = Layout.of(world).override(**vars(roles))
-        report = _report(f"Recognising {source.name}", source, recognize_batches(world, source, layout), output)
-    if report.bad:
-        raise OpenWorldError(f"{report.first_bad}. {report.bad:,} of {counted(report.items, 'item')} got no verdict.")
+        tally = _report(f"Recognising {source.name}", source, recognize_batches(world, source, layout), output)
+    if tally.first_bad:
+        count = f"{tally.bad:,} of {counted(tally.items, 'item')} got no verdict."
+        raise OpenWorldError(f"{tally.first_bad.cause} {count}", remedy=tally.first_bad.remedy)
     if output or sys.stdout.isatty():
-        note(f"Recognised {report.summary()}")
+        note(f"Recognised {tally}")
 
 
 def ingest(
@@ -158,13 +159,10 @@ def ingest(
         # Looking for new classes is work that a script may never ask for, so only a person is told at once.
         earlier = world.alerts() if sys.stderr.isatty() else None
         with closing(_ingested(world, source, layout, cluster)) as batches:
-            report = _report(f"Ingesting {source.name}", source, batches, output)
-        repeats = f" {report.repeats:,} of them had been stored before." if report.repeats else ""
-        note(f"Ingested {report.summary()}{repeats}")
-        if report.bad:
-            note(f"The first bad one is {report.first_bad}.")
-        if "is taken by" in report.first_bad:
-            note("If this file's ids are not unique across the world, ingest it again with --id ''.")
+            tally = _report(f"Ingesting {source.name}", source, batches, output)
+        note(f"Ingested {tally}")
+        if tally.first_bad:
+            note(f"The first bad one is {worded(tally.first_bad)}")
         if earlier is not None:
             _announce(world, len(earlier))
 
@@ -184,13 +182,13 @@ def _ingested(
             yield from replicas.ingest_each(world, batches_to_ingest(world, source, layout))
 
 
-def _report(doing: str, source: Source, batches: Iterator[tuple[Batch, Receipt]], output: Path | None) -> Report:
+def _report(doing: str, source: Source, batches: Iterator[tuple[Batch, Receipt]], output: Path | None) -> Tally:
     shown = not source.is_stream or output is not None  # a bar would tear a stream's lines
     with reporting(output, source.path, live=source.is_stream) as report, progress(doing, shown=shown) as advance:
         for batch, receipt in batches:
             report.add(receipt, batch)
-            advance(source.share_read, report.items)
-    return report
+            advance(source.share_read, report.tally.items)
+    return report.tally
 
 
 def _announce(world: World, earlier: int) -> None:

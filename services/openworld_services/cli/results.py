@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from openworld.errors import OpenWorldError
-from openworld.wording import counted
 from openworld_services.cli.terminal import brief, note, say, table, verdict_cell
 
 if TYPE_CHECKING:
     from openworld import Receipt
     from openworld.export import Format
-    from openworld.readers import Batch
+    from openworld.readers import Batch, Tally
 
 _SHOWN_VERDICTS = 20  # of a file, in a terminal: one screen
 _SHOWN_CHARACTERS = 60
@@ -57,11 +56,7 @@ class Report:
     file: IO[bytes] | None  # None for a terminal
     format: Format
     live: bool
-    items: int = 0
-    unknown: int = 0
-    bad: int = 0
-    repeats: int = 0
-    first_bad: str = ""
+    tally: Tally
     _shown: list[list[Any]] = field(default_factory=list)
 
     def add(self, receipt: Receipt, batch: Batch | None = None) -> None:
@@ -69,7 +64,7 @@ class Report:
 
         rows = verdict_rows(receipt)
         if self.file is not None:
-            write_rows(rows, self.file, self.format, VERDICT_COLUMNS, header=not self.items)
+            write_rows(rows, self.file, self.format, VERDICT_COLUMNS, header=not self.tally.items)
             self.file.flush()
         elif self.live:
             for row in rows:
@@ -80,33 +75,24 @@ class Report:
                 closest = row["closest"] if row["label"] is None else None
                 verdict = verdict_cell(row["label"], row.get("error"))
                 self._shown.append([verdict, row["p_value"], f"{about} (closest: {closest})" if closest else about])
-        if receipt.errors and not self.bad:
-            at = min(receipt.errors)
-            self.first_bad = f"{batch.places[at] if batch else receipt.ids[at]}: {receipt.errors[at].rstrip('.')}"
-        self.items += len(rows)
-        self.bad += len(receipt.errors)
-        self.unknown += receipt.labels.count(None) - len(receipt.errors)
-        self.repeats += len(receipt.repeats)
+        self.tally.add(receipt, batch)
 
     def show_table(self) -> None:
         if self._shown:
             table(["Verdict", "p", "Item"], self._shown)
-        if 0 < len(self._shown) < self.items:
-            note(f"... and {self.items - len(self._shown):,} more. Pipe them, or pass --output, to get them all.")
-
-    def summary(self) -> str:
-        known = self.items - self.unknown - self.bad
-        bad = f", {self.bad:,} bad" if self.bad else ""
-        return f"{counted(self.items, 'item')}: {known:,} known, {self.unknown:,} unknown{bad}."
+        if 0 < len(self._shown) < self.tally.items:
+            note(f"... and {self.tally.items - len(self._shown):,} more. Pipe them, or pass --output, to get them all.")
 
 
 @contextmanager
 def reporting(output: Path | None, source: Path | None, *, live: bool) -> Iterator[Report]:
+    from openworld.readers import Tally
+
     if output and source and output.exists() and output.samefile(source):
         raise OpenWorldError(f"{output} is the input too. Choose another --output.")
     format = format_of(output)
     with open_output(output, live=live) as file:
-        report = Report(None if output is None and sys.stdout.isatty() else file, format, live)
+        report = Report(None if output is None and sys.stdout.isatty() else file, format, live, Tally())
         yield report
     report.show_table()
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import IO, TYPE_CHECKING, Any
 
+from openworld.errors import OpenWorldError
 from openworld.wording import counted
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 # Control characters, and the marks that reorder text or end a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_FLAGS = {"class_name": "class", "source": "from", "columns": "column"}  # where the library's name differs
 _BRIEF_CHARACTERS = 200
 _CLASS_CHARACTERS = 32  # beside an id, this leaves room for the item in 80 columns
 
@@ -29,6 +31,11 @@ def say(message: str) -> None:
 def note(message: str) -> None:
     """To stderr, so that it never mixes with piped results."""
     print(safe(message), file=sys.stderr)
+
+
+def worded(error: OpenWorldError) -> str:
+    flags = [f"--{_FLAGS.get(name, name).replace('_', '-')}" for name in error.remedy]
+    return f"{error.cause} Pass {' or '.join(flags)}." if flags else error.cause
 
 
 def brief(item: Any, length: int = _BRIEF_CHARACTERS) -> str:
