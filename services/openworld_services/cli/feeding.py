@@ -163,6 +163,8 @@ def ingest(
         note(f"Ingested {tally}")
         if tally.first_bad:
             note(f"The first bad one is {worded(tally.first_bad)}")
+            if "is taken by" in tally.first_bad.cause:
+                note("If this file's ids are not unique across the world, ingest it again with --id ''.")
         if earlier is not None:
             _announce(world, len(earlier))
 
