@@ -13,7 +13,7 @@ from openworld.encoders.image.pixels import PixelEncoder
 from openworld.encoders.joined import JoinedEncoder
 from openworld.encoders.signal import SpectrumEncoder
 from openworld.encoders.table.codec import TableCodec
-from openworld.encoders.table.columns import Wishes
+from openworld.encoders.table.columns import ColumnOptions
 from openworld.encoders.table.encoder import TableEncoder
 from openworld.encoders.text.encoder import TextCodec, TextEncoder
 from openworld.errors import OpenWorldError
@@ -78,7 +78,7 @@ def create_encoder(kind: str, encoder: str | None, columns: Mapping[str, str] | 
         case "text":
             return TextEncoder(name)
         case "table":
-            return JoinedEncoder(TableEncoder(Wishes.of(columns)))
+            return JoinedEncoder(TableEncoder(ColumnOptions.of(columns)))
         case "image":
             return JoinedEncoder(PixelEncoder()) if name == DEEP_SVDD else PhotoEncoder(name)
         case "signal":

@@ -11,7 +11,6 @@ from openworld.encoders.base import Encoded, Packed
 from openworld.encoders.features import Features, commonest
 from openworld.encoders.packing import is_data_frame, pack_each
 from openworld.errors import OpenWorldError
-from openworld.parts import Part
 
 MAX_WIDTH = 65_536  # eight times the widest embeddings in common use
 MAX_SAMPLES = 4_194_304  # in a window, over all its channels: 87 s of 48 kHz audio
@@ -81,15 +80,12 @@ class VectorEncoder(Features):
     """Vectors as given. Fitting only settles their width."""
 
     tag = "vector"
+    verbatim = True
     width: int = 0
 
     @property
     def fitted(self) -> bool:
         return self.width > 0
-
-    @property
-    def verbatim(self) -> bool:
-        return True
 
     def _fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> Self:
         return type(self)(*commonest((len(content) // _FLOAT.itemsize,) for content in contents))
@@ -107,13 +103,6 @@ class VectorEncoder(Features):
 
     def describe(self) -> Mapping[str, str]:
         return {"vector": f"{self.width} numbers, as given" if self.fitted else "as given"}
-
-    def to_part(self) -> Part:
-        return Part(meta={"encoder": self.tag, "width": self.width})
-
-    @classmethod
-    def from_part(cls, part: Part) -> Self:
-        return cls(part.meta["width"])
 
 
 def _numbers(item: Any, noun: str, limit: int) -> np.ndarray:

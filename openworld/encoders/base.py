@@ -1,8 +1,9 @@
 """The two steps from a user's item to a vector: a codec makes it bytes to store, an encoder makes those a vector."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -24,6 +25,11 @@ class Encoded:
     vectors: np.ndarray
     errors: dict[int, str]
 
+    @property
+    def usable(self) -> np.ndarray:
+        """A mask of the rows that were encoded."""
+        return np.isin(np.arange(len(self.vectors)), list(self.errors), invert=True)
+
 
 class Codec(Protocol):
     """Checks items of one kind and gives each a canonical stored form: equal items, equal bytes."""
@@ -35,21 +41,23 @@ class Codec(Protocol):
         """The item as a person would see it: a str, a dict, a uint8 image or a float array."""
 
 
-class Encoder(Protocol):
+class Encoder(ABC):
     """An immutable map from contents to vectors. A row's vector never depends on its batch."""
+
+    tag: ClassVar[str]  # names the class in a stored part
+    verbatim: ClassVar[bool] = False  # the vector is the content itself, so that storing it too would be waste
 
     @property
     def fitted(self) -> bool:
         """Whether `encode` works. A pretrained encoder is born fitted."""
+        return True
 
     @property
     def learns(self) -> bool:
         """Whether fitting again on more data could change the vectors."""
+        return False
 
-    @property
-    def verbatim(self) -> bool:
-        """Whether the vector is the content itself, so that storing it too would be waste."""
-
+    @abstractmethod
     def fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> tuple[Encoder, np.ndarray]:
         """A new encoder, and a mask of the rows that its network trained on, which must never calibrate.
 
@@ -57,12 +65,16 @@ class Encoder(Protocol):
         and `encode` then reports them.
         """
 
+    @abstractmethod
     def encode(self, contents: Sequence[bytes]) -> Encoded: ...
 
+    @abstractmethod
     def describe(self) -> Mapping[str, str]:
         """For people: how the input is treated; for a table, one entry per column."""
 
     def unusual(self, content: bytes, neighbours: Sequence[bytes]) -> Mapping[str, float]:
         """Each column's share of the distance to these examples, largest first; empty unless a table."""
+        return {}
 
+    @abstractmethod
     def to_part(self) -> Part: ...

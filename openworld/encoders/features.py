@@ -1,37 +1,24 @@
 """What the encoders of all kinds share."""
 
 import zlib
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import ClassVar, Self
+from dataclasses import asdict, dataclass, fields
+from typing import Self
 
 import numpy as np
 
-from openworld.encoders.base import Encoded
+from openworld.encoders.base import Encoded, Encoder
 from openworld.errors import OpenWorldError
 from openworld.parts import Part
 
 FIT_ROWS = 10_000  # enough for any scale or quantile, and it keeps fitting flat in the size of the world
 
 
-class Features(ABC):
-    """An encoder that trains no network. The defaults are those of a pretrained one."""
-
-    tag: ClassVar[str]  # names the class in a stored part
-
-    @property
-    def fitted(self) -> bool:
-        return True
-
-    @property
-    def learns(self) -> bool:
-        return False
-
-    @property
-    def verbatim(self) -> bool:
-        return False
+@dataclass(frozen=True, eq=False)
+class Features(Encoder):
+    """An encoder that trains no network. Its fields are stored as JSON, unless it says otherwise."""
 
     @property
     def picture_shape(self) -> tuple[int, int, int] | None:
@@ -51,9 +38,6 @@ class Features(ABC):
             raise OpenWorldError("this world's encoder has not seen any data yet; teach it some examples first")
         return self._encode(contents)
 
-    def unusual(self, content: bytes, neighbours: Sequence[bytes]) -> Mapping[str, float]:
-        return {}
-
     def _fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> Self:
         """Fit on a bounded sample whose order does not depend on the caller's."""
         return self
@@ -61,15 +45,13 @@ class Features(ABC):
     @abstractmethod
     def _encode(self, contents: Sequence[bytes]) -> Encoded: ...
 
-    @abstractmethod
-    def describe(self) -> Mapping[str, str]: ...
-
-    @abstractmethod
-    def to_part(self) -> Part: ...
+    def to_part(self) -> Part:
+        return Part(meta={"encoder": self.tag, **asdict(self)})
 
     @classmethod
-    @abstractmethod
-    def from_part(cls, part: Part) -> Self: ...
+    def from_part(cls, part: Part) -> Self:
+        stored = {field.name: part.meta[field.name] for field in fields(cls) if field.name in part.meta}
+        return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()})
 
 
 @dataclass(frozen=True)
@@ -80,13 +62,6 @@ class Pretrained(Features):
 
     def describe(self) -> Mapping[str, str]:
         return {self.tag: f"embedded by {self.model}"}
-
-    def to_part(self) -> Part:
-        return Part(meta={"encoder": self.tag, "model": self.model})
-
-    @classmethod
-    def from_part(cls, part: Part) -> Self:
-        return cls(part.meta["model"])
 
 
 def canonical_order(contents: Sequence[bytes], labels: Sequence[str] | None) -> np.ndarray:
@@ -102,10 +77,3 @@ def evenly(rows: np.ndarray, at_most: int) -> np.ndarray:
 
 def commonest(shapes: Iterable[tuple[int, ...]]) -> tuple[int, ...]:
     return Counter(shapes).most_common(1)[0][0]
-
-
-def without_errors(encoded: Encoded) -> np.ndarray:
-    """A mask of the rows that were encoded."""
-    mask = np.ones(len(encoded.vectors), bool)
-    mask[list(encoded.errors)] = False
-    return mask

@@ -11,13 +11,14 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-from openworld.encoders import onnx_format
-from openworld.encoders.onnx_format import CONTRIB
 from openworld.encoders.running import open_session
 
 ROTATION = 32  # channels mixed at a time; more cost time and gain little accuracy
 
+_CONTRIB = "com.microsoft"  # the domain of ONNX Runtime's fused operators
+_OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid(_CONTRIB, 1)]
 _LEVELS, _ZERO = 127, np.uint8(128)
 _TINY = np.float32(1e-20)  # keeps the scale of an all-zero row from being zero
 _INPUT, _BATCH = "tokens", ("items", "length")
@@ -28,9 +29,9 @@ class Graph:
 
     def __init__(self, weights: Mapping[str, np.ndarray], config: Mapping[str, Any], input_width: int) -> None:
         self._weights, self._config, self._width = weights, config, config["hidden_size"]
-        self._nodes: list[bytes] = []
-        self._constants: list[bytes] = []
-        self._source = onnx_format.port(_INPUT, "float32", [*_BATCH, input_width])
+        self._nodes: list[NodeProto] = []
+        self._constants: list[TensorProto] = []
+        self._source = helper.make_tensor_value_info(_INPUT, TensorProto.FLOAT, [*_BATCH, input_width])
         self.tokens = self._rows(_INPUT, input_width)
         self._shape = self.op("Concat", self.op("Shape", _INPUT, end=2), np.array([self._width], np.int64), axis=0)
         self._zeros = self.op("Expand", _ZERO, self.op("Shape", self.tokens, end=1))
@@ -38,7 +39,7 @@ class Graph:
     def op(self, kind: str, *inputs: str | np.ndarray | np.generic, **attributes: Any) -> str:
         output = f"value{len(self._nodes)}"
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        self._nodes.append(onnx_format.node(kind, names, output, **attributes))
+        self._nodes.append(helper.make_node(kind, names, [output], **attributes))
         return output
 
     def norm(self, x: str, name: str) -> str:
@@ -53,19 +54,19 @@ class Graph:
 
     def gelu_layer(self, x: str, name: str) -> str:
         weight, bias = self._parameters(name)
-        return self.op("BiasGelu", self._product(self._quantised(x, self._width), weight), bias, domain=CONTRIB)
+        return self.op("BiasGelu", self._product(self._quantised(x, self._width), weight), bias, domain=_CONTRIB)
 
     def attention(self, x: str, name: str) -> str:
         weights, biases = zip(*(self._parameters(f"{name}.{part}") for part in ("query", "key", "value")), strict=True)
         quantised = self._quantised(x, self._width)
         parts = [self.op("Reshape", self._product(quantised, weight), self._shape) for weight in weights]
         heads = self._config["num_attention_heads"]
-        mixed = self.op("MultiHeadAttention", *parts, np.concatenate(biases), domain=CONTRIB, num_heads=heads)
+        mixed = self.op("MultiHeadAttention", *parts, np.concatenate(biases), domain=_CONTRIB, num_heads=heads)
         return self._rows(mixed, self._width)
 
     def compile(self, output: str) -> CompiledGraph:
-        result = onnx_format.port(self.op("Reshape", output, self._shape), "float32", [*_BATCH, self._width])
-        return CompiledGraph(onnx_format.model(self._nodes, self._constants, self._source, result))
+        result = helper.make_empty_tensor_value_info(self.op("Reshape", output, self._shape))
+        return CompiledGraph(_model(self._nodes, self._constants, self._source, result))
 
     def _quantised(self, x: str, width: int) -> tuple[str, str]:
         """The rotated rows in 8 bits, and a column of their scales."""
@@ -81,7 +82,7 @@ class Graph:
         rotated = (weight.reshape(-1, len(rotation)) @ rotation).reshape(weight.shape)
         scales = np.maximum(np.abs(rotated).max(axis=1), _TINY) / _LEVELS
         levels = np.rint(rotated / scales[:, None]).astype(np.int8).T
-        product = self.op("MatMulIntegerToFloat", rows, levels, np.float32(1), scales, _ZERO, domain=CONTRIB)
+        product = self.op("MatMulIntegerToFloat", rows, levels, np.float32(1), scales, _ZERO, domain=_CONTRIB)
         return self.op("Mul", product, row_scales)
 
     def _parameters(self, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -93,7 +94,7 @@ class Graph:
 
     def _constant(self, value: np.ndarray | np.generic) -> str:
         name = f"constant{len(self._constants)}"
-        self._constants.append(onnx_format.constant(name, np.asarray(value)))
+        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
 
@@ -107,15 +108,20 @@ class CompiledGraph:
         return np.asarray(self._session.run(None, {_INPUT: tokens})[0])
 
 
+def _model(nodes: list[NodeProto], constants: list[TensorProto], source: ValueInfoProto, out: ValueInfoProto) -> bytes:
+    graph = helper.make_graph(nodes, "openworld", [source], [out], constants)
+    return bytes(helper.make_model(graph, opset_imports=_OPSETS, ir_version=8).SerializeToString())
+
+
 @cache
 def _signed_products_saturate() -> bool:
     """Whether this CPU's fastest 8-bit product overflows, as on x86 without VNNI. Asked by trying one."""
     rows, weights = np.full((4, 64), 255, np.uint8), np.full((64, 16), _LEVELS, np.int8)
-    model = onnx_format.model(
-        [onnx_format.node("MatMulInteger", ["rows", "weights"], "product")],
-        [onnx_format.constant("weights", weights)],
-        onnx_format.port("rows", "uint8", rows.shape),
-        onnx_format.port("product", "int32", [len(rows), weights.shape[1]]),
+    model = _model(
+        [helper.make_node("MatMulInteger", ["rows", "weights"], ["product"])],
+        [numpy_helper.from_array(weights, "weights")],
+        helper.make_tensor_value_info("rows", TensorProto.UINT8, rows.shape),
+        helper.make_empty_tensor_value_info("product"),
     )
     product = open_session(model, unsigned_weights=False).run(None, {"rows": rows})[0]
     return not np.array_equal(product, rows.astype(int) @ weights)

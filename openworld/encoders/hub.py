@@ -36,39 +36,29 @@ def model_folder(name: str, companion: str, *optional: str) -> Path:
     if Path(name).is_absolute():
         return _checked(Path(name), companion)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    wanted = ["config.json", companion, *optional]
-    with suppress(OSError, OpenWorldError):
-        return _checked(_cached_snapshot(name), companion, *optional)
     from huggingface_hub import snapshot_download
 
-    with suppress(OSError, ValueError, OpenWorldError):  # the client knows which optional files never existed
+    wanted = ["config.json", companion, *optional]
+    with suppress(OSError, ValueError, OpenWorldError):
         return _checked(Path(snapshot_download(name, allow_patterns=wanted, local_files_only=True)), companion)
     try:
-        folder = Path(snapshot_download(name, allow_patterns=wanted))
         for weights in WEIGHT_FILES:
-            if weights_in(folder) is None:
-                snapshot_download(name, allow_patterns=weights)
+            if weights_in(folder := Path(snapshot_download(name, allow_patterns=[*wanted, weights]))):
+                break
     except Exception as error:  # the hub's, its HTTP client's and the disk's have no common base
         raise OpenWorldError(
-            f"cannot download the model {name!r} ({_cause(error)}); check the name and the network, or run "
-            f"`hf download {name} --local-dir FOLDER` on a connected machine and create the world with that folder "
-            "as its encoder; for an existing world, copy that machine's Hugging Face cache instead"
+            f"cannot download the model {name!r} ({first_line(error).split('. ')[0]}); check the name and the network, "
+            f"or run `hf download {name} --local-dir FOLDER` on a connected machine and create the world with that "
+            "folder as its encoder; for an existing world, copy that machine's Hugging Face cache instead"
         ) from error
     return _checked(folder, companion)
-
-
-def _cause(error: Exception) -> str:
-    """The client's own message runs to a paragraph."""
-    from huggingface_hub.constants import HF_HUB_OFFLINE
-
-    return "HF_HUB_OFFLINE is set" if HF_HUB_OFFLINE else first_line(error).split(". ")[0].rstrip(".")
 
 
 def weights_in(folder: Path) -> Path | None:
     return next((folder / name for name in WEIGHT_FILES if (folder / name).exists()), None)
 
 
-def settings(folder: Path, name: str) -> Any:
+def read_config(folder: Path, name: str) -> Any:
     """One of the model's JSON files; empty when it has none."""
     return json.loads((folder / name).read_bytes()) if (folder / name).exists() else {}
 
@@ -103,14 +93,6 @@ def load_transformer(folder: Path) -> Any:
     logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     model = AutoModel.from_pretrained(folder, use_safetensors=True, trust_remote_code=False, local_files_only=True)
     return model.float().to("cuda" if has_gpu() else "cpu").eval()
-
-
-def _cached_snapshot(name: str) -> Path:
-    """By the cache's documented layout, as importing the client takes as long as loading the model."""
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    repository = Path(HF_HUB_CACHE) / f"models--{name.replace('/', '--')}"
-    return repository / "snapshots" / (repository / "refs" / "main").read_text()
 
 
 def _checked(folder: Path, *companions: str) -> Path:

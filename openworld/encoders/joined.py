@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from openworld.encoders.base import Encoded
-from openworld.encoders.features import Features, canonical_order, evenly, without_errors
+from openworld.encoders.base import Encoded, Encoder
+from openworld.encoders.features import Features, canonical_order, evenly
+from openworld.oneclass.embedding import embed, train_embedding
 from openworld.parts import Part
 
 MIN_ROWS = 200  # half are held out, and it takes 100 to certify a false alarm rate of 1%
@@ -33,8 +34,6 @@ class Network:
         cls, vectors: np.ndarray, classes: np.ndarray, fresh: np.ndarray, shape: tuple[int, ...] | None
     ) -> Self | None:
         """None when the rows are all alike. `fresh` rows set the gain, as trained ones huddle at their centres."""
-        from openworld.oneclass.embedding import embed, train_embedding
-
         variance = float(vectors.var(axis=0, dtype=float).sum())
         if variance == 0:
             return None
@@ -44,15 +43,13 @@ class Network:
         return cls(weights, mean, spread, (VARIANCE_SHARE * variance / embedded) ** 0.5) if embedded > 0 else None
 
     def embed(self, vectors: np.ndarray, shape: tuple[int, ...] | None) -> np.ndarray:
-        from openworld.oneclass.embedding import embed
-
         embedded = embed(self.weights, _scaled(vectors, self.mean, self.spread, shape)).astype(float) * self.gain
         largest = np.finfo(np.float32).max
         return np.asarray(np.clip(embedded, -largest, largest), np.float32)
 
 
 @dataclass(frozen=True, eq=False)
-class JoinedEncoder:
+class JoinedEncoder(Encoder):
     """The features alone until there are enough examples to train on some and calibrate on the rest."""
 
     tag = "joined"
@@ -67,10 +64,6 @@ class JoinedEncoder:
     def learns(self) -> bool:
         return True
 
-    @property
-    def verbatim(self) -> bool:
-        return False
-
     def fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> tuple[JoinedEncoder, np.ndarray]:
         features, trained = self.features.fit(contents, labels)
         if labels is None or len(contents) < MIN_ROWS:
@@ -79,15 +72,13 @@ class JoinedEncoder:
         order = canonical_order(contents, labels)
         rows = evenly(order[1::2], MAX_TRAINING_ROWS)
         encoded = features.encode([contents[row] for row in rows])
-        usable = without_errors(encoded)
+        usable = encoded.usable
         rows = rows[usable]
         fresh = features.encode([contents[row] for row in evenly(order[::2], GAIN_ROWS)])
-        if len(rows) < MIN_ROWS // 2 or not without_errors(fresh).any():
+        if len(rows) < MIN_ROWS // 2 or not fresh.usable.any():
             return JoinedEncoder(features), trained
         classes = np.unique(np.array([labels[row] for row in rows], object), return_inverse=True)[1]
-        network = Network.train(
-            encoded.vectors[usable], classes, fresh.vectors[without_errors(fresh)], features.picture_shape
-        )
+        network = Network.train(encoded.vectors[usable], classes, fresh.vectors[fresh.usable], features.picture_shape)
         trained[rows] = network is not None
         return JoinedEncoder(features, network), trained
 

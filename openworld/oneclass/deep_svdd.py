@@ -1,13 +1,14 @@
 """Deep SVDD as a scikit-learn outlier detector."""
 
-from dataclasses import replace
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from openworld.oneclass import scaling
-from openworld.oneclass.detector import Detector, Seed, check_choice, check_count, check_counts, check_number
-from openworld.oneclass.embedding import apply_network
+from openworld.oneclass.detector import Detector, NonNegative, Positive, Seed, Sizes
+from openworld.oneclass.embedding import embed
 
 _TABLE_WIDTHS = (128, 64, 32)
 # With no biases φ(0) = 0, so centred rows would make the most typical one an anomaly. Their mean goes here instead.
@@ -20,6 +21,7 @@ _LEAST_STEPS_PER_EPOCH, _BATCH_SIZES = 10, (16, 200)
 _GREY_LENET, _COLOUR_LENET = ((8, 4), (32,)), ((32, 64, 128), (128,))
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class DeepSVDD(Detector):
     """Learns a network φ that maps normal items close to a fixed centre c. The score is ‖φ(x) − c‖².
 
@@ -42,44 +44,16 @@ class DeepSVDD(Detector):
     [1, -1]
     """
 
-    def __init__(
-        self,
-        *,
-        objective: Literal["one-class", "soft-boundary"] = "one-class",
-        nu: float = 0.05,
-        widths: tuple[int, ...] | None = None,
-        filters: tuple[int, ...] | None = None,
-        epochs: int = 20,
-        pretrain_epochs: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float = 1e-3,
-        weight_decay: float = 1e-6,
-        random_state: Seed = None,
-    ) -> None:
-        self.objective = objective
-        self.nu = nu
-        self.widths = widths
-        self.filters = filters
-        self.epochs = epochs
-        self.pretrain_epochs = pretrain_epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.random_state = random_state
-
-    def _check_settings(self) -> None:
-        check_choice("objective", self.objective, "one-class", "soft-boundary")
-        check_number("nu", self.nu, "(0, 1]")
-        for name, counts in (("widths", self.widths), ("filters", self.filters)):
-            if counts is not None:
-                check_counts(name, counts)
-        check_count("epochs", self.epochs, least=0)
-        if self.pretrain_epochs is not None:
-            check_count("pretrain_epochs", self.pretrain_epochs, least=0)
-        if self.batch_size is not None:
-            check_count("batch_size", self.batch_size)
-        check_number("learning_rate", self.learning_rate, "(0, inf)")
-        check_number("weight_decay", self.weight_decay, "[0, inf)")
+    objective: Literal["one-class", "soft-boundary"] = "one-class"
+    nu: Annotated[float, Field(gt=0, le=1)] = 0.05
+    widths: Sizes | None = None
+    filters: Sizes | None = None
+    epochs: NonNegativeInt = 20
+    pretrain_epochs: NonNegativeInt | None = None
+    batch_size: PositiveInt | None = None
+    learning_rate: Positive = 1e-3
+    weight_decay: NonNegative = 1e-6
+    random_state: Seed = None
 
     def _fit(self, items: np.ndarray, rng: np.random.Generator) -> None:
         from openworld.oneclass import sphere, training
@@ -88,31 +62,31 @@ class DeepSVDD(Detector):
         scale = scaling.standard(items, mean=_TABLE_MEAN) if items.ndim == 2 else scaling.unit_range(items)
         scaled = scaling.scaled(items, scale)
         inputs = training.to_tensor(scaled)
-        weights = sphere.new_network(items.shape[1:], *self._layers(items), rng)
+        phi = sphere.draw_phi(items.shape[1:], *self._layers(items), rng)
         batch_size = self.batch_size or int(np.clip(len(items) // _LEAST_STEPS_PER_EPOCH, *_BATCH_SIZES))
         schedule = training.Schedule(self.epochs, batch_size, self.learning_rate, self.weight_decay)
-        sphere.pretrain(weights, inputs, replace(schedule, epochs=self._pretrain_epochs(items)), rng)
+        sphere.pretrain(phi, inputs, replace(schedule, epochs=self._pretrain_epochs(items)), rng)
 
-        centre = sphere.first_pass_centre(weights, inputs)
+        centre = sphere.first_pass_centre(phi, inputs)
         if self.objective == "one-class":
-            sphere.contract(weights, inputs, centre.expand(len(inputs), -1), schedule, rng)
+            sphere.contract(phi, inputs, centre.expand(len(inputs), -1), schedule, rng)
         else:
-            sphere.contract_softly(weights, inputs, centre, self.nu, schedule, rng)
-        self.arrays_ = scale | training.to_arrays(weights | {"centre": centre})
+            sphere.contract_softly(phi, inputs, centre, self.nu, schedule, rng)
+        self.arrays_ = scale | training.weights_of(phi) | {"centre": training.to_array(centre)}
         self._set_offset(self._squared_distances(scaled), self.nu)
 
     def _strangeness(self, items: np.ndarray) -> np.ndarray:
         return self._squared_distances(scaling.scaled(_normalised(items), self.arrays_))
 
     def _squared_distances(self, scaled: np.ndarray) -> np.ndarray:
-        offsets = apply_network(self.arrays_, scaled).astype(np.float64, copy=False) - self.arrays_["centre"]
+        offsets = embed(self.arrays_, scaled).astype(np.float64, copy=False) - self.arrays_["centre"]
         return np.asarray(np.einsum("nk,nk->n", offsets, offsets))
 
     def _pretrain_epochs(self, items: np.ndarray) -> int:
         default = _TABLE_PRETRAIN_EPOCHS if items.ndim == 2 else _IMAGE_PRETRAIN_EPOCHS
         return default if self.pretrain_epochs is None else self.pretrain_epochs
 
-    def _layers(self, items: np.ndarray) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    def _layers(self, items: np.ndarray) -> tuple[Sizes, Sizes]:
         if items.ndim == 2:
             return (), self.widths or _TABLE_WIDTHS
         filters, widths = _GREY_LENET if items.shape[1] == 1 else _COLOUR_LENET

@@ -2,13 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from numbers import Integral, Real
+from collections.abc import Sequence
+from dataclasses import fields
+from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field, PositiveInt, TypeAdapter, ValidationError
 from safetensors import SafetensorError
 from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils import check_random_state
@@ -19,6 +22,10 @@ from openworld.parts import Part
 
 Seed = int | np.random.RandomState | None
 Arrays = dict[str, np.ndarray]
+Sizes = Annotated[Sequence[PositiveInt], Field(min_length=1)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Contamination = Annotated[float, Field(gt=0, le=0.5)]
 
 # Sums of squares of anything smaller stay finite in float64.
 _LARGEST_VALUE = 1e100
@@ -31,13 +38,13 @@ class DetectorError(OpenWorldError, ValueError):
 
 
 class Detector(OutlierMixin, BaseEstimator, ABC):  # type: ignore[misc]
-    """Takes a table of shape (n, d), or images of shape (n, H, W) or (n, H, W, C), at any scale."""
+    """Takes a table of shape (n, d), or images of shape (n, H, W) or (n, H, W, C), at any scale.
+
+    Each method is a dataclass of its settings, which `fit` checks against their annotations.
+    """
 
     random_state: Seed
     arrays_: Arrays
-
-    @abstractmethod
-    def _check_settings(self) -> None: ...
 
     @abstractmethod
     def _fit(self, items: np.ndarray, rng: np.random.Generator) -> None:
@@ -109,6 +116,14 @@ class Detector(OutlierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         except (SafetensorError, KeyError) as error:
             raise DetectorError(f"{path} is damaged or was not written by {cls.__name__}.save") from error
 
+    def _check_settings(self) -> None:
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            try:
+                _validator(setting.type).validate_python(_plain(value), strict=True)
+            except ValidationError as error:
+                raise DetectorError(f"{setting.name}={value!r} is not valid: {error.errors()[0]['msg']}") from None
+
     def _set_offset(self, strangeness: np.ndarray, share_outside: float) -> None:
         """At most that share of the scores lies beyond the threshold, and at least that share on or beyond it."""
         if not np.isfinite(strangeness).all():
@@ -136,30 +151,9 @@ class Detector(OutlierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return items
 
 
-def check_number(name: str, value: Any, interval: str) -> None:
-    """`interval` is written as in mathematics, such as "[0, 1)"."""
-    low, high = map(float, interval[1:-1].split(","))
-    number = float(value) if isinstance(value, Real) else math.nan
-    inside = low < number < high or (interval[0], number) == ("[", low) or (interval[-1], number) == ("]", high)
-    if not inside:
-        raise DetectorError(f"{name} must be a number in {interval}, not {value!r}")
-
-
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise DetectorError(f"{name} must be a whole number from {least} up, not {value!r}")
-
-
-def check_counts(name: str, values: Any) -> None:
-    if not isinstance(values, tuple | list) or not values:
-        raise DetectorError(f"{name} must be a tuple of whole numbers, such as (64, 32), not {values!r}")
-    for value in values:
-        check_count(f"each of {name}", value)
-
-
-def check_choice(name: str, value: Any, *choices: str) -> None:
-    if value not in choices:
-        raise DetectorError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
+@cache
+def _validator(annotation: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(annotation, config={"arbitrary_types_allowed": True})
 
 
 def _channels_first(items: np.ndarray) -> np.ndarray:

@@ -1,12 +1,11 @@
 """A Deep SVDD embedding with one fixed centre per class. Only training and images need torch."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-LEAK = 0.1  # the paper's slope of the leaky ReLU
+from openworld.oneclass.weights import LEAK, Weights, layers
 
 _DIMENSIONS = 32
 _BATCH_SIZE, _WEIGHT_DECAY = 128, 1e-6
@@ -37,37 +36,32 @@ def train_embedding(inputs: np.ndarray, classes: np.ndarray, *, seed: int = 0) -
 
     rng = np.random.default_rng(seed)
     recipe = _CNN if inputs.ndim == 4 else _MLP
-    weights = sphere.new_network(inputs.shape[1:], recipe.filters, recipe.widths, rng)
+    phi = sphere.draw_phi(inputs.shape[1:], recipe.filters, recipe.widths, rng)
 
-    affordable_rows = int(recipe.most_work / _work_per_row(training.to_arrays(weights), inputs.shape[2:]))
+    affordable_rows = int(recipe.most_work / _work_per_row(training.weights_of(phi), inputs.shape[2:]))
     rows = rng.permutation(len(inputs))[: max(_BATCH_SIZE, affordable_rows // _LEAST_EPOCHS)]
     epochs = min(recipe.most_epochs, max(_LEAST_EPOCHS, affordable_rows // len(rows)))
     pretraining_epochs = math.ceil(_PRETRAINING_SHARE * epochs)
     schedule = training.Schedule(pretraining_epochs, _BATCH_SIZE, recipe.learning_rate, _WEIGHT_DECAY)
     x = training.to_tensor(inputs[rows])
-    sphere.pretrain(weights, x, schedule, rng)
-    sphere.shrink_to_unit_length(weights, x)
+    sphere.pretrain(phi, x, schedule, rng)
+    sphere.shrink_to_unit_length(phi, x)
 
     names, members = np.unique(classes, return_inverse=True)
     if len(names) == 1:
-        centres = sphere.first_pass_centre(weights, x).expand(len(x), -1)
+        centres = sphere.first_pass_centre(phi, x).expand(len(x), -1)
     else:
         centres = training.to_tensor(_unit_vectors(len(names), rng)[members[rows]])
-    sphere.contract(weights, x, centres, replace(schedule, epochs=epochs - pretraining_epochs), rng)
-    return training.to_arrays(weights)
+    sphere.contract(phi, x, centres, replace(schedule, epochs=epochs - pretraining_epochs), rng)
+    return training.weights_of(phi)
 
 
-def embed(weights: Mapping[str, np.ndarray], inputs: np.ndarray) -> np.ndarray:
-    """φ of each row, as float32 of shape (n, k)."""
-    return apply_network(weights, inputs.astype(np.float32, copy=False))
-
-
-def apply_network(weights: Mapping[str, np.ndarray], inputs: np.ndarray) -> np.ndarray:
-    """φ of each row. An MLP runs in NumPy, in the precision of `inputs`."""
+def embed(weights: Weights, inputs: np.ndarray) -> np.ndarray:
+    """φ of each row, of shape (n, k). An MLP runs in NumPy, in the precision of `inputs`."""
     if layers(weights, "conv"):
         from openworld.oneclass import sphere, training
 
-        return sphere.outputs(training.to_tensors(weights), training.to_tensor(inputs)).cpu().numpy()
+        return training.to_array(training.infer(sphere.Phi(weights), training.to_tensor(inputs)))
     *hidden, last = layers(weights, "dense")
     for matrix in hidden:
         inputs = inputs @ matrix.T
@@ -75,12 +69,7 @@ def apply_network(weights: Mapping[str, np.ndarray], inputs: np.ndarray) -> np.n
     return np.asarray(inputs @ last.T)
 
 
-def layers[Array](weights: Mapping[str, Array], kind: str) -> list[Array]:
-    """The entries named kind0, kind1, … in order, whatever order storage gave them back in."""
-    return [weights[f"{kind}{layer}"] for layer in range(sum(name.startswith(kind) for name in weights))]
-
-
-def _work_per_row(weights: Mapping[str, np.ndarray], sides: tuple[int, ...]) -> float:
+def _work_per_row(weights: Weights, sides: tuple[int, ...]) -> float:
     convolutions = sum(kernel.size * math.prod(sides) / 4**n for n, kernel in enumerate(layers(weights, "conv")))
     return float(convolutions + sum(matrix.size for matrix in layers(weights, "dense")))
 

@@ -1,12 +1,14 @@
 """GOAD as a scikit-learn outlier detector."""
 
 import math
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from openworld.oneclass import scaling
-from openworld.oneclass.detector import Detector, Seed, check_count, check_counts, check_number
+from openworld.oneclass.detector import Contamination, Detector, NonNegative, Positive, Seed, Sizes
 
 if TYPE_CHECKING:
     from openworld.oneclass.transformations import Distances
@@ -19,6 +21,7 @@ _MOST_REFERENCE_ROWS, _MOST_REFERENCE_IMAGES = 5000, 500
 _CLEARLY_BELOW_UNIFORM = 0.5
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class GOAD(Detector):
     """Learns to tell which of M transformations was applied to a normal item. Anomalies are where that fails.
 
@@ -43,44 +46,16 @@ class GOAD(Detector):
     [1, -1]
     """
 
-    def __init__(
-        self,
-        *,
-        transformations: int = 64,
-        projection: int = 32,
-        widths: tuple[int, ...] | None = None,
-        filters: tuple[int, ...] = (32, 32, 64, 64, 128),
-        epsilon: float | None = None,
-        epochs: int = 5,
-        batch_size: int | None = None,
-        learning_rate: float = 1e-3,
-        contamination: float = 0.05,
-        random_state: Seed = None,
-    ) -> None:
-        self.transformations = transformations
-        self.projection = projection
-        self.widths = widths
-        self.filters = filters
-        self.epsilon = epsilon
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.contamination = contamination
-        self.random_state = random_state
-
-    def _check_settings(self) -> None:
-        check_count("transformations", self.transformations, least=2)
-        check_count("projection", self.projection)
-        if self.widths is not None:
-            check_counts("widths", self.widths)
-        check_counts("filters", self.filters)
-        if self.epsilon is not None:
-            check_number("epsilon", self.epsilon, "[0, inf)")
-        check_count("epochs", self.epochs, least=0)
-        if self.batch_size is not None:
-            check_count("batch_size", self.batch_size)
-        check_number("learning_rate", self.learning_rate, "(0, inf)")
-        check_number("contamination", self.contamination, "(0, 0.5]")
+    transformations: Annotated[int, Field(ge=2)] = 64
+    projection: PositiveInt = 32
+    widths: Sizes | None = None
+    filters: Sizes = (32, 32, 64, 64, 128)
+    epsilon: NonNegative | None = None
+    epochs: NonNegativeInt = 5
+    batch_size: PositiveInt | None = None
+    learning_rate: Positive = 1e-3
+    contamination: Contamination = 0.05
+    random_state: Seed = None
 
     def _fit(self, items: np.ndarray, rng: np.random.Generator) -> None:
         from openworld.oneclass import training, transformations
@@ -90,18 +65,18 @@ class GOAD(Detector):
         scaled = scaling.scaled(items, scale)
         if items.ndim == 2:
             widths, batch_size, references = self.widths or _TABLE_WIDTHS, _TABLE_BATCH, _MOST_REFERENCE_ROWS
-            weights = transformations.table_network(items.shape[1], self.transformations, self.projection, widths, rng)
+            drawn = transformations.table_network(items.shape[1], self.transformations, self.projection, widths, rng)
         else:
             widths, batch_size, references = self.widths or _IMAGE_WIDTHS, _IMAGE_BATCH, _MOST_REFERENCE_IMAGES
-            weights = transformations.image_network(items.shape[1], self.filters, widths, rng)
+            drawn = transformations.image_network(items.shape[1], self.filters, widths, rng)
         schedule = training.Schedule(self.epochs, self.batch_size or batch_size, self.learning_rate)
-        transformations.train(weights, training.to_tensor(scaled), schedule, rng)
+        weights = transformations.train(drawn, training.to_tensor(scaled), schedule, rng)
 
         sample = scaled[rng.permutation(len(items))[:references]]
         weights["centres"] = transformations.mean_features(weights, sample)
         distances = transformations.distances(weights, sample)
         log_epsilon = self._log_epsilon(distances)
-        self.arrays_ = scale | training.to_arrays(weights) | {"log_epsilon": np.array([log_epsilon])}
+        self.arrays_ = scale | weights | {"log_epsilon": np.array([log_epsilon])}
         self._set_offset(distances.scores(log_epsilon), self.contamination)
 
     def _log_epsilon(self, distances: Distances) -> float:
@@ -113,9 +88,7 @@ class GOAD(Detector):
         return beyond_training if threshold < _CLEARLY_BELOW_UNIFORM * count * math.log(count) else -math.inf
 
     def _strangeness(self, items: np.ndarray) -> np.ndarray:
-        from openworld.oneclass import training, transformations
+        from openworld.oneclass import transformations
 
-        scaled = scaling.scaled(items, self.arrays_)
-        return transformations.distances(training.to_tensors(self.arrays_), scaled).scores(
-            self.arrays_["log_epsilon"].item()
-        )
+        distances = transformations.distances(self.arrays_, scaling.scaled(items, self.arrays_))
+        return distances.scores(self.arrays_["log_epsilon"].item())

@@ -1,14 +1,16 @@
 """The one-class optimal margin distribution machine as a scikit-learn outlier detector."""
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field
 from scipy.linalg import lapack, solve_triangular
 from sklearn.metrics.pairwise import rbf_kernel
 
 from openworld.oneclass import scaling
-from openworld.oneclass.detector import Arrays, Detector, Seed, check_choice, check_number
+from openworld.oneclass.detector import Arrays, Contamination, Detector, Positive, Seed
 from openworld.oneclass.margin import optimal_weights
 
 # Up to this many rows the RBF solution is exact. Beyond, w lies in the span of a sample, so time stays linear in rows.
@@ -18,6 +20,7 @@ _RANK_TOLERANCE = 1e-10
 _ROWS_AT_ONCE = 4096
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class OCODM(Detector):
     """Finds a w that keeps the margin w·φ(x) of normal items within 1 ± θ. The score is its deviation from 1.
 
@@ -39,38 +42,18 @@ class OCODM(Detector):
     [1, -1]
     """
 
-    def __init__(
-        self,
-        *,
-        kernel: Literal["rbf", "linear"] = "rbf",
-        mu: float = 1.0,
-        theta: float = 0.4,
-        C: float = 100.0,
-        gamma: float | None = None,
-        contamination: float = 0.05,
-        random_state: Seed = None,
-    ) -> None:
-        self.kernel = kernel
-        self.mu = mu
-        self.theta = theta
-        self.C = C
-        self.gamma = gamma
-        self.contamination = contamination
-        self.random_state = random_state
+    kernel: Literal["rbf", "linear"] = "rbf"
+    mu: Positive = 1.0
+    theta: Annotated[float, Field(ge=0, lt=1)] = 0.4
+    C: Positive = 100.0
+    gamma: Positive | None = None
+    contamination: Contamination = 0.05
+    random_state: Seed = None
 
     def margins(self, X: ArrayLike) -> np.ndarray:
         """w·φ(x), which is the dual's Σ (ζ_i − β_i) k(x_i, x)."""
         items = self._items_to_score(X)
         return self._margins(items)
-
-    def _check_settings(self) -> None:
-        check_choice("kernel", self.kernel, "rbf", "linear")
-        check_number("mu", self.mu, "(0, inf)")
-        check_number("theta", self.theta, "[0, 1)")
-        check_number("C", self.C, "(0, inf)")
-        if self.gamma is not None:
-            check_number("gamma", self.gamma, "(0, inf)")
-        check_number("contamination", self.contamination, "(0, 0.5]")
 
     def _fit(self, items: np.ndarray, rng: np.random.Generator) -> None:
         scale = scaling.unit_range(items)

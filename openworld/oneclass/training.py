@@ -1,29 +1,28 @@
-"""Runs the networks: the device, the training loop and inference.
+"""What the torch networks share: the device, layers made from stored weights, the training loop and inference.
 
-A network is a function of a dict of tensors. Every random draw comes from the caller's NumPy generator, so training
-is seeded on any device and in any thread, and torch's global random state is never read or changed.
+Every random draw comes from the caller's NumPy generator, so training is seeded on any device and in any thread.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
 from threadpoolctl import ThreadpoolController
-from torch import Tensor
-from torch.nn import functional
+from torch import Tensor, nn
 from torch.optim.adam import adam
 
-Weights = dict[str, Tensor]
+Loss = Callable[[Tensor], Tensor]  # of a batch's row numbers
 
 # Inference takes this many input values at a time, which keeps a convolution's maps within tens of megabytes.
 _VALUES_AT_ONCE = 2**18
 _FEW_ROWS = 1_024  # one thread gets through them in milliseconds
 # As in the Deep SVDD paper: the last 40% of training runs at a tenth of the learning rate.
 _FINE_TUNING_FROM, _FINE_TUNING_RATE = 0.6, 0.1
-_BATCH_NORM_EPSILON = 1e-4
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
 _VALUES_TO_SETTLE = 2**21  # a few hundred colour images of 32 × 32
 
 
@@ -46,36 +45,41 @@ def to_tensor(array: np.ndarray) -> Tensor:
     return tensor.contiguous(memory_format=torch.channels_last) if tensor.ndim == 4 else tensor
 
 
-def to_tensors(arrays: Mapping[str, np.ndarray]) -> Weights:
-    return {name: to_tensor(array) for name, array in arrays.items()}
+def to_array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().cpu().contiguous().numpy()
 
 
-def to_arrays(weights: Weights) -> dict[str, np.ndarray]:
-    return {name: tensor.detach().cpu().contiguous().numpy() for name, tensor in weights.items()}
+def linear(matrix: np.ndarray) -> nn.Linear:
+    layer = nn.Linear(matrix.shape[1], len(matrix), bias=False, device="meta")
+    layer.weight = nn.Parameter(to_tensor(matrix))
+    return layer
 
 
-def draw(rng: np.random.Generator, *shape: int) -> Tensor:
-    """A trainable weight of shape (outputs, inputs, ...), drawn as torch's own layers draw theirs."""
-    bound = math.prod(shape[1:]) ** -0.5
-    return to_tensor(rng.uniform(-bound, bound, shape)).requires_grad_()
+def convolution(kernel: np.ndarray, stride: int = 1) -> nn.Conv2d:
+    outputs, inputs, size, _ = kernel.shape
+    layer = nn.Conv2d(inputs, outputs, size, stride, padding=size // 2, bias=False, device="meta")
+    layer.weight = nn.Parameter(to_tensor(kernel))
+    return layer
 
 
-def new_moments(channels: int) -> Tensor:
-    """The state of one `batch_norm`: a row of means and a row of variances."""
-    return to_tensor(np.stack([np.zeros(channels), np.ones(channels)]))
+class BatchNorm(nn.Module):
+    """With no learned scale or bias. It keeps the moments of the latest batch in which a channel had two values."""
+
+    def __init__(self, moments: np.ndarray) -> None:
+        super().__init__()
+        self.moments = nn.Buffer(to_tensor(moments))
+
+    def forward(self, maps: Tensor) -> Tensor:
+        learning = self.training and maps.numel() > maps.shape[1]
+        return nn.functional.batch_norm(maps, *self.moments, training=learning, momentum=1, eps=1e-4)
 
 
-def batch_norm(maps: Tensor, moments: Tensor, training: bool) -> Tensor:
-    """Batch normalisation with no learned scale or bias. `moments` keeps those of the latest training batch."""
-    has_variance = maps.numel() > maps.shape[1]
-    return functional.batch_norm(
-        maps, moments[0], moments[1], training=training and has_variance, momentum=1, eps=_BATCH_NORM_EPSILON
-    )
-
-
-def settling_batch(inputs: Tensor, views: int = 1) -> Tensor:
-    """One large batch to end training on. A running average would lag behind the weights after a short training."""
-    return inputs[:: math.ceil(views * inputs.numel() / _VALUES_TO_SETTLE)]
+def weights_of(network: nn.Module) -> dict[str, np.ndarray]:
+    weights = {}
+    for name, kind in (("conv", nn.Conv2d), ("moments", BatchNorm), ("dense", nn.Linear)):
+        found = [tensor for one in network.modules() if isinstance(one, kind) for tensor in one.state_dict().values()]
+        weights |= {f"{name}{layer}": to_array(tensor) for layer, tensor in enumerate(found)}
+    return weights
 
 
 def fast_products(learning: bool) -> torch.autocast:
@@ -90,59 +94,49 @@ def _has_bfloat16() -> bool:
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def epochs_of_descent(
-    weights: list[Tensor], loss: Callable[[Tensor], Tensor], count: int, schedule: Schedule, rng: np.random.Generator
-) -> Iterator[int]:
-    """Adam on `loss(rows)` over shuffled batches of `count` rows. Yields the number of each finished epoch."""
-    trained = [weight for weight in weights if weight.requires_grad]
-    means, squares = ([torch.zeros_like(weight) for weight in trained] for _ in range(2))
-    steps = [torch.zeros((), device=device()) for _ in trained]
+def descend(
+    network: nn.Module,
+    loss: Loss,
+    count: int,
+    schedule: Schedule,
+    rng: np.random.Generator,
+    after_epoch: Callable[[int], None] = lambda finished: None,
+) -> None:
+    """Adam on `loss` over shuffled batches of `count` rows.
+
+    It is torch's functional Adam: the class imports torch's compiler, which takes longer than most of these fits.
+    """
+    weights: list[Tensor] = list(network.parameters())
+    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
+    steps = [torch.zeros((), device=device()) for _ in weights]
     batches = math.ceil(count / schedule.batch_size)
     for epoch in range(schedule.epochs):
-        order = torch.from_numpy(rng.permutation(count)).to(device())
-        for batch, rows in enumerate(order.tensor_split(batches)):
+        network.train()
+        for batch, rows in enumerate(torch.from_numpy(rng.permutation(count)).to(device()).tensor_split(batches)):
+            network.zero_grad()
             with torch.enable_grad():
-                gradients = list(torch.autograd.grad(loss(rows), trained))
+                torch.autograd.backward(loss(rows))
             fine_tuning = epoch + batch / batches >= _FINE_TUNING_FROM * schedule.epochs
-            # torch.optim.Adam would import the compiler, which takes longer than most of these fits.
+            lr = schedule.learning_rate * (_FINE_TUNING_RATE if fine_tuning else 1)
+            gradients = [weight.grad for weight in weights if weight.grad is not None]
             with torch.no_grad():
-                adam(
-                    trained,
-                    [_laid_out_like(weight, gradient) for weight, gradient in zip(trained, gradients, strict=True)],
-                    means,
-                    squares,
-                    [],
-                    steps,
-                    fused=True,
-                    amsgrad=False,
-                    beta1=0.9,
-                    beta2=0.999,
-                    lr=schedule.learning_rate * (_FINE_TUNING_RATE if fine_tuning else 1),
-                    weight_decay=schedule.weight_decay,
-                    eps=1e-8,
-                    maximize=False,
-                )
-        yield epoch + 1
-
-
-def descend(
-    weights: list[Tensor], loss: Callable[[Tensor], Tensor], count: int, schedule: Schedule, rng: np.random.Generator
-) -> None:
-    for _ in epochs_of_descent(weights, loss, count, schedule, rng):
-        pass
-
-
-def _laid_out_like(weight: Tensor, gradient: Tensor) -> Tensor:
-    """Fused Adam walks memory in order, so it needs the same strides on both."""
-    return gradient if gradient.stride() == weight.stride() else torch.empty_like(weight).copy_(gradient)
+                adam(weights, gradients, means, squares, [], steps, lr=lr, weight_decay=schedule.weight_decay, **_ADAM)
+        after_epoch(epoch + 1)
 
 
 @torch.no_grad()
-def infer(network: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
+def settle(network: nn.Module, inputs: Tensor, views: int = 1) -> None:
+    """Sets the batch norms from one large batch. A running average would lag behind after a short training."""
+    if inputs.ndim == 4:
+        network.train()(inputs[:: math.ceil(views * inputs.numel() / _VALUES_TO_SETTLE)])
+
+
+@torch.no_grad()
+def infer(network: nn.Module, inputs: Tensor) -> Tensor:
     rows = max(1, _VALUES_AT_ONCE // math.prod(inputs.shape[1:]))
     # A stream's small batches alternate with numpy's work, and torch's idle threads would spin on the cores it needs.
     with _openmp().limit(limits=1 if len(inputs) <= _FEW_ROWS else None):
-        return torch.cat([network(batch) for batch in torch.split(inputs, rows)])
+        return torch.cat(list(map(network.eval(), torch.split(inputs, rows))))
 
 
 @cache

@@ -8,12 +8,12 @@ from itertools import pairwise, product
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from openworld.oneclass import training
-from openworld.oneclass.embedding import layers
-from openworld.oneclass.training import Schedule, Weights
+from openworld.oneclass.training import BatchNorm, Schedule, convolution, linear, to_array, to_tensor
+from openworld.oneclass.weights import Weights, draw_convolutions, layers
 
 _LEAK, _MARGIN, _TRIPLET_WEIGHT = 0.2, 1.0, 0.1  # the paper's
 _SHIFT = 0.25  # of the side; the paper's 8 pixels of 32
@@ -40,30 +40,37 @@ def table_network(
     columns: int, count: int, projection: int, widths: Sequence[int], rng: np.random.Generator
 ) -> Weights:
     """`count` random maps W_m with standard normal entries, and an MLP."""
-    maps = training.to_tensor(rng.standard_normal((count, projection, columns)))
+    maps = rng.standard_normal((count, projection, columns)).astype(np.float32)
     return {"maps": maps} | _dense_layers([projection, *widths], count, rng)
 
 
 def image_network(channels: int, filters: Sequence[int], widths: Sequence[int], rng: np.random.Generator) -> Weights:
     """A plain CNN that a CPU can train, in place of the paper's WideResNet. It halves the sides when it widens."""
-    weights = {}
-    for layer, (inputs, outputs) in enumerate(pairwise([channels, *filters])):
-        size = 3 if layer else 5
-        weights[f"conv{layer}"] = training.draw(rng, outputs, inputs, size, size)
-        weights[f"moments{layer}"] = training.new_moments(outputs)
+    weights = draw_convolutions([channels, *filters], [5] + [3] * (len(filters) - 1), rng)
     return weights | _dense_layers([filters[-1], *widths], len(_pixel_sources(1, 1)), rng)
 
 
-def f(weights: Weights, x: Tensor, *, learning: bool = False) -> Tensor:
+class FeatureNetwork(nn.Module):
     """f(T(x, m)) for every m, of shape (n, M, k)."""
-    with training.fast_products(learning):
-        if "maps" in weights:
-            z = functional.linear(x, weights["maps"].flatten(0, 1)).view(len(x), *weights["maps"].shape[:2])
-        else:
-            z = torch.unflatten(_convolved(weights, geometric_views(x).flatten(0, 1), learning), 0, (len(x), -1))
+
+    def __init__(self, weights: Weights) -> None:
+        super().__init__()
+        self.maps = nn.Buffer(to_tensor(weights["maps"])) if "maps" in weights else None
+        self.convolutions, self.dense = nn.Sequential(), nn.Sequential()
+        for kernel, moments in zip(layers(weights, "conv"), layers(weights, "moments"), strict=True):
+            stride = 2 if len(kernel) > kernel.shape[1] else 1
+            self.convolutions.extend([convolution(kernel, stride), BatchNorm(moments), nn.LeakyReLU(_LEAK, True)])
         for matrix in layers(weights, "dense"):
-            z = functional.leaky_relu(functional.linear(z, matrix), _LEAK)
-    return z.to(x.dtype)
+            self.dense.extend([linear(matrix), nn.LeakyReLU(_LEAK)])
+
+    def forward(self, x: Tensor) -> Tensor:
+        with training.fast_products(self.training):
+            if self.maps is not None:
+                z = functional.linear(x, self.maps.flatten(0, 1)).view(len(x), *self.maps.shape[:2])
+            else:
+                z = self.convolutions(geometric_views(x).flatten(0, 1)).permute(0, 2, 3, 1).mean((1, 2))
+                z = torch.unflatten(z, 0, (len(x), -1))
+            return torch.as_tensor(self.dense(z), dtype=x.dtype)
 
 
 def geometric_views(images: Tensor) -> Tensor:
@@ -84,33 +91,35 @@ def triplet_centre_loss(z: Tensor) -> Tensor:
     return (own + _MARGIN - rival).relu().mean()
 
 
-def train(weights: Weights, inputs: Tensor, schedule: Schedule, rng: np.random.Generator) -> None:
+def train(weights: Weights, inputs: Tensor, schedule: Schedule, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    f, head = FeatureNetwork(weights), linear(weights["head"])
+    head.bias = nn.Parameter(to_tensor(np.zeros(head.out_features)))
+
     def loss(rows: Tensor) -> Tensor:
-        z = f(weights, inputs[rows], learning=True)
+        z = f(inputs[rows])
         with training.fast_products(True):
-            logits = functional.linear(z, weights["head"], weights["head_bias"])
+            logits: Tensor = head(z)
         cross_entropy = -logits.float().log_softmax(2).diagonal(dim1=1, dim2=2).mean()
         return cross_entropy + _TRIPLET_WEIGHT * triplet_centre_loss(z)
 
-    training.descend(list(weights.values()), loss, len(inputs), schedule, rng)
-    if layers(weights, "moments"):
-        with torch.no_grad():
-            f(weights, training.settling_batch(inputs, len(weights["head"])), learning=True)
+    training.descend(nn.ModuleList([f, head]), loss, len(inputs), schedule, rng)
+    training.settle(f, inputs, views=head.out_features)
+    return {**weights, **training.weights_of(f), "head": to_array(head.weight)}
 
 
-def mean_features(weights: Weights, items: np.ndarray) -> Tensor:
+def mean_features(weights: Weights, items: np.ndarray) -> np.ndarray:
     """The centres c_m."""
-    return (reduce(torch.add, (z.sum(0) for z in _features(weights, items))) / len(items)).float()
+    return to_array((reduce(torch.add, (z.sum(0) for z in _features(weights, items))) / len(items)).float())
 
 
 def distances(weights: Weights, items: np.ndarray) -> Distances:
-    centres = weights["centres"].double()
+    centres = to_tensor(weights["centres"]).double()
     to_own, to_any = [], []
     for z in _features(weights, items):
         squared = _squared_distances(z, centres)
         to_own.append(squared.diagonal(dim1=1, dim2=2).clone())
         to_any.append(_soft_minimum(squared))
-    return Distances(torch.cat(to_own).cpu().numpy(), torch.cat(to_any).cpu().numpy())
+    return Distances(to_array(torch.cat(to_own)), to_array(torch.cat(to_any)))
 
 
 def _soft_minimum(values: Tensor) -> Tensor:
@@ -122,33 +131,20 @@ def _soft_minimum(values: Tensor) -> Tensor:
 def _features(weights: Weights, items: np.ndarray) -> Iterator[Tensor]:
     """In batches, as float64. A table is in float64 throughout, so that a row's score does not depend on its batch."""
     precision = torch.float64 if "maps" in weights else torch.float32
-    frozen = {name: weight.detach().to(precision) for name, weight in weights.items()}
+    f = FeatureNetwork(weights).to(precision).requires_grad_(False).eval()
     for batch in torch.split(torch.from_numpy(items), max(1, _VIEWS_AT_ONCE // len(weights["head"]))):
-        yield f(frozen, batch.to(training.device(), precision)).double()
+        yield f(batch.to(training.device(), precision)).double()
 
 
 def _squared_distances(z: Tensor, centres: Tensor) -> Tensor:
     return functional.linear(z, -2 * centres, centres.square().sum(1)).add_(z.square().sum(2, keepdim=True))
 
 
-def _convolved(weights: Weights, x: Tensor, learning: bool) -> Tensor:
-    for kernel, moments in zip(layers(weights, "conv"), layers(weights, "moments"), strict=True):
-        stride = 2 if len(kernel) > kernel.shape[1] else 1
-        x = functional.conv2d(x, kernel, stride=stride, padding=kernel.shape[2] // 2)
-        x = functional.leaky_relu(training.batch_norm(x, moments, learning), _LEAK, inplace=True)
-    return x.permute(0, 2, 3, 1).mean((1, 2))
-
-
-def _dense_layers(widths: Sequence[int], count: int, rng: np.random.Generator) -> Weights:
-    """f's last layers, and the classifier on top of f that only the cross-entropy uses."""
-    weights = {f"dense{n}": _xavier(outputs, inputs, rng) for n, (inputs, outputs) in enumerate(pairwise(widths))}
-    head_bias = training.to_tensor(np.zeros(count)).requires_grad_()
-    return weights | {"head": _xavier(count, widths[-1], rng), "head_bias": head_bias}
-
-
-def _xavier(outputs: int, inputs: int, rng: np.random.Generator) -> Tensor:
-    """Glorot's normal draw, with the gain for rectifiers."""
-    return training.to_tensor(rng.normal(0, 2 / math.sqrt(inputs + outputs), (outputs, inputs))).requires_grad_()
+def _dense_layers(widths: Sequence[int], count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """f's last layers, and the classifier on top that only the cross-entropy uses, by Glorot's draw for rectifiers."""
+    names = [*(f"dense{layer}" for layer in range(len(widths) - 1)), "head"]
+    shapes = zip(names, pairwise([*widths, count]), strict=True)
+    return {name: rng.normal(0, 2 / math.sqrt(sum(sizes)), sizes[::-1]) for name, sizes in shapes}
 
 
 @cache

@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 
 from openworld.encoders.graph import Graph
-from openworld.encoders.hub import SAFETENSORS, has_gpu, load_transformer, loading, model_folder, settings
+from openworld.encoders.hub import SAFETENSORS, has_gpu, load_transformer, loading, model_folder, read_config
 from openworld.encoders.image.codec import pixels_of, resized
 from openworld.encoders.running import run_all, unit_length
 
@@ -22,10 +22,10 @@ CUBIC = -0.75  # the coefficient of torch's bicubic interpolation
 
 class VisionModel:
     def __init__(self, folder: Path) -> None:
-        config, colours = settings(folder, "config.json"), settings(folder, PREPROCESSOR)
+        config, colours = read_config(folder, "config.json"), read_config(folder, PREPROCESSOR)
         self._mean, self._std = (np.array(colours[key], np.float32) for key in ("image_mean", "image_std"))
         self._side = SIDE if config["model_type"] == "dinov2" else config.get("image_size", USUAL_SIDE)
-        self._run = Dinov2(folder, config) if Dinov2.can_run(config) and not has_gpu() else TorchModel(folder)
+        self._run = Dinov2(folder, config) if Dinov2.can_run(config) and not has_gpu() else TorchVisionModel(folder)
         self._batch = GPU_BATCH if has_gpu() else 1
         self._width = self._run(np.zeros((1, 3, self._side, self._side), np.float32)).shape[1]
 
@@ -77,7 +77,7 @@ class Dinov2:
         return self._layers(tokens)[:, 0]
 
 
-class TorchModel:
+class TorchVisionModel:
     """Any vision transformer or convolutional network that transformers knows, and every model on a GPU."""
 
     def __init__(self, folder: Path) -> None:

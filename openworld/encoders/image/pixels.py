@@ -9,7 +9,6 @@ import numpy as np
 from openworld.encoders.base import Encoded
 from openworld.encoders.features import Features, commonest
 from openworld.encoders.image.codec import pixels_of, resized
-from openworld.parts import Part
 
 MAX_SIDE = 32  # finer pixels add more noise to a distance than shape
 GRID = 8  # cells a side; pooling over a cell forgives a shift of a pixel or two
@@ -61,13 +60,6 @@ class PixelEncoder(Features):
         channels, height, width = self.shape
         size = f"{width} × {height} {'grey' if channels == 1 else 'colour'} " if self.fitted else ""
         return {"image": f"{size}pixels and their edges"}
-
-    def to_part(self) -> Part:
-        return Part(meta={"encoder": self.tag, "shape": self.shape})
-
-    @classmethod
-    def from_part(cls, part: Part) -> Self:
-        return cls(tuple(part.meta["shape"]))
 
 
 def _edges(grey: np.ndarray) -> np.ndarray:

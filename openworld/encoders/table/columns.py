@@ -1,4 +1,4 @@
-"""Decides, from the examples and the user's wishes, how each column is treated."""
+"""Decides, from the examples and the user's options, how each column is treated."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -31,7 +31,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Wishes:
+class ColumnOptions:
     """The user's `columns`: the only columns to use, or treatments for some."""
 
     only: Sequence[str] | None = None
@@ -52,18 +52,18 @@ class Wishes:
         return cls(only=[key_of(str(name)) for name in columns])
 
 
-def fit_columns(rows: Sequence[Mapping[str, Any]], wishes: Wishes, earlier: Sequence[Column]) -> list[Column]:
+def fit_columns(rows: Sequence[Mapping[str, Any]], options: ColumnOptions, earlier: Sequence[Column]) -> list[Column]:
     """Sorted by name. `earlier` is the last fit's answer; what that accepted, this one accepts."""
     names, counts = _names(rows)
-    needed = [*(wishes.only or ()), *(key for key, treatment in wishes.treatments.items() if treatment != "ignore")]
+    needed = [*(options.only or ()), *(key for key, treatment in options.treatments.items() if treatment != "ignore")]
     if missing := [key for key in needed if key not in names]:
         raise OpenWorldError(f"there is no column {listed(missing)}; the rows have {listed(list(names.values()))}")
 
     reasons = {key: "in too few rows" for key in names if counts[key] < RARE_COLUMN * len(rows)}
-    if wishes.only is not None:
+    if options.only is not None:
         reasons = dict.fromkeys(names, "not among the columns asked for")
     reasons = {key: reason for key, reason in reasons.items() if key not in needed}
-    reasons |= {key: "as asked" for key in names if wishes.treatments.get(key) == "ignore"}
+    reasons |= {key: "as asked" for key in names if options.treatments.get(key) == "ignore"}
     cells = by_column(rows, [name for key, name in names.items() if key not in reasons])
     before = {key_of(column.name): column for column in earlier}
 
@@ -71,7 +71,7 @@ def fit_columns(rows: Sequence[Mapping[str, Any]], wishes: Wishes, earlier: Sequ
         if key in reasons:
             return Column(names[key], "ignore", reasons[key])
         previous = before.get(key, Column(key, "ignore")) if earlier else None
-        return _fit_column(names[key], cells[names[key]], wishes.treatments.get(key), previous, insist)
+        return _fit_column(names[key], cells[names[key]], options.treatments.get(key), previous, insist)
 
     columns = [fit(key, insist=key in needed) for key in sorted(names)]
     if all(column.treatment == "ignore" for column in columns):  # then what looked like counters are the data

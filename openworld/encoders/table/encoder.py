@@ -11,10 +11,10 @@ from openworld.encoders.base import Encoded
 from openworld.encoders.features import Features
 from openworld.encoders.table.cells import ABSENT, by_column, numbers_in, word_in
 from openworld.encoders.table.codec import cells_of
-from openworld.encoders.table.columns import Column, Wishes, fit_columns, listed
+from openworld.encoders.table.columns import Column, ColumnOptions, fit_columns, listed
+from openworld.encoders.table.hashing import CODE_WIDTH, TEXT_WIDTH, category_block, text_block
 from openworld.encoders.table.inference import Treatment
-from openworld.encoders.table.scaling import Scaling
-from openworld.encoders.table.words import CODE_WIDTH, TEXT_WIDTH, category_block, text_block
+from openworld.encoders.table.numeric import Scaling
 from openworld.errors import OpenWorldError
 from openworld.parts import Part
 
@@ -40,7 +40,7 @@ class _Coordinates:
 @dataclass(frozen=True, eq=False)
 class TableEncoder(Features):
     tag = "table"
-    wishes: Wishes
+    options: ColumnOptions
     columns: Sequence[Column] = ()
     scaling: Scaling | None = None
 
@@ -56,7 +56,7 @@ class TableEncoder(Features):
         distinct = {content: cells_of(content) for content in contents}
         rows = [distinct[content] for content in contents]
         evidence = list(distinct.values()) if len(rows) < COPIES * len(distinct) else rows
-        table = replace(self, columns=fit_columns(evidence, self.wishes, self.columns))
+        table = replace(self, columns=fit_columns(evidence, self.options, self.columns))
         width = sum(len(column.categories) for column in table.columns) + TEXT_WIDTH * len(table._treated_as("text"))
         if width > MAX_WIDTH:
             raise OpenWorldError("the table has too many category and text columns; choose some with `columns`")
@@ -89,14 +89,14 @@ class TableEncoder(Features):
         return {column.name: column.describe() for column in self.columns}
 
     def to_part(self) -> Part:
-        meta = {"encoder": self.tag, "wishes": asdict(self.wishes), "columns": list(map(asdict, self.columns))}
+        meta = {"encoder": self.tag, "wishes": asdict(self.options), "columns": list(map(asdict, self.columns))}
         return Part(asdict(self.scaling) if self.scaling else {}, meta)
 
     @classmethod
     def from_part(cls, part: Part) -> Self:
         columns = [Column(**column) for column in part.meta["columns"]]
         scaling = Scaling(*(part.arrays[one.name] for one in fields(Scaling))) if columns else None
-        return cls(Wishes(**part.meta["wishes"]), columns, scaling)
+        return cls(ColumnOptions(**part.meta["wishes"]), columns, scaling)
 
     def _treated_as(self, *treatments: Treatment) -> list[Column]:
         return [column for column in self.columns if column.treatment in treatments]

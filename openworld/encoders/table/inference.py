@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from openworld.encoders.table.words import UNSPACED
+from openworld.encoders.table.hashing import UNSPACED
 
 Treatment = Literal["number", "category", "text", "ignore"]
 

@@ -7,7 +7,7 @@ import numpy as np
 import safetensors.numpy
 
 from openworld.encoders.graph import Graph
-from openworld.encoders.hub import SAFETENSORS, has_gpu, load_transformer, settings, weights_in
+from openworld.encoders.hub import SAFETENSORS, has_gpu, load_transformer, read_config, weights_in
 from openworld.encoders.running import open_session
 
 CPU_BATCH_TOKENS = 256  # keeps a layer's activations in a core's cache
@@ -23,12 +23,12 @@ class Backend(Protocol):
 
 
 def backend_for(folder: Path) -> Backend:
-    weights, config = weights_in(folder), settings(folder, "config.json")
+    weights, config = weights_in(folder), read_config(folder, "config.json")
     if weights != folder / SAFETENSORS:
         return ExportedModel(str(weights))
     if Bert.can_run(config) and not has_gpu():
         return Bert(folder, config)
-    return TorchModel(folder)
+    return TorchTextModel(folder)
 
 
 class Bert:
@@ -80,7 +80,7 @@ class ExportedModel:
         return np.asarray(self._session.run(None, wanted)[0], np.float32)
 
 
-class TorchModel:
+class TorchTextModel:
     """Any architecture that transformers knows, and every model when there is a GPU."""
 
     side_by_side = False

@@ -10,10 +10,10 @@ import numpy as np
 import orjson
 from tokenizers import Tokenizer
 
-from openworld.encoders.hub import loading, model_folder, settings
+from openworld.encoders.hub import loading, model_folder, read_config
 from openworld.encoders.running import run_all, unit_length
 from openworld.encoders.text.backends import backend_for
-from openworld.encoders.text.words import Words
+from openworld.encoders.text.lexical import BagOfWords
 
 TOKENIZER, LENGTHS, POOLING = "tokenizer.json", "sentence_bert_config.json", "1_Pooling/config.json"
 MAX_PASSAGE = 256  # tokens, for a model that does not say what length it was trained on
@@ -25,15 +25,15 @@ class SentenceModel:
 
     def __init__(self, folder: Path) -> None:
         self._tokenizer = _tokenizer(folder)
-        positions = settings(folder, "config.json").get("max_position_embeddings", MAX_PASSAGE)
-        trained_on = settings(folder, LENGTHS).get("max_seq_length") or MAX_PASSAGE
+        positions = read_config(folder, "config.json").get("max_position_embeddings", MAX_PASSAGE)
+        trained_on = read_config(folder, LENGTHS).get("max_seq_length") or MAX_PASSAGE
         marked, bare = (self._tokenizer.encode("a", add_special_tokens=marks).ids for marks in (True, False))
         first = marked.index(bare[0])
         self._opening, self._closing = marked[:first], marked[first + len(bare) :]
         self._passage = min(trained_on, positions) - len(marked) + len(bare)
         self._pool = _pooling(folder)
         self._backend = backend_for(folder)
-        self._words = Words(folder) if Words.suit(folder) else None
+        self._words = BagOfWords(folder) if BagOfWords.suit(folder) else None
         self._width = self._embed_passages(np.array([marked])).shape[-1]
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
@@ -79,14 +79,14 @@ def sentence_model(name: str) -> SentenceModel:
 def _tokenizer(folder: Path) -> Any:
     """One that neither pads nor cuts. From tokenizers 1.0 on, it is the compiled form that encodes."""
     described = Tokenizer.from_str(
-        orjson.dumps(settings(folder, TOKENIZER) | {"padding": None, "truncation": None}).decode()
+        orjson.dumps(read_config(folder, TOKENIZER) | {"padding": None, "truncation": None}).decode()
     )
     return described.compile() if hasattr(described, "compile") else described
 
 
 def _pooling(folder: Path) -> Callable[[np.ndarray], np.ndarray]:
     """As the model's sentence-transformers settings ask; the mean over tokens without them."""
-    config = settings(folder, POOLING)
+    config = read_config(folder, POOLING)
     if config.get("pooling_mode_cls_token") or config.get("pooling_mode") == "cls":
         return lambda tokens: tokens[:, 0]
     if config.get("pooling_mode_lasttoken") or config.get("pooling_mode") == "lasttoken":

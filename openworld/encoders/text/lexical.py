@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import safetensors
 
-from openworld.encoders.hub import SAFETENSORS, settings
+from openworld.encoders.hub import SAFETENSORS, read_config
 from openworld.encoders.running import unit_length
 
 WEIGHT = 0.7  # beside a sentence vector of length 1, which makes words a third of a squared distance
@@ -13,12 +13,12 @@ WEIGHT = 0.7  # beside a sentence vector of length 1, which makes words a third 
 ENGLISH_MINILM = "nreimers/MiniLM-L6-H384-uncased"
 
 
-class Words:
+class BagOfWords:
     """The sum of the model's own word embeddings, each weighted by its length, which is least for common words."""
 
     @staticmethod
     def suit(folder: Path) -> bool:
-        named = settings(folder, "config.json").get("_name_or_path")
+        named = read_config(folder, "config.json").get("_name_or_path")
         return bool(named == ENGLISH_MINILM) and (folder / SAFETENSORS).exists()
 
     def __init__(self, folder: Path) -> None:
