@@ -1,10 +1,10 @@
 """Plays a scenario on a real world in a temporary folder, with a person who knows every item's true class."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import ceil
+from statistics import mode
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -13,7 +13,6 @@ from openworld.errors import BadRowError, OpenWorldError
 from openworld.evaluation.metrics import Detection, Outcomes, Raised, score_alerts
 from openworld.evaluation.sample import Sample
 from openworld.evaluation.scenario import NEW_IN_STREAM, Scenario
-from openworld.records import Alert
 from openworld.world import World
 
 BATCHES = 2 * NEW_IN_STREAM  # a batch then holds about one item of each new class, which times an alert to the item
@@ -22,19 +21,21 @@ QUESTIONS_PER_CLASS = 10
 
 
 class Person:
-    """Labels only what a world shows, and never errs. An item's id is its place in the stream."""
+    """Labels only what a world shows, and never errs. An item's id is its place in `truth`."""
 
     def __init__(self, world: World, truth: np.ndarray) -> None:
         self._world, self._truth = world, truth
         self._labelled: set[str] = set()
         self.answers = 0
 
-    def name_group(self, alert: Alert) -> None:
-        """Looks at the alert's representative items, names the commonest class among them, and unticks the rest."""
-        shown = [item_id for item_id in alert.evidence.representative_ids if item_id not in self._labelled]
+    def name_group(self, item_ids: Sequence[str]) -> int | None:
+        """Looks at these items, names the commonest class among them, and unticks the rest. Returns the event."""
+        shown = [item_id for item_id in item_ids if item_id not in self._labelled]
         self.answers += len(shown)
-        for name, _ in Counter(map(self._class_of, shown)).most_common(1):
-            self._label([item_id for item_id in shown if self._class_of(item_id) == name], name)
+        if not shown:
+            return None
+        name = mode(map(self._class_of, shown))
+        return self._label([item_id for item_id in shown if self._class_of(item_id) == name], name)
 
     def answer(self, count: int) -> None:
         """That many questions, or as many as the world has."""
@@ -50,9 +51,9 @@ class Person:
     def _class_of(self, item_id: str) -> str:
         return str(self._truth[int(item_id)])
 
-    def _label(self, item_ids: list[str], name: str) -> None:
-        self._world.label(item_ids, name)
+    def _label(self, item_ids: list[str], name: str) -> int:
         self._labelled.update(item_ids)
+        return self._world.label(item_ids, name, "a simulated person")
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ def watch(world: World, sample: Sample, scenario: Scenario, person: Person | Non
             if alert.kind == "new_class":
                 raised.append(Raised(batch.stop, [int(item_id) for item_id in alert.item_ids]))
                 if person:
-                    person.name_group(alert)
+                    person.name_group(alert.evidence.representative_ids)
     return score_alerts(raised, sample.labels[scenario.stream], scenario.new)
 
 

@@ -6,10 +6,8 @@ from itertools import count
 from typing import IO, Any
 
 import numpy as np
-import orjson
 
 from openworld.errors import BadItem, OpenWorldError
-from openworld.export import to_json
 from openworld.readers.layout import MAX_CHANNELS, Layout
 from openworld.readers.sheets import xlsx_rows
 from openworld.readers.source import LINE_FORMATS, Row, Source
@@ -99,7 +97,7 @@ def _parquet_column(column: Any) -> Any:
     if types.is_nested(column.type) and not types.is_struct(column.type):
         if types.is_floating(getattr(column.type, "value_type", string())):
             return column.to_numpy(zero_copy_only=False)  # one array per row, without a Python float per number
-        return orjson.loads(to_json(column.to_pylist()))
+        return column.to_pylist()
     if types.is_decimal(column.type):
         return column.cast(float64()).to_pylist()
     if types.is_temporal(column.type):

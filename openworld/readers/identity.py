@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from openworld.export import to_json
 from openworld.readers.formats import Samples, read_rows
 from openworld.readers.layout import Layout
 from openworld.readers.source import LINE_FORMATS, Source
+from openworld.readers.text import any_json
 
 if TYPE_CHECKING:
     from openworld import World
@@ -89,4 +89,4 @@ def _as_bytes(value: Any) -> bytes:
         return value.read_bytes()
     if type(value) is dict and np.ndarray in map(type, value.values()):  # spares spelling each number out
         return b"\0".join(map(_as_bytes, value.values()))
-    return value if isinstance(value, bytes) else to_json(value)
+    return value if isinstance(value, bytes) else any_json(value)

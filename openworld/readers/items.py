@@ -11,16 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import orjson
 
 from openworld.errors import BadItem, OpenWorldError
-from openworld.export import to_json
 from openworld.readers.formats import Samples
 from openworld.readers.infer import is_envelope
 from openworld.readers.layout import Layout, column_key
 from openworld.readers.sheets import Cells
 from openworld.readers.spelling import plain_numbers, read_name, read_time
-from openworld.readers.text import json_value
+from openworld.readers.text import any_json, json_value
 
 if TYPE_CHECKING:
     from openworld import Receipt, World
@@ -137,10 +135,7 @@ def parse_item(value: Any, layout: Layout) -> Any:
 
 
 def bad_item(value: Any, reason: str, remedy: tuple[str, ...] = ()) -> BadItem:
-    try:
-        return BadItem((value if isinstance(value, str) else to_json(value).decode())[:_RAW_CHARACTERS], reason, remedy)
-    except orjson.JSONEncodeError:
-        return BadItem("", reason)
+    return BadItem((value if isinstance(value, str) else any_json(value).decode())[:_RAW_CHARACTERS], reason, remedy)
 
 
 def _image(value: Any) -> Any:
@@ -201,8 +196,4 @@ def _numbers(cells: list[Any], names: tuple[str, ...]) -> np.ndarray:
 def _metadata(rest: dict[str, Any]) -> dict[str, Any] | None:
     if isinstance(rest.get("metadata"), dict):
         rest = {**rest.pop("metadata"), **rest}
-    try:
-        plain: dict[str, Any] = orjson.loads(to_json(rest)) if rest else {}
-    except orjson.JSONEncodeError as error:
-        raise OpenWorldError(f"the other columns cannot be kept as metadata ({error})") from None
-    return plain or None
+    return rest or None

@@ -1,11 +1,8 @@
 """A source, read through a layout, as a stream of records and of batches."""
 
-import queue
-import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -20,6 +17,7 @@ from openworld.readers.messages import lone_record
 from openworld.readers.sheets import Cells
 from openworld.readers.source import LINE_FORMATS, Row, Source
 from openworld.readers.spelling import decimal_mark
+from openworld.readers.streams import ReadAhead
 from openworld.readers.windows import cut_windows
 
 _SAMPLE_ROWS = 100  # from which the kind, the columns and the decimal mark are inferred
@@ -28,7 +26,6 @@ _SAMPLE_CELLS = 5000  # of those rows, when they are wide
 _BATCH_ITEMS = {"text": 256, "image": 32}
 _DEFAULT_BATCH_ITEMS = 2000
 _BATCH_BYTES = 64 * 2**20
-_STREAM_WAIT = 0.1  # seconds that a stream's item waits for others to share its batch
 
 KeyOf = Callable[[Source], str]
 
@@ -151,41 +148,16 @@ def _channels(head: list[Row], layout: Layout) -> int:
 def read_batches(source: Source, layout: Layout, key_of: KeyOf | None = None) -> Iterator[Batch]:
     records = read_records(source, layout, key_of)
     limit = _BATCH_ITEMS.get(layout.kind or "", _DEFAULT_BATCH_ITEMS)
+    if source.is_stream:
+        yield from map(Batch.of, iter(partial(ReadAhead(records).take, limit), None))
+        return
     held: list[Record] = []
     weight = 0
-    for record in _with_pauses(records, limit) if source.is_stream else records:
-        if record is not None:
-            held.append(record)
-            weight += len(record.item) if isinstance(record.item, str | bytes) else getattr(record.item, "nbytes", 0)
-        if held and (record is None or len(held) == limit or weight > _BATCH_BYTES):
+    for record in records:
+        held.append(record)
+        weight += len(record.item) if isinstance(record.item, str | bytes) else getattr(record.item, "nbytes", 0)
+        if len(held) == limit or weight > _BATCH_BYTES:
             yield Batch.of(held)
             held, weight = [], 0
     if held:
         yield Batch.of(held)
-
-
-def _with_pauses(records: Iterator[Record], backlog: int) -> Iterator[Record | None]:
-    """The records, with None wherever those so far should wait no longer for the next."""
-    arrivals: queue.Queue[Record | Exception] = queue.Queue(backlog)
-
-    def read() -> None:
-        try:
-            for record in records:
-                arrivals.put(record)
-            arrivals.put(StopIteration())
-        except Exception as error:
-            arrivals.put(error)
-
-    threading.Thread(target=read, name="stream reader", daemon=True).start()
-    while True:
-        arrival = arrivals.get()
-        deadline = time.monotonic() + _STREAM_WAIT
-        with suppress(queue.Empty):
-            while isinstance(arrival, Record):
-                yield arrival
-                arrival = arrivals.get(timeout=max(0, deadline - time.monotonic()))
-        yield None
-        if isinstance(arrival, StopIteration):
-            return
-        if isinstance(arrival, Exception):
-            raise arrival

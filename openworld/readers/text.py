@@ -1,15 +1,13 @@
 """Text files to rows: CSV, JSON Lines, JSON and plain lines."""
 
 import io
-import json
 import re
-import reprlib
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, count
 from typing import IO, Any
 
-import orjson
+from pydantic_core import from_json, to_json
 
 from openworld.errors import BadItem, OpenWorldError
 from openworld.readers.layout import Layout, column_key
@@ -19,7 +17,8 @@ from openworld.readers.spelling import is_number
 
 _JSON_DOCUMENT = re.compile(r"\[\s*(\{|\[|\"|$)|\{$")  # a first line that is no record by itself
 _CHUNK = 2**16
-_MAX_DEPTH = 250  # orjson reads deeper than it writes
+_MAX_DEPTH = 200  # as for a line
+_NESTING = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 
 
 def text_rows(source: Source, file: IO[bytes], layout: Layout) -> Iterator[Row]:
@@ -100,22 +99,16 @@ def _checked_cells(row: Row) -> Row:
 
 
 def json_value(line: str) -> Any:
+    """NaN, which is how Python writes a gap, is accepted. Endless nesting is not."""
     try:
-        value = orjson.loads(line)
-        return value if line.count("[") + line.count("{") < _MAX_DEPTH else _storable(value)
-    except orjson.JSONDecodeError as error:
-        try:  # Python writes a gap as NaN, which strict JSON lacks
-            return orjson.loads(orjson.dumps(json.loads(line)))
-        except ValueError, TypeError, RecursionError:
-            return BadItem(line, f"not valid JSON: {error.msg}, at character {error.pos + 1}")
+        return from_json(line)
+    except ValueError as error:
+        return BadItem(line, f"not valid JSON: {error}")
 
 
-def _storable(value: Any) -> Any:
-    try:
-        orjson.dumps(value)
-    except orjson.JSONEncodeError as error:
-        return BadItem(reprlib.repr(value), f"this JSON is nested too deeply, or cannot be stored ({error})")
-    return value
+def any_json(value: Any) -> bytes:
+    """Whatever a reader can make, numbers of any size included."""
+    return to_json(value, bytes_mode="base64", inf_nan_mode="null", serialize_unknown=True)
 
 
 def text_or_json(line: str) -> Any:
@@ -133,11 +126,20 @@ def _json_rows(pieces: Iterator[str]) -> Iterator[Row]:
     chunks = ijson.from_iter(piece.encode() for piece in chain([first], pieces))
     prefix = "item" if first.lstrip().startswith("[") else ""
     try:
-        for number, value in enumerate(ijson.items(chunks, prefix, multiple_values=True, use_float=True), 1):
-            yield Row(number, _storable(value))
+        events = _shallow(ijson.basic_parse(chunks, multiple_values=True, use_float=True))
+        yield from map(Row, count(1), ijson.items(ijson.parse(events), prefix))
     except UnicodeError:
         raise OpenWorldError(NOT_UTF8, remedy=("encoding",)) from None
     except ijson.JSONError as error:
         if first:
             cause = " ".join(str(error).split("\n")[:2]).split()
             raise OpenWorldError(f"not valid JSON: {' '.join(cause)}") from None
+
+
+def _shallow(events: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """ijson's memory grows with the square of the depth."""
+    depth = 0
+    for event in events:
+        if (depth := depth + _NESTING.get(event[0], 0)) > _MAX_DEPTH:
+            raise OpenWorldError(f"this JSON is nested more than {_MAX_DEPTH} levels deep")
+        yield event

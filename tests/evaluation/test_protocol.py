@@ -1,5 +1,4 @@
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -66,13 +65,12 @@ def test_the_person_labels_only_what_is_shown_and_unticks_misfits(blobs):
     (scenario,) = plan_rounds(sample.labels, seed=0)
     with taught_world(sample, scenario, "cap") as world:
         assert watch(world, sample, scenario).delays["new"]
-        alert = next(alert for alert in world.alerts() if alert.kind == "new_class")
         truth = sample.labels[scenario.stream]
         shown = [
             str(place) for name, count in (("known", 2), ("new", 3)) for place in np.where(truth == name)[0][:count]
         ]
         person = Person(world, truth)
-        person.name_group(replace(alert, evidence=replace(alert.evidence, representative_ids=shown)))
+        person.name_group(shown)
         assert [item.label for item in world.items(ids=shown)] == [None, None, "new", "new", "new"]
         assert (world.classes()["new"], person.answers) == (3, 5)
 

@@ -128,11 +128,12 @@ def test_an_array_takes_its_labels_from_another_file(tmp_path):
 
 
 @pytest.mark.parametrize("depth", [600, 5000])
-@pytest.mark.parametrize(("name", "form"), [("a.jsonl", "{}\n{}\n"), ("a.json", "[{}, {}]")])
-def test_endless_nesting_is_one_bad_item(points, name, form, depth):
+def test_endless_nesting_is_one_bad_item(points, depth):
     deep = '{"x": 1, "y": 1, "z": ' + "[" * depth + "]" * depth + "}"
-    (receipt,) = ingest_file(points, upload(form.format('{"x": 1, "y": 1}', deep), name))
+    (receipt,) = ingest_file(points, upload('{"x": 1, "y": 1}\n' + deep, "a.jsonl"))
     assert list(receipt.errors) == [1]
+    with pytest.raises(OpenWorldError, match="nested more than 200"):
+        ingest(points, f"[{deep}]", "a.json")
 
 
 def test_a_folder_ingested_again_adds_only_what_is_new(points, tmp_path):

@@ -1,49 +1,26 @@
-"""Standard input, one item a line."""
+"""Standard input, read as `ingest -` reads it."""
 
-import queue
-import sys
-import threading
-from contextlib import suppress
 from functools import cache
 
 from openworld import World
-from openworld.readers import Layout, Record, parse_line
+from openworld.readers import Layout, Record, Source, read_records
+from openworld.readers.streams import ReadAhead, stdin
 from openworld_services.sources.base import POLL_SECONDS
-from openworld_services.sources.lines import read_line
-
-READ_AHEAD_LINES = 2_000  # one full batch; past that the pipe slows the writer
 
 
 class StandardInput:
     """A pipe cannot repeat itself, so records stay here until they are acknowledged."""
 
     def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._lines: queue.Queue[bytes] = queue.Queue(READ_AHEAD_LINES)
-        self._records: list[Record] = []
-        self._ended = False
-        threading.Thread(target=self._read, name="stdin reader", daemon=True).start()
-
-    def _read(self) -> None:
-        try:
-            # Not sys.stdin itself: Python aborts at exit if a thread is blocked on that.
-            with open(sys.stdin.fileno(), "rb", buffering=2**20, closefd=False) as file:
-                while line := read_line(file):
-                    self._lines.put(line)
-        finally:
-            self._lines.put(b"")
+        self._ahead = ReadAhead(read_records(Source.from_stream(stdin()), layout))
+        self._records: list[Record] | None = None
 
     def poll(self, limit: int) -> list[Record] | None:
-        with suppress(queue.Empty):
-            while len(self._records) < limit and not self._ended:
-                line = self._lines.get(block=not self._records, timeout=POLL_SECONDS)
-                self._ended = not line
-                if line.strip():
-                    self._records.append(parse_line(line, self._layout))
-        return None if self._ended and not self._records else self._records
+        self._records = self._records or self._ahead.take(limit, POLL_SECONDS)
+        return self._records
 
     def acknowledge(self) -> None:
-        self._records = []
+        self._records = None
 
     def close(self) -> None:
         """Stays open, since the next poll after a failure must find the same records."""
