@@ -122,12 +122,6 @@ def write_rows(
     return count
 
 
-def to_bytes(rows: Iterable[Row], format: Format) -> bytes:
-    rows, file = list(rows), io.BytesIO()
-    write_rows(rows, file, format, list({name: None for row in rows for name in row}))
-    return file.getvalue()
-
-
 def _cell(value: Any) -> Any:
     """An apostrophe before what a spreadsheet would run as a formula makes it text."""
     if value is None or isinstance(value, int | float):

@@ -10,7 +10,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from openworld.encoders.arrays import window_of
 from openworld.encoders.base import Encoded
 from openworld.encoders.features import Features, commonest
-from openworld.parts import Part
 
 MIN_SEGMENT, MAX_SEGMENT = 32, 1_024  # samples; between them a segment is half a window, so three are averaged
 MAX_SEGMENT_SAMPLES = 8_192  # over all channels, which bounds the width of a vector
@@ -61,13 +60,6 @@ class SpectrumEncoder(Features):
 
     def describe(self) -> Mapping[str, str]:
         return {"signal": f"log spectrum of {_in_words(self.shape)}" if self.fitted else "log spectrum"}
-
-    def to_part(self) -> Part:
-        return Part(meta={"encoder": self.tag, "shape": self.shape, "floors": self.floors})
-
-    @classmethod
-    def from_part(cls, part: Part) -> Self:
-        return cls(tuple(part.meta["shape"]), tuple(part.meta["floors"]))
 
 
 def _amplitudes(windows: Sequence[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:

@@ -17,7 +17,14 @@ _TEXT = {"labelColor": _SOFT, "labelFontSize": 12, "titleColor": _INK, "titleFon
 _STYLE: Any = {
     "view": {"stroke": None},
     "axis": {**_TEXT, "gridColor": _EDGE, "tickColor": _EDGE, "domain": False, "tickCount": 5},
-    "legend": {**_TEXT, "orient": "bottom", "title": None, "labelLimit": 0, "symbolType": "stroke"},
+    "legend": {
+        **_TEXT,
+        "orient": "bottom",
+        "title": None,
+        "labelLimit": 0,
+        "columnPadding": 32,
+        "symbolType": "stroke",
+    },
 }
 
 

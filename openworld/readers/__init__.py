@@ -8,7 +8,6 @@ from openworld.readers.files import (
     is_labelled,
     read_examples,
     recognize_batches,
-    recognize_file,
     teach_file,
 )
 from openworld.readers.items import Batch, Record, parse_item
@@ -40,6 +39,5 @@ __all__ = [
     "read_examples",
     "read_records",
     "recognize_batches",
-    "recognize_file",
     "teach_file",
 ]

@@ -126,12 +126,8 @@ def _teach(world: World, examples: Batch, by: str | None) -> Counter[str]:
     return Counter(names)
 
 
-def recognize_file(world: World, source: Source, layout: Layout | None = None) -> Iterator[Receipt]:
-    """Writes nothing. A row without an id goes by its number."""
-    return (receipt for _, receipt in recognize_batches(world, source, layout or Layout.of(world)))
-
-
 def recognize_batches(world: World, source: Source, layout: Layout) -> Iterator[tuple[Batch, Receipt]]:
+    """Writes nothing. A row without an id goes by its number."""
     done = 0
     for batch in read_batches(source, layout):
         receipt = batch.preview(world)

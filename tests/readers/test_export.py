@@ -6,10 +6,15 @@ import numpy as np
 import pytest
 
 from openworld import World
-from openworld.export import export_labels, export_verdicts, to_bytes
+from openworld.export import export_labels, export_verdicts, write_rows
 from openworld.readers import Layout, Source, create_world
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=A1", "\r=A1", "  =A1", "a;=A1", "a\n=A1", 'a;"=A1']
+
+
+def to_bytes(rows, format):
+    write_rows(rows, file := io.BytesIO(), format)
+    return file.getvalue()
 
 
 @pytest.mark.parametrize("formula", FORMULAS)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from openworld import OpenWorldError, World
-from openworld.readers import Layout, ReadOptions, Source, create_world, ingest_file, recognize_file, teach_file
+from openworld.readers import Layout, ReadOptions, Source, create_world, ingest_file, recognize_batches, teach_file
 
 
 def upload(text, name="stream.csv", **options):
@@ -71,7 +71,7 @@ def test_naming_the_encoding_adds_only_the_rows_that_it_mends(points):
 
 
 def test_columns_are_matched_by_name(points):
-    (receipt,) = recognize_file(points, upload("extra,Y,X\n5,0.2,9.2\n5,0.2,0.2\n5,9,0.2\n"))
+    ((_, receipt),) = recognize_batches(points, upload("extra,Y,X\n5,0.2,9.2\n5,0.2,0.2\n5,9,0.2\n"), Layout.of(points))
     assert (receipt.ids, receipt.labels) == (["1", "2", "3"], ["right", "left", None])
     assert points.status().items == 0
 
