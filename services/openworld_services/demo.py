@@ -3,7 +3,6 @@
 import tempfile
 import time
 import webbrowser
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -81,14 +80,16 @@ def _present(world: World | None, digits: Digits, url: str, open_browser: bool) 
 
 def _play(world: World, digits: Digits) -> None:
     """Answers each alert as a person would: unticks what differs from the majority, and names the rest."""
-    before, answered = _score(world, digits), None
+    from openworld.evaluation.replay import Person
+
+    before, answered, person = _score(world, digits), None, Person(world, digits.names)
     for streamed, rows in zip(count(BATCH, BATCH), _batches(digits.stream)):
         world.ingest(digits.images[rows], ids=rows.tolist())
         for alert in world.alerts(after=answered):
-            answered, truth = alert.id, {item_id: str(digits.names[int(item_id)]) for item_id in alert.item_ids}
-            name = Counter(truth.values()).most_common(1)[0][0]
-            event = world.label([item_id for item_id in truth if truth[item_id] == name], name, PERSON)
-            print(f"After {min(streamed, len(digits.stream))} items: {alert.message}\n  {world.event(event).summary}.")
+            answered = alert.id
+            if event := person.name_group(alert.item_ids):
+                seen = min(streamed, len(digits.stream))
+                print(f"After {seen} items: {alert.message}\n  {world.event(event).summary}.")
     print(f"\nOn {len(digits.test)} unseen images of all ten digits:\n{'':8}{'accuracy':>10}{'unknown rate':>14}")
     for moment, (accuracy, unknown) in {"before": before, "after": _score(world, digits)}.items():
         print(f"{moment:8}{accuracy:>10.1%}{unknown:>14.1%}")
