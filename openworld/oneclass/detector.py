@@ -2,12 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import fields
 from functools import cache
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -118,9 +118,9 @@ class Detector(OutlierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _check_settings(self) -> None:
         for setting in fields(self):
-            value = getattr(self, setting.name)
+            value, annotation = getattr(self, setting.name), cast(Hashable, setting.type)
             try:
-                _validator(setting.type).validate_python(_plain(value), strict=True)
+                _validator(annotation).validate_python(_plain(value), strict=True)
             except ValidationError as error:
                 raise DetectorError(f"{setting.name}={value!r} is not valid: {error.errors()[0]['msg']}") from None
 

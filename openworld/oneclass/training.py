@@ -71,11 +71,12 @@ class BatchNorm(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         learning = self.training and maps.numel() > maps.shape[1]
-        return nn.functional.batch_norm(maps, *self.moments, training=learning, momentum=1, eps=1e-4)
+        means, variances = self.moments
+        return nn.functional.batch_norm(maps, means, variances, training=learning, momentum=1, eps=1e-4)
 
 
 def weights_of(network: nn.Module) -> dict[str, np.ndarray]:
-    weights = {}
+    weights: dict[str, np.ndarray] = {}
     for name, kind in (("conv", nn.Conv2d), ("moments", BatchNorm), ("dense", nn.Linear)):
         found = [tensor for one in network.modules() if isinstance(one, kind) for tensor in one.state_dict().values()]
         weights |= {f"{name}{layer}": to_array(tensor) for layer, tensor in enumerate(found)}

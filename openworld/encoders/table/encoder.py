@@ -123,7 +123,8 @@ class TableEncoder(Features):
         blocks = [self.scaling.whiten(found.numbers), found.gaps[:, expected], unexpected, *found.texts.values()]
         if found.categories:
             blocks += [block[:, :-CODE_WIDTH] for block in found.categories.values()]
-            blocks.append(np.sum([block[:, -CODE_WIDTH:] for block in found.categories.values()], axis=0))
+            codes: list[np.ndarray] = [block[:, -CODE_WIDTH:] for block in found.categories.values()]
+            blocks.append(np.sum(codes, axis=0))
         return np.hstack(blocks, dtype=np.float32)
 
 
