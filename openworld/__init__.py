@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from openworld.errors import ConflictError, NotFoundError, OpenWorldError, StorageError
 
 if TYPE_CHECKING:
-    from openworld.engine.ingest.arrivals import Receipt
+    from openworld.engine.arrivals import Receipt
     from openworld.recognition import Recognizer
     from openworld.world import World
 

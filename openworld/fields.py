@@ -17,6 +17,7 @@ from openworld.errors import BadRowError, OpenWorldError
 
 MAX_ID_LENGTH = 600  # characters; at four bytes each this still fits a PostgreSQL index entry
 EXACT_FLOATS = 2**53  # a larger float may have lost digits of the id that it was
+MAX_NAME_OF_PERSON = 200
 MAX_METADATA_BYTES = 1_000_000
 MAX_METADATA_DEPTH = 32
 LAST_TIME = 32_503_680_000  # the year 3000; a larger number is milliseconds given as seconds
@@ -83,6 +84,12 @@ def storable(text: str, what: str) -> str:
     if not text.isprintable() and any(character == "\0" or "\ud800" <= character <= "\udfff" for character in text):
         raise OpenWorldError(f"{what} cannot hold a NUL or a lone surrogate: {text!r:.60}.")
     return text
+
+
+def person(name: Any) -> str | None:
+    if name is not None and (not isinstance(name, str) or len(storable(name, "A person's name")) > MAX_NAME_OF_PERSON):
+        raise OpenWorldError(f"A person's name must be text of at most {MAX_NAME_OF_PERSON} characters.")
+    return name
 
 
 def parse_time(value: Any) -> float | None:

@@ -12,79 +12,76 @@ from typing import Any
 
 import numpy as np
 
-from openworld.encoders import codec_for
-from openworld.engine.discover.outlook import Outlook
-from openworld.engine.discover.watcher import Watcher
-from openworld.engine.ingest import admission
-from openworld.engine.ingest.arrivals import Arrivals, Receipt
-from openworld.engine.learn import edits, teaching
-from openworld.engine.learn.learner import Learner
-from openworld.engine.snapshots.fitting import fit_encoding
-from openworld.engine.snapshots.keeper import Keeper
+from openworld.engine import admission, edits, events, fitting, refit, teaching
+from openworld.engine.arrivals import Arrivals, Receipt
+from openworld.engine.core import Engine
+from openworld.engine.discover.view import DiscoveryView
 from openworld.errors import OpenWorldError
 from openworld.fields import raise_first
 from openworld.recognition import Verdicts
-from openworld.store import head
-from openworld.store.database import Database
+from openworld.store import head, items
 
 
-class Loop:
-    def __init__(self, database: Database) -> None:
-        with database.read() as db:
-            self.settings = head.settings(db)
-        self.database = database
-        self.codec = codec_for(self.settings.kind)
-        self.keeper = Keeper(database, self.settings)
-        self.watcher = Watcher(database, self.keeper, self.codec)
-        self.learner = Learner(database, self.keeper, self.watcher)
+def encode(engine: Engine, batch: Any) -> np.ndarray:
+    arrivals, encoding = Arrivals.check(engine.codec, batch), engine.snapshots.current().encoding
+    raise_first(arrivals.errors)
+    if arrivals.ids and not encoding.encoder.fitted:
+        if encoding.encoder.learns:
+            raise OpenWorldError("This world's encoder learns from its data; teach or ingest some items first.")
+        encoding = fitting.fit_encoding(encoding, dict(arrivals.good_contents()), None)
+    arrivals = arrivals.encoded(encoding)
+    raise_first(arrivals.errors)
+    return np.empty((0, 0), np.float32) if arrivals.vectors is None else np.array(arrivals.vectors)
 
-    def encode(self, items: Any) -> np.ndarray:
-        arrivals, encoding = Arrivals.check(self.codec, items), self.keeper.current().encoding
-        raise_first(arrivals.errors)
-        if arrivals.ids and not encoding.encoder.fitted:
-            if encoding.encoder.learns:
-                raise OpenWorldError("This world's encoder learns from its data; teach or ingest some items first.")
-            encoding = fit_encoding(encoding, dict(arrivals.good_contents()), None)
-        arrivals = arrivals.encoded(encoding)
-        raise_first(arrivals.errors)
-        return np.empty((0, 0), np.float32) if arrivals.vectors is None else np.array(arrivals.vectors)
 
-    def recognize(self, items: Any) -> Verdicts:
-        """F, from φ and ν."""
-        snapshot = self.keeper.current()
-        arrivals = Arrivals.check(self.codec, items).encoded(snapshot.encoding)
-        raise_first(arrivals.errors)
-        return arrivals.verdicts(snapshot)
+def recognize(engine: Engine, batch: Any) -> Verdicts:
+    """F, from φ and ν."""
+    snapshot = engine.snapshots.current()
+    arrivals = Arrivals.check(engine.codec, batch).encoded(snapshot.encoding)
+    raise_first(arrivals.errors)
+    return snapshot.named(arrivals.verdicts(snapshot))
 
-    def preview(self, items: Any) -> Receipt:
-        """F, reporting bad items as `ingest` does."""
-        snapshot = self.keeper.current()
-        arrivals = Arrivals.check(self.codec, items).encoded(snapshot.encoding)
-        rows = arrivals.rows(snapshot, arrivals.verdicts(snapshot))
-        return Receipt.of([row._replace(id=str(place)) for place, row in enumerate(rows)], snapshot)
 
-    def ingest(self, items: Any, *fields: Iterable[Any] | None) -> Receipt:
-        """F on a stream: each item is stored with its verdict, and discovery takes it from there."""
-        arrivals = Arrivals.check(self.codec, items, *fields)
-        snapshot = self.keeper.for_arrivals(arrivals.good_contents())
-        arrivals = arrivals.encoded(snapshot.encoding)
-        rows = arrivals.rows(snapshot, arrivals.verdicts(snapshot))
-        with self.database.write() as db:
-            kept = admission.keep(db, rows)
-            now = head.read(db)
-        self.watcher.keep_up(now)
-        return Receipt.of(admission.answered(rows, kept), snapshot, kept.repeats)
+def preview(engine: Engine, batch: Any) -> Receipt:
+    """F, reporting bad items as `ingest` does."""
+    snapshot = engine.snapshots.current()
+    arrivals = Arrivals.check(engine.codec, batch).encoded(snapshot.encoding)
+    rows = arrivals.rows(snapshot, arrivals.verdicts(snapshot))
+    return snapshot.named(Receipt.of([row._replace(id=str(place)) for place, row in enumerate(rows)], snapshot))
 
-    def discover(self) -> Outlook:
-        """Groups the unknowns that have come since the last call, and raises the alerts that are due."""
-        return self.watcher.catch_up()
 
-    def label(self, item_ids: Iterable[Any], name: Any, by: str | None, expected: Mapping[Any, Any] | None) -> int:
-        """L, then I: a person names stored items, and the model learns them before this returns."""
-        return self.learner.apply(by, lambda desk: edits.label(desk, item_ids, name, expected))
+def ingest(engine: Engine, batch: Any, *fields: Iterable[Any] | None) -> Receipt:
+    """F on a stream: each item is stored with its verdict, and discovery takes it from there."""
+    arrivals = Arrivals.check(engine.codec, batch, *fields)
+    snapshot = refit.scaled_for(engine, arrivals.good_contents())
+    arrivals = arrivals.encoded(snapshot.encoding)
+    rows = arrivals.rows(snapshot, arrivals.verdicts(snapshot))
+    with engine.database.write() as db:
+        admitted = admission.admit(db, rows)
+        items.add(db, admitted.new)
+        now = head.read(db)
+    engine.discoverer.keep_up(now)
+    receipt = Receipt.of(admission.answered(rows, admitted), snapshot, admitted.repeats)
+    newer = admitted.repeats and now.model_version != snapshot.version  # a stored verdict may be of a newer class
+    return (engine.snapshots.current() if newer else snapshot).named(receipt)
 
-    def teach(
-        self, items: Any, labels: Iterable[Any], ids: Iterable[Any] | None, metadata: Any, by: str | None
-    ) -> list[str]:
-        """I, from items that come with their labels."""
-        return teaching.teach(self.learner, Arrivals.check(self.codec, items, ids, metadata=metadata), labels, by)
+
+def discover(engine: Engine) -> DiscoveryView:
+    """Groups the unknowns that have come since the last call, and raises the alerts that are due."""
+    return engine.discoverer.catch_up()
+
+
+def label(
+    engine: Engine, item_ids: Iterable[Any], name: Any, by: str | None, expected: Mapping[Any, Any] | None
+) -> int:
+    """L, then I: a person names stored items, and the model learns them before this returns."""
+    return events.apply(engine, by, edits.label, item_ids, name, expected)
+
+
+def teach(
+    engine: Engine, batch: Any, labels: Iterable[Any], ids: Iterable[Any] | None, metadata: Any, by: str | None
+) -> list[str]:
+    """I, from items that come with their labels."""
+    arrivals = Arrivals.check(engine.codec, batch, ids, metadata=metadata)
+    teaching.teach(engine, arrivals, labels, by)
+    return arrivals.ids

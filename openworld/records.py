@@ -86,6 +86,7 @@ class Event:
     item_count: int
     recognised: int  # earlier unknowns that this event made known
     undone: bool
+    redo: bool  # an undo that brought an event back
 
 
 @dataclass(frozen=True)
@@ -119,9 +120,10 @@ class Traffic:
 
     start: datetime
     end: datetime
-    known: Mapping[str, int]
+    known: Mapping[str, int]  # by the names that the classes have today
     unknown: int
     bad: int
+    forgotten: int  # recognised as a class that has gone since
 
 
 @dataclass(frozen=True)

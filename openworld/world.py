@@ -1,25 +1,23 @@
 """The public face of a world. It only delegates; `loop.py` shows how the parts fit."""
 
 import os
-import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from openworld.engine import creation, deletion
-from openworld.engine.ingest.arrivals import Receipt
-from openworld.engine.ingest.lookup import event_row, rows_by_id
-from openworld.engine.learn import edits, undo
-from openworld.engine.queries import explanation, history, inbox, stream
-from openworld.engine.queries.classes import Auditor
-from openworld.engine.queries.items import Catalogue
+from openworld import loop
+from openworld.engine import core, deletion, edits, events, refit, undo
+from openworld.engine.arrivals import Receipt
+from openworld.engine.lookup import event_row, rows_by_id
+from openworld.engine.queries import classes as class_queries
+from openworld.engine.queries import explanation, inbox, stream
+from openworld.engine.queries import items as item_queries
 from openworld.engine.queries.map import draw_map
 from openworld.fields import optional_number, required_time, whole_number
-from openworld.loop import Loop
 from openworld.recognition import Verdicts
 from openworld.records import (
     Alert,
@@ -39,7 +37,7 @@ from openworld.records import (
     Suspect,
     Traffic,
 )
-from openworld.store import findings, folder, head, log, moving
+from openworld.store import classes, findings, folder, head, log, marks, moving
 from openworld.store import items as stored_items
 
 Ids = Iterable[str | int]
@@ -53,9 +51,8 @@ class World:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
-        self._database = folder.open_database(self.path)
-        self._loop = Loop(self._database)
-        self._auditor = Auditor(self._loop)
+        self._engine = core.Engine(self.path)
+        self._database = self._engine.database
 
     @classmethod
     def create(
@@ -70,7 +67,7 @@ class World:
         database: str | None = None,
     ) -> Self:
         """`kind` is text, table, image, signal or vector. `database` is a PostgreSQL URL, in place of SQLite."""
-        creation.create(Path(path).expanduser(), kind, encoder, model, columns, false_alarm_rate, database)
+        core.create(Path(path).expanduser(), kind, encoder, model, columns, false_alarm_rate, database)
         return cls(path)
 
     @classmethod
@@ -110,10 +107,8 @@ class World:
     @property
     def id(self) -> str:
         """Stays with the world through restarts and moves, and differs between worlds."""
-        with self._database.write() as db:
-            if head.bookmark(db, "consumer") is None:
-                head.set_bookmark(db, "consumer", f"openworld-{secrets.token_hex(6)}")
-            return str(head.bookmark(db, "consumer"))
+        with self._database.read() as db:
+            return head.world_id(db)
 
     @property
     def database(self) -> str | None:
@@ -122,16 +117,20 @@ class World:
 
     @property
     def kind(self) -> Kind:
-        return self._loop.settings.kind
+        return self._engine.kind
 
     @property
     def false_alarm_rate(self) -> float:
         """The share of known items that are called unknown. Setting it needs no relearning."""
-        return self._loop.keeper.current().recognizer.false_alarm_rate
+        return self._engine.snapshots.current().recognizer.false_alarm_rate
 
     @false_alarm_rate.setter
     def false_alarm_rate(self, rate: float) -> None:
-        self._loop.keeper.set_false_alarm_rate(rate)
+        with self._database.lock("learner"):
+            snapshot = self._engine.snapshots.current()
+            recognizer = snapshot.recognizer.copy()
+            recognizer.false_alarm_rate = rate
+            self._engine.snapshots.swap(replace(snapshot, recognizer=recognizer))
 
     # Items in, verdicts out
 
@@ -145,18 +144,18 @@ class World:
         by: str | None = None,
     ) -> list[str]:
         """Learns labelled examples, as one event, and returns their ids. One bad row refuses them all."""
-        return self._loop.teach(items, labels, ids, metadata, by)
+        return loop.teach(self._engine, items, labels, ids, metadata, by)
 
     def embed(self, items: Any) -> np.ndarray:
-        return self._loop.encode(items)
+        return loop.encode(self._engine, items)
 
     def recognize(self, items: Any) -> Verdicts:
         """Writes nothing. A bad item raises."""
-        return self._loop.recognize(items)
+        return loop.recognize(self._engine, items)
 
     def preview(self, items: Any) -> Receipt:
         """Writes nothing, and reports bad items in `errors` as `ingest` does."""
-        return self._loop.preview(items)
+        return loop.preview(self._engine, items)
 
     def ingest(
         self,
@@ -166,15 +165,13 @@ class World:
         metadata: Iterable[Mapping[str, Any] | None] | None = None,
     ) -> Receipt:
         """Stores each item with its verdict, durably, before it returns. A bad item does not stop its batch."""
-        return self._loop.ingest(items, ids, times, metadata)
+        return loop.ingest(self._engine, items, ids, times, metadata)
 
     # What deserves attention
 
     def alerts(self, after: int | None = None, limit: int | None = None) -> list[Alert]:
         """Oldest first; `after` is an alert's id."""
-        self._loop.discover()
-        with self._database.read() as db:
-            return findings.list_alerts(db, optional_number(after, "`after`"), optional_number(limit, "The limit"))
+        return inbox.alerts(self._engine, optional_number(after, "`after`"), optional_number(limit, "The limit"))
 
     def alert_count(self) -> int:
         """Also the latest alert's id. Unlike `alerts`, it does not wait for discovery."""
@@ -183,19 +180,19 @@ class World:
 
     def groups(self) -> list[Group]:
         """The open groups of unknowns, the most worthwhile first."""
-        return inbox.groups(self._loop)
+        return inbox.groups(self._engine)
 
     def group(self, group_id: int) -> Group:
-        return inbox.groups(self._loop, whole_number(group_id, "A group's id"))[0]
+        return inbox.groups(self._engine, whole_number(group_id, "A group's id"))[0]
 
     def questions(self, count: int = 5) -> list[Question]:
         """The items most worth an answer. Each is offered until it is labelled or skipped."""
-        return inbox.questions(self._loop, whole_number(count, "The number of questions"))
+        return inbox.questions(self._engine, whole_number(count, "The number of questions"))
 
     def skip(self, item_id: str) -> None:
         """Never ask about this item again."""
         with self._database.write() as db:
-            log.skip(db, rows_by_id(db, [item_id])[0].position)
+            marks.add(db, [marks.Mark("skipped", rows_by_id(db, [item_id])[0].position)], 0)
 
     # What a person says; each returns its event's id
 
@@ -203,47 +200,47 @@ class World:
         self, item_ids: Ids, name: str, by: str | None = None, *, expected: Mapping[str, str | None] | None = None
     ) -> int:
         """`expected` has the label that you saw on each id, or None. If one has changed since, it is a conflict."""
-        return self._loop.label(item_ids, name, by, expected)
+        return loop.label(self._engine, item_ids, name, by, expected)
 
     def dismiss(self, group_id: int, by: str | None = None) -> int:
         """The group stays quiet, however much more of it arrives."""
-        return self._loop.learner.apply(by, lambda desk: edits.dismiss(desk, group_id))
+        return events.apply(self._engine, by, edits.dismiss, group_id)
 
     def rename(self, old: str, new: str, by: str | None = None) -> int:
-        return self._loop.learner.apply(by, lambda desk: edits.rename(desk, old, new))
+        return events.apply(self._engine, by, edits.rename, old, new)
 
     def merge(self, names: Iterable[str], into: str, by: str | None = None) -> int:
-        return self._loop.learner.apply(by, lambda desk: edits.merge(desk, names, into))
+        return events.apply(self._engine, by, edits.merge, names, into)
 
     def forget(self, name: str, by: str | None = None) -> int:
         """The class goes; its items stay, unlabelled."""
-        return self._loop.learner.apply(by, lambda desk: edits.forget(desk, name))
+        return events.apply(self._engine, by, edits.forget, name)
 
     def undo(self, event_id: int | None = None, by: str | None = None, *, only_own: bool = False) -> int:
         """That event, or the latest in force (of `by`, with `only_own`). Raises if a later one builds on it."""
-        return self._loop.learner.apply(by, lambda desk: undo.undo(desk, event_id, by, only_own))
+        return events.apply(self._engine, by, undo.undo, self._engine.snapshots, event_id, by, only_own)
 
     # Looking things up
 
     def classes(self) -> dict[str, int]:
         """Each class's number of examples."""
         with self._database.read() as db:
-            return log.class_sizes(db)
+            return classes.sizes_by_name(db)
 
     def class_health(self) -> list[ClassHealth]:
-        return self._auditor.health()
+        return class_queries.health(self._engine)
 
     def suspects(self, limit: int = 50) -> list[Suspect]:
         """Examples that disagree with their neighbours, the most suspect first."""
-        return self._auditor.suspects(whole_number(limit, "The limit"))
+        return class_queries.suspects(self._engine, whole_number(limit, "The limit"))
 
     def look_alikes(self) -> list[LookAlikes]:
         """Pairs of classes that look like one."""
-        return self._auditor.look_alikes()
+        return class_queries.look_alikes(self._engine)
 
     def item(self, item_id: str) -> Item:
-        with self._catalogue() as catalogue:
-            return catalogue.describe(rows_by_id(catalogue.db, [item_id]))[0]
+        with self._engine.snapshots.reading() as (db, snapshot):
+            return item_queries.describe(db, snapshot, rows_by_id(db, [item_id]))[0]
 
     def items(
         self,
@@ -260,75 +257,77 @@ class World:
 
         `label` is the person's label for examples, and otherwise the verdict on arrival.
         """
-        with self._catalogue() as catalogue:
+        with self._engine.snapshots.reading() as (db, snapshot):
             if ids is None:
-                return catalogue.page(status, label, search, before, after, limit)
-            return catalogue.named(ids, filters=(status, label, search, before, after))
+                return item_queries.page(db, snapshot, status, label, search, before, after, limit)
+            return item_queries.by_id(db, snapshot, ids, filters=(status, label, search, before, after))
 
     def verdicts(self, *, after: int = 0, limit: int = 1000) -> list[Item]:
         """Ingested items from the position `after` on, without `content` and `current`: cheap enough for a feed."""
         after, limit = whole_number(after, "`after`"), whole_number(limit, "The limit")
-        with self._catalogue() as catalogue:
-            return catalogue.describe(stored_items.page(catalogue.db, "streamed", None, None, after, limit), brief=True)
+        with self._engine.snapshots.reading() as (db, snapshot):
+            return item_queries.describe(
+                db, snapshot, stored_items.page(db, "streamed", None, None, after, limit), brief=True
+            )
 
     def event(self, event_id: int) -> Event:
         with self._database.read() as db:
-            return history.as_event(event_row(db, event_id))
+            return log.as_event(event_row(db, event_id))
 
     def history(self, *, before: int | None = None, limit: int = 100) -> list[Event]:
         """Newest first; `before` is an event's id."""
         before, limit = optional_number(before, "`before`"), whole_number(limit, "The limit")
         with self._database.read() as db:
-            return [history.as_event(row) for row in log.history(db, before, limit)]
+            return [log.as_event(row) for row in log.history(db, before, limit)]
 
     def explain(self, item: Any) -> Explanation:
         """For one item, as you would pass it in a batch: its top classes, nearest examples and unusual columns."""
-        return explanation.of_item(self._loop, item)
+        return explanation.of_item(self._engine, item)
 
     def explain_stored(self, item_id: str) -> Explanation:
-        return explanation.of_stored(self._loop, item_id)
+        return explanation.of_stored(self._engine, item_id)
 
     def describe_input(self) -> Mapping[str, str]:
         """How the input is treated; for a table, column by column."""
-        return self._loop.keeper.current().encoding.encoder.describe()
+        return self._engine.snapshots.current().encoding.encoder.describe()
 
     def status(self) -> Status:
-        outlook = self._loop.discover()
+        view = loop.discover(self._engine)
         with self._database.read() as db:
-            return stream.status(db, outlook)
+            return stream.status(db, view)
 
     def traffic(self, *, since: datetime | None = None, slices: int = 60) -> list[Traffic]:
-        self._loop.discover()
-        with self._database.read() as db:
-            return stream.traffic_since(db, None if since is None else required_time(since), slices)
+        loop.discover(self._engine)
+        with self._engine.snapshots.reading() as (db, snapshot):
+            return stream.traffic_since(db, snapshot, None if since is None else required_time(since), slices)
 
     def unknown_share_at(self, false_alarm_rate: float) -> float | None:
         """The share of recent items that this rate would call unknown; None before any has come."""
-        return stream.unknown_share_at(self._loop.discover().watch, false_alarm_rate)
+        return stream.unknown_share_at(loop.discover(self._engine).state, false_alarm_rate)
 
     def map(self, limit: int = 2000) -> list[MapPoint]:
-        outlook = self._loop.discover()
+        view = loop.discover(self._engine)
         with self._database.read() as db:
-            return draw_map(db, outlook, whole_number(limit, "The limit"))
+            return draw_map(db, view, whole_number(limit, "The limit"))
 
     # Upkeep
 
     def refit(self) -> None:
         """Fits the encoder again on all examples, and swaps the new model in at once."""
-        self._loop.keeper.refit()
+        refit.refit(self._engine)
 
     @property
     def refit_due(self) -> bool:
         """Whether the examples have doubled since the encoder was fitted."""
-        return self._loop.keeper.refit_due()
+        return refit.due(self._engine)
 
     def erase(self, item_ids: Ids) -> None:
         """Removes these items everywhere and refits whatever learned from them. It cannot be undone."""
-        deletion.erase(self._loop, item_ids)
+        deletion.erase(self._engine, item_ids)
 
     def prune(self, older_than: datetime) -> int:
         """Deletes items from before that time that were never labelled, and returns how many."""
-        return deletion.prune(self._loop, required_time(older_than))
+        return deletion.prune(self._engine, required_time(older_than))
 
     def backup(self, path: str | os.PathLike[str]) -> Path:
         """Copies one consistent moment into a new folder, which opens as a world. Returns the one file in it."""
@@ -347,9 +346,3 @@ class World:
     def set_bookmark(self, name: str, value: Any) -> None:
         with self._database.write() as db:
             head.set_bookmark(db, name, value)
-
-    @contextmanager
-    def _catalogue(self) -> Iterator[Catalogue]:
-        snapshot = self._loop.keeper.current()
-        with self._database.read() as db:
-            yield Catalogue(db, self._loop.codec, snapshot)

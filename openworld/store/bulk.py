@@ -27,6 +27,6 @@ def select_among(db: Connection, query: Select[Any], column: ColumnElement[Any],
     return [row for chunk in chunks(values) for row in db.execute(query.where(column.in_(chunk))).all()]
 
 
-def delete_among(db: Connection, table: Table, column: str, values: Sequence[Any]) -> None:
+def delete_among(db: Connection, table: Table, column: str, values: Sequence[Any], *conditions: Any) -> None:
     for chunk in chunks(values):
-        db.execute(table.delete().where(table.c[column].in_(chunk)))
+        db.execute(table.delete().where(table.c[column].in_(chunk), *conditions))

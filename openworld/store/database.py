@@ -15,7 +15,7 @@ from openworld.errors import OpenWorldError, StorageError
 from openworld.records import Claim
 
 # Take them in this order, so that no two holders wait for each other.
-Lock = Literal["learner", "watcher", "writer"]
+Lock = Literal["learner", "discovery", "writer"]
 
 SQLITE_PRAGMAS = (
     "page_size=16384",  # holds ten typical vectors; the default wastes a quarter of each page

@@ -1,4 +1,4 @@
-"""What discovery has found: its working state, and the alerts that it raised."""
+"""What discovery has found: its working state, and the alerts that it raised, with classes as ids."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,29 +10,29 @@ from sqlalchemy import Connection, func, select
 from openworld.parts import Part, digest_of
 from openworld.records import Alert, Evidence
 from openworld.store import head
-from openworld.store.schema import alerts, events, watch
+from openworld.store.schema import alerts, discovery, marks
 
 
-def load_watch(db: Connection) -> Part | None:
+def load_state(db: Connection) -> Part | None:
     """None at the start, and when it is damaged."""
-    row = db.execute(select(watch)).first()
+    row = db.execute(select(discovery)).first()
     return (
         Part.from_bytes(row.data) if row and isinstance(row.data, bytes) and digest_of(row.data) == row.digest else None
     )
 
 
-def save_watch(db: Connection, state: Part, cursor: int) -> int:
+def save_state(db: Connection, state: Part, cursor: int) -> int:
     """Returns the state's version."""
-    version, data = head.read(db).watch_version + 1, state.to_bytes()
-    db.execute(watch.delete())
-    db.execute(watch.insert(), {"version": version, "digest": digest_of(data), "data": data})
-    head.update(db, watch_version=version, watched_position=cursor)
+    version, data = head.read(db).discovery_version + 1, state.to_bytes()
+    db.execute(discovery.delete())
+    db.execute(discovery.insert(), {"version": version, "digest": digest_of(data), "data": data})
+    head.update(db, discovery_version=version, discovery_position=cursor)
     return version
 
 
 def last_group_named(db: Connection) -> int:
     """The highest group id that an alert or a dismissal refers to."""
-    dismissed = db.scalar(select(func.max(events.c.target)).where(events.c.kind == "dismiss"))
+    dismissed = db.scalar(select(func.max(marks.c.target)).where(marks.c.kind == "dismissed"))
     return max(db.scalar(select(func.max(alerts.c.group_id))) or 0, dismissed or 0)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from sqlalchemy import URL, Connection, Table, exc, inspect, make_url, select, text
+from sqlalchemy import URL, Connection, Table, exc, inspect, make_url, select
 
 from openworld.errors import OpenWorldError, StorageError, missing_extra
 from openworld.store import schema
@@ -32,7 +32,9 @@ def build(folder: Path, address: str | None, fill: Callable[[Connection], None])
     with _aside(folder, address) as scratch, closing(_connect(scratch)) as database, database.write() as db:
         if _revision(db):
             raise OpenWorldError("That database already holds a world; give each world its own database.")
-        _migrate(db)
+        schema.metadata.create_all(db, checkfirst=False)
+        schema.revision.create(db)
+        db.execute(schema.revision.insert().values(version_num=schema.REVISION))
         fill(db)
 
 
@@ -49,18 +51,13 @@ def address_of(folder: Path) -> str | None:
     return (folder / ADDRESS_FILE).read_text().strip() if (folder / ADDRESS_FILE).exists() else None
 
 
-def drop_tables(folder: Path) -> None:
-    """Takes back `create`, in a database that outlives the folder."""
-    with closing(_connect(folder)) as database, database.write() as db:
-        schema.metadata.drop_all(db)
-        db.execute(text("DROP TABLE alembic_version"))
-
-
 def destroy(folder: Path) -> None:
     """Removes the world, and leaves the folder and whatever else it holds."""
     try:
         if address_of(folder):
-            drop_tables(folder)
+            with closing(_connect(folder)) as database, database.write() as db:
+                schema.metadata.drop_all(db)
+                schema.revision.drop(db)
     finally:
         for pattern in (f"{SQLITE_FILE}*", ADDRESS_FILE, ".*.lock"):
             for file in folder.glob(pattern):
@@ -102,8 +99,10 @@ def open_database(folder: Path) -> Database:
         if int(revision) > int(schema.REVISION):
             raise OpenWorldError(f"{folder} was written by a newer openworld (format {revision}); upgrade to open it.")
         if revision != schema.REVISION:
+            from openworld.store.migrations import upgrade  # Alembic is slow to import, and rarely needed
+
             with database.write() as db:
-                _migrate(db)
+                upgrade(db)
     except BaseException:
         database.close()
         raise
@@ -146,12 +145,4 @@ def _connect(folder: Path) -> Database:
 
 
 def _revision(db: Connection) -> str | None:
-    if not inspect(db).has_table("alembic_version"):
-        return None
-    return str(db.scalar(text("SELECT version_num FROM alembic_version")))
-
-
-def _migrate(db: Connection) -> None:
-    from openworld.store.migrations import upgrade  # Alembic is slow to import, and rarely needed
-
-    upgrade(db)
+    return db.scalar(select(schema.revision)) if inspect(db).has_table(schema.revision.name) else None

@@ -1,5 +1,6 @@
 """The world's one row of settings, versions and counts, and the bookmarks that programs keep beside it."""
 
+import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -14,7 +15,7 @@ from openworld.store.schema import bookmarks, head
 
 
 @dataclass(frozen=True)
-class Settings:
+class WorldSettings:
     """What is fixed when a world is created."""
 
     kind: Kind
@@ -27,8 +28,8 @@ class Settings:
 class Head:
     false_alarm_rate: float
     model_version: int = 0
-    watch_version: int = 0
-    watched_position: int = 0
+    discovery_version: int = 0
+    discovery_position: int = 0
     last_position: int = 0
     last_event: int = 0
     ingested: int = 0
@@ -39,12 +40,17 @@ class Head:
 _READ = select(*(head.c[field.name] for field in fields(Head)))
 
 
-def create(db: Connection, settings: Settings, false_alarm_rate: float) -> None:
-    db.execute(head.insert().values(settings=orjson.dumps(settings), **vars(Head(false_alarm_rate))))
+def create(db: Connection, settings: WorldSettings, false_alarm_rate: float) -> None:
+    row = vars(Head(false_alarm_rate)) | {"id": f"openworld-{secrets.token_hex(6)}", "settings": orjson.dumps(settings)}
+    db.execute(head.insert(), row)
 
 
-def settings(db: Connection) -> Settings:
-    return Settings(**orjson.loads(db.execute(select(head.c.settings)).scalar_one()))
+def world_id(db: Connection) -> str:
+    return str(db.scalar(select(head.c.id)))
+
+
+def settings(db: Connection) -> WorldSettings:
+    return WorldSettings(**orjson.loads(db.execute(select(head.c.settings)).scalar_one()))
 
 
 def read(db: Connection) -> Head:

@@ -1,6 +1,6 @@
 """Items, with the verdict that each got on arrival."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, exists, select
@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, exists, select
 from openworld.records import ItemStatus
 from openworld.store import head
 from openworld.store.bulk import delete_among, insert_rows, select_among
-from openworld.store.schema import IS_BAD, IS_UNKNOWN, changes, items, labels, skips
+from openworld.store.schema import IS_BAD, IS_GIVEN, IS_UNKNOWN, changes, items, labels, marks
 
 
 class ItemRow(NamedTuple):
@@ -24,6 +24,8 @@ class ItemRow(NamedTuple):
     closest: str | None
     novelty: float | None
     p_value: float | None
+    confidence: float | None
+    margin: float | None
     model_version: int | None
     encoder_version: int | None
     metadata: bytes | None
@@ -49,8 +51,10 @@ def add(db: Connection, rows: Sequence[ItemRow]) -> None:
 
 
 def delete(db: Connection, rows: Sequence[ItemRow]) -> None:
-    for table in (items, labels, changes, skips):
-        delete_among(db, table, "position", [row.position for row in rows])
+    positions = [row.position for row in rows]
+    for table in (items, labels, changes):
+        delete_among(db, table, "position", positions)
+    delete_among(db, marks, "target", positions, marks.c.kind == "skipped")
     _recount(db, rows, -1)
 
 
@@ -110,18 +114,23 @@ def set_vectors(
 
 
 def page(
-    db: Connection, status: ItemStatus | None, label: str | None, before: int | None, after: int | None, limit: int
+    db: Connection,
+    status: ItemStatus | None,
+    class_ids: Collection[str] | None,
+    before: int | None,
+    after: int | None,
+    limit: int,
 ) -> list[ItemRow]:
-    """Newest first, or oldest first when `after` is given. `label` narrows examples to one class."""
+    """Newest first, or oldest first when `after` is given. `class_ids` are the examples' labels, or the verdicts."""
     query: Any = select(items)
     position = items.c.position
     if status == "example":
         position = labels.c.position
-        query = query.join(labels, position == items.c.position).where(labels.c.source != "inferred")
-        if label is not None:
-            query = query.where(labels.c.label == label)
+        query = query.join(labels, position == items.c.position).where(IS_GIVEN)
     elif status:
         query = query.where({"streamed": items.c.streamed, "unknown": IS_UNKNOWN, "bad": IS_BAD}[status])
+    if class_ids is not None:
+        query = query.where((labels.c.class_id if status == "example" else items.c.label).in_(class_ids))
     if before is not None:
         query = query.where(position < before)
     query = query.order_by(position.desc()) if after is None else query.where(position > after).order_by(position)

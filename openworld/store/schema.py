@@ -1,4 +1,4 @@
-"""The tables. `items`, `events` and `changes` are the truth; the rest can be derived from them.
+"""The tables. `items`, `classes`, `events`, `changes` and `marks` are the truth; the rest can be derived from them.
 
 Times are seconds since the epoch. JSON is stored as bytes, since PostgreSQL's JSON types reject NUL.
 A change here needs a migration and a new `REVISION`.
@@ -6,9 +6,9 @@ A change here needs a migration and a new `REVISION`.
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, String, Table, Text
 
-REVISION = "1"
+REVISION = "2"
 
 metadata = MetaData()
 
@@ -30,13 +30,14 @@ head = Table(
     _required("settings", LargeBinary),
     _required("false_alarm_rate", Double),
     _required("model_version", Count),
-    _required("watch_version", Count),
-    _required("watched_position", Count),  # discovery's cursor
+    _required("discovery_version", Count),
+    _required("discovery_position", Count),  # discovery's cursor
     _required("last_position", Count),  # never falls, so a position is never used twice
     _required("last_event", Count),
     _required("ingested", Count),
     _required("unknown", Count),
     _required("bad", Count),
+    Column("id", Text),
 )
 
 items = Table(
@@ -48,10 +49,12 @@ items = Table(
     _required("streamed", Boolean),
     _required("readable", Boolean),  # if not, `content` is UTF-8 text of what came
     Column("error", Text),
-    Column("label", Text),
+    Column("label", Text),  # a class's id, as is `closest`
     Column("closest", Text),
     Column("novelty", Double),
     Column("p_value", Double),
+    Column("confidence", Double),
+    Column("margin", Double),
     Column("model_version", Count),
     Column("encoder_version", Count),
     # The large columns come last: SQLite reads a row from its start.
@@ -65,6 +68,14 @@ Index("items_by_id", items.c.id, unique=True)
 Index("unknown_items", items.c.position, sqlite_where=IS_UNKNOWN, postgresql_where=IS_UNKNOWN)
 Index("bad_items", items.c.position, sqlite_where=IS_BAD, postgresql_where=IS_BAD)
 
+classes = Table(
+    "classes",  # rows are never deleted; a class exists for as long as it has an example
+    metadata,
+    _key("id", Text),
+    _required("name", Text),
+    Column("successor", Text),
+)
+
 events = Table(
     "events",
     metadata,
@@ -75,10 +86,14 @@ events = Table(
     _required("summary", Text),
     _required("item_count", Count),
     _required("recognised", Count),
-    Column("target", Count),  # the group that it dismissed, or the event that it undid
     _required("undone", Boolean),
     _required("model_before", Count),
     _required("model_after", Count),
+    Column("origin", Count),  # the event that it undoes or redoes; its own id unless it is an undo
+    Column("redo", Boolean),
+    Column("edits", LargeBinary),  # what it did to the classes' rows
+    Column("last_position", Count),  # the newest item that it could see
+    Index("events_by_origin", "origin"),
 )
 
 changes = Table(
@@ -86,10 +101,10 @@ changes = Table(
     metadata,
     _key("event_id"),
     _key("position"),
-    Column("old_label", Text),
+    Column("old_class", Text),
     Column("old_source", Text),
     Column("old_event", Count),
-    Column("new_label", Text),
+    Column("new_class", Text),
     Column("new_source", Text),
     Column("new_event", Count),
     Index("changes_by_item", "position"),
@@ -99,13 +114,18 @@ labels = Table(
     "labels",  # where the changes have led
     metadata,
     _key("position"),
-    _required("label", Text),
+    _required("class_id", Text),
     _required("source", Text),
     _required("event_id", Count),
-    Index("labels_by_class", "label", "source"),
+    Index("labels_by_class", "class_id", "source"),
 )
+IS_GIVEN = labels.c.source != "inferred"
 
-skips = Table("skips", metadata, _key("position"))
+marks = Table("marks", metadata, _key("kind", Text), _key("target"), _key("class_id", Text), _key("event_id"))
+
+leases = Table("leases", metadata, _key("position"), _required("reviewer", Text), _required("until", Double))
+
+erased = Table("erased", metadata, _key("digest", Text))
 
 snapshots = Table(
     "snapshots",
@@ -116,7 +136,7 @@ snapshots = Table(
 
 parts = Table("parts", metadata, _key("digest", Text), _required("data", LargeBinary))
 
-watch = Table("watch", metadata, _key("version"), _required("digest", Text), _required("data", LargeBinary))
+discovery = Table("discovery", metadata, _key("version"), _required("digest", Text), _required("data", LargeBinary))
 
 alerts = Table(
     "alerts",
@@ -136,9 +156,12 @@ traffic = Table(
     _key("span"),
     _key("start"),
     _key("outcome", Text),  # known, unknown or bad
-    _key("label", Text),  # empty unless known
+    _key("class_id", Text),  # empty unless known
     _required("count", Count),
     sqlite_with_rowid=False,
 )
 
 bookmarks = Table("bookmarks", metadata, _key("name", Text), _required("value", LargeBinary))
+
+# Alembic's own table. It stands apart, since a copy of a world does not take its row.
+revision = Table("alembic_version", MetaData(), _key("version_num", String(32)))

@@ -16,7 +16,7 @@ SPANS = (5, 60, 900, 21_600)  # seconds; a chart reads the coarsest that still f
 class Tally(NamedTuple):
     slice: int
     outcome: str
-    label: str
+    class_id: str
     items: int
 
 
@@ -44,14 +44,14 @@ def extent(db: Connection) -> tuple[int, int] | None:
 def tallies(db: Connection, span: int, start: int, step: int) -> list[Tally]:
     """In slices of `step` seconds from `start`; both are multiples of `span`."""
     number = ((traffic.c.start - start) // step).label("slice")
-    query = select(number, traffic.c.outcome, traffic.c.label, func.sum(traffic.c["count"]))
-    query = query.where(traffic.c.span == span, traffic.c.start >= start).group_by("slice", "outcome", "label")
-    return [Tally(int(number), outcome, label, int(count)) for number, outcome, label, count in db.execute(query)]
+    query = select(number, traffic.c.outcome, traffic.c.class_id, func.sum(traffic.c["count"]))
+    query = query.where(traffic.c.span == span, traffic.c.start >= start).group_by("slice", "outcome", "class_id")
+    return [Tally(int(number), outcome, key, int(count)) for number, outcome, key, count in db.execute(query)]
 
 
 def per_class(db: Connection) -> dict[str, int]:
-    query = select(traffic.c.label, func.sum(traffic.c["count"])).group_by(traffic.c.label)
-    return {label: int(count) for label, count in db.execute(query.where(traffic.c.span == SPANS[-1]))}
+    query = select(traffic.c.class_id, func.sum(traffic.c["count"])).group_by(traffic.c.class_id)
+    return {class_id: int(count) for class_id, count in db.execute(query.where(traffic.c.span == SPANS[-1]))}
 
 
 def drop_before(db: Connection, time: float) -> None:

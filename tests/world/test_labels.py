@@ -71,16 +71,13 @@ def test_the_order_of_teaching_does_not_matter(tmp_path, blobs):
 def test_an_older_event_can_be_undone_unless_a_later_one_builds_on_it(world, blobs):
     truth = blobs.feed(world, 0, c5=20, c6=20)
     five, six = world.label(ids_of(truth, 5), "five"), world.label(ids_of(truth, 6), "six")
-    renamed = world.rename("six", "6")
+    merged = world.merge(["six"], "6")
     world.undo(five)
     assert world.recognize(blobs.centres[5:7]).labels == [None, "6"]
-    with pytest.raises(ConflictError, match=f"Event {renamed} "):
+    with pytest.raises(ConflictError, match=f"Event {merged} "):
         world.undo(six)
     with pytest.raises(ConflictError, match="already"):
         world.undo(five)
-    world.label(ids_of(truth, 5)[:1], "6")
-    with pytest.raises(ConflictError):
-        world.undo(renamed)
 
 
 def test_undoing_an_undo_brings_the_event_back(world, blobs, scores):

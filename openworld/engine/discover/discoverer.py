@@ -9,14 +9,14 @@ from sqlalchemy import Connection
 from openworld.discovery.columns import Pool
 from openworld.discovery.levels import ODD
 from openworld.discovery.step import RECENT, advance
-from openworld.encoders.base import Codec
 from openworld.engine.discover import loading
 from openworld.engine.discover.reporter import Reporter
 from openworld.engine.discover.view import DiscoveryView
-from openworld.engine.snapshots.keeper import Keeper
-from openworld.engine.snapshots.snapshot import Snapshot
+from openworld.engine.snapshot import Snapshot
+from openworld.engine.snapshot_cache import SnapshotCache
 from openworld.errors import StorageError
-from openworld.store import findings, head, items, log, traffic
+from openworld.records import Kind
+from openworld.store import findings, head, items, log, marks, traffic
 from openworld.store.database import Database
 from openworld.store.head import Head
 from openworld.store.items import Outcome
@@ -28,9 +28,9 @@ MAX_ODD_PER_STEP = 2500  # a step's time grows with the square of these
 
 
 class Discoverer:
-    def __init__(self, database: Database, keeper: Keeper, codec: Codec) -> None:
-        self.database, self.keeper = database, keeper
-        self.reporter = Reporter(codec, keeper.settings.kind)
+    def __init__(self, database: Database, snapshots: SnapshotCache, kind: Kind) -> None:
+        self.database, self.snapshots = database, snapshots
+        self.reporter = Reporter(kind)
         self._view: DiscoveryView | None = None
         self._foreseen: tuple[Pool, object, Pool] | None = None  # a pool, a recognizer, the pool as that scores it
 
@@ -39,18 +39,18 @@ class Discoverer:
         with self.database.connect() as db:
             now = head.read(db)
         view = self._view
-        if view and view.matches(now) and now.watched_position == now.last_position:
+        if view and view.matches(now) and now.discovery_position == now.last_position:
             return view
-        with self.database.lock("watcher"):
+        with self.database.lock("discovery"):
             return self._run_to(now.last_position)
 
     def keep_up(self, now: Head) -> None:
         """Works off a backlog, unless someone else is at it."""
-        lag = now.last_position - now.watched_position
+        lag = now.last_position - now.discovery_position
         if lag < MAX_LAG and lag * now.unknown < MAX_UNKNOWN_LAG * now.ingested:
             return
         try:
-            with self.database.lock("watcher", wait=False) as taken:
+            with self.database.lock("discovery", wait=False) as taken:
                 if taken:
                     self._run_to(now.last_position)
         except StorageError:
@@ -65,29 +65,26 @@ class Discoverer:
         else:
             with self.database.read() as db:
                 scored = loading.load_pool(db, items.at(db, pool.positions.tolist()), after)
-        said = [change.position for change in changes if change.new and change.new.source != "inferred"]
+        said = [change.position for change in changes if log.given(change.new)]
         unknown = pool.positions[view.state.unknown]
         return len(np.setdiff1d(np.intersect1d(unknown, scored.positions[scored.p_values > rate]), said))
 
     def _run_to(self, goal: int) -> DiscoveryView:
         while True:
-            snapshot = self.keeper.current()
-            with self.database.read() as db:
+            with self.snapshots.reading() as (db, snapshot):
                 now = head.read(db)
-                if now.model_version != snapshot.version:
-                    continue
                 view = self._view = self._in_step(db, now, snapshot)
-                if now.watched_position >= goal:
+                if now.discovery_position >= goal:
                     return view
                 outcomes, cursor = _next_step(db, now, goal)
                 odd = items.at(db, [outcome.position for outcome in outcomes if _is_odd(outcome, now)])
                 state, found = advance(view.state, loading.as_recent(outcomes), loading.load_pool(db, odd, snapshot))
-                alerts = [self.reporter.alert(db, state, finding) for finding in found]
+                alerts = [self.reporter.alert(db, state, finding, snapshot.names) for finding in found]
             with self.database.write() as db:
                 traffic.add(db, outcomes)
                 findings.add_alerts(db, alerts)
-                version = findings.save_watch(db, loading.to_part(state), cursor)
-            self._view = view = replace(view, state=state, watch_version=version)
+                version = findings.save_state(db, loading.to_part(state), cursor)
+            self._view = view = replace(view, state=state, discovery_version=version, position=cursor)
             if cursor >= goal:
                 return view
 
@@ -105,8 +102,12 @@ class Discoverer:
             )
         else:
             examples = loading.load_examples(db, snapshot, loading.NO_EXAMPLES, None)
-        if held and held.watch_version == now.watch_version:
-            pool = held.state.pool if held.snapshot is snapshot else self._rescored(held.state.pool, snapshot)
+        if held and held.discovery_version == now.discovery_version:
+            pool = (
+                held.state.pool
+                if held.snapshot.recognizer is snapshot.recognizer
+                else self._rescored(held.state.pool, snapshot)
+            )
             pool = replace(pool, labelled=loading.labelled(db, pool.positions))
             reference = loading.reference(snapshot, examples)
             state = replace(
@@ -116,8 +117,8 @@ class Discoverer:
             if held and len(items.ids_at(db, examples.positions.tolist())) < len(examples):  # some were erased
                 examples = loading.load_examples(db, snapshot, loading.NO_EXAMPLES, None)
             state = loading.load_state(db, now, snapshot, examples)
-        state = replace(state, dismissed=log.dismissed_groups(db))
-        return DiscoveryView(state, snapshot, now.watch_version, now.last_event)
+        state = replace(state, dismissed=marks.targets(db, "dismissed"))
+        return DiscoveryView(state, snapshot, now.discovery_version, now.last_event, now.discovery_position)
 
     def _rescored(self, pool: Pool, snapshot: Snapshot) -> Pool:
         foreseen = self._foreseen
@@ -128,8 +129,8 @@ class Discoverer:
 
 def _next_step(db: Connection, now: Head, goal: int) -> tuple[list[Outcome], int]:
     """The next items to look at, and the cursor after them. A backlog is seen in large steps, which tell more."""
-    cursor = min(goal, items.first_streamed(db, now.watched_position, goal) + RECENT)
-    outcomes = items.outcomes(db, now.watched_position, cursor)
+    cursor = min(goal, items.first_streamed(db, now.discovery_position, goal) + RECENT)
+    outcomes = items.outcomes(db, now.discovery_position, cursor)
     odd = [place for place, outcome in enumerate(outcomes) if _is_odd(outcome, now)]
     if len(odd) <= MAX_ODD_PER_STEP:
         return outcomes, cursor

@@ -12,7 +12,7 @@ from openworld.discovery.levels import ODD
 from openworld.discovery.reference import Reference
 from openworld.discovery.state import DiscoveryState, GroupRecord
 from openworld.discovery.step import RECENT
-from openworld.engine.snapshots.snapshot import Snapshot
+from openworld.engine.snapshot import Snapshot
 from openworld.parts import Part
 from openworld.store import findings, items, log
 from openworld.store.head import Head
@@ -36,11 +36,11 @@ def to_part(state: DiscoveryState) -> Part:
 
 
 def load_state(db: Connection, now: Head, snapshot: Snapshot, examples: Examples) -> DiscoveryState:
-    recent = as_recent(items.outcomes(db, now.watched_position - RECENT, now.watched_position))
+    recent = as_recent(items.outcomes(db, now.discovery_position - RECENT, now.discovery_position))
     blank = DiscoveryState(
         load_pool(db, [], snapshot), recent, examples, reference(snapshot, examples), now.false_alarm_rate
     )
-    stored = findings.load_watch(db)
+    stored = findings.load_state(db)
     if stored is None:  # a new world, or a damaged state: groups form again from the items to come
         lost = (len(recent),) * len(blank.horizons)
         return replace(blank, seen=len(recent), horizons=lost, last_group=findings.last_group_named(db))
@@ -113,12 +113,12 @@ def load_examples(db: Connection, snapshot: Snapshot, held: Examples, changed: C
     by_class: dict[str, list[int]] = defaultdict(list)
     labels = log.labels_of(db, changed)
     for position, label in labels.items():
-        if label.source != "inferred":
-            by_class[label.name].append(position)
+        if log.given(label):
+            by_class[label.class_id].append(position)
     limit = examples_per_class(snapshot)
     sample = [position for positions in by_class.values() for position in sorted(positions, key=_scatter)[:limit]]
     rows, vectors = snapshot.encoding.encodable(items.at(db, sample))
-    names = np.array([labels[row.position].name for row in rows], object)
+    names = np.array([labels[row.position].class_id for row in rows], object)
     fresh = Examples(np.array([row.position for row in rows], np.int64), vectors, names)
     if changed is None:
         return fresh

@@ -1,7 +1,8 @@
-"""Puts groups and findings into terms that a person can act on."""
+"""Puts groups and findings into terms that a person can act on. `Evidence.closest` is still a class's id here."""
 
 import time
 from collections import Counter
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 import numpy as np
@@ -10,10 +11,10 @@ from sqlalchemy import Connection
 from openworld.discovery import evidence, words
 from openworld.discovery.columns import Pool
 from openworld.discovery.state import DiscoveryState, Finding
-from openworld.encoders.base import Codec
+from openworld.encoders import codec_for
 from openworld.records import Alert, Evidence, Group, Kind
 from openworld.store import items
-from openworld.wording import counted
+from openworld.wording import counted, quoted
 
 TREND_SLICES = 12
 TEXTS_READ = 40  # of a group, for its words
@@ -22,8 +23,8 @@ OPENING = 2000  # characters of a text that are searched for words
 
 
 class Reporter:
-    def __init__(self, codec: Codec, kind: Kind) -> None:
-        self._codec, self._kind = codec, kind
+    def __init__(self, kind: Kind) -> None:
+        self._codec, self._kind = codec_for(kind), kind
         self._background: tuple[tuple[int, int], dict[str, float]] | None = None
 
     def group(self, db: Connection, state: DiscoveryState, group_id: int, rows: np.ndarray) -> Group:
@@ -34,11 +35,11 @@ class Reporter:
         name = words.name_from(facts.words, texts)
         return Group(group_id, members.ids.tolist(), state.records[group_id].announced, facts, name, trend)
 
-    def alert(self, db: Connection, state: DiscoveryState, finding: Finding) -> Alert:
+    def alert(self, db: Connection, state: DiscoveryState, finding: Finding, names: Mapping[str, str]) -> Alert:
         members = finding.items.take(evidence.most_typical_first(finding.items.vectors))
         facts = self._evidence(db, state, members, finding.group, self._texts(db, members.positions, TEXTS_READ))
         is_drift = finding.moved is not None or finding.unknown_share is not None
-        message, ids = _message(finding, facts, state.false_alarm_rate), members.ids.tolist()
+        message, ids = _message(finding, facts, state.false_alarm_rate, names), members.ids.tolist()
         return Alert(0, "drift" if is_drift else "new_class", _moment(time.time()), message, ids, finding.group, facts)
 
     def _evidence(
@@ -75,15 +76,16 @@ class Reporter:
         return [self._codec.unpack(content)[:OPENING] for content in items.contents_at(db, sample)]
 
 
-def _message(finding: Finding, facts: Evidence, rate: float) -> str:
+def _message(finding: Finding, facts: Evidence, rate: float, names: Mapping[str, str]) -> str:
     if finding.unknown_share is not None:
         return (
             f"{finding.unknown_share:.0%} of recent items are unknown, against the {rate * 100:.3g}% expected, and "
             "they form no new class. The data may have changed: check its source, or label some recent items."
         )
     if finding.moved is not None:
-        return f"The known class {finding.moved!r} has drifted from its examples. Label some of its recent items."
-    near = f", closest to {facts.closest!r}" if facts.closest else ""
+        name = quoted(names[finding.moved])
+        return f"The known class {name} has drifted from its examples. Label some of its recent items."
+    near = f", closest to {quoted(names[facts.closest])}" if facts.closest else ""
     return f"A new class may have appeared: {counted(facts.size, 'similar unknown item')}{near}. Name it or dismiss it."
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from openworld.discovery.state import DiscoveryState, open_groups
-from openworld.engine.snapshots.snapshot import Snapshot
+from openworld.engine.snapshot import Snapshot
 from openworld.errors import NotFoundError
 from openworld.store.head import Head
 
@@ -15,16 +15,17 @@ from openworld.store.head import Head
 class DiscoveryView:
     state: DiscoveryState
     snapshot: Snapshot
-    watch_version: int
+    discovery_version: int
     last_event: int
+    position: int  # of the newest item that it has seen
 
     @property
-    def watch(self) -> DiscoveryState:
-        return self.state
+    def next_event(self) -> int:
+        return self.last_event + 1
 
     def matches(self, now: Head) -> bool:
-        versions = self.watch_version, self.snapshot.version, self.last_event
-        return versions == (now.watch_version, now.model_version, now.last_event)
+        versions = self.discovery_version, self.snapshot.version, self.last_event
+        return versions == (now.discovery_version, now.model_version, now.last_event)
 
     @cached_property
     def groups(self) -> dict[int, np.ndarray]:

@@ -4,7 +4,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from openworld.discovery.neighbours import Space
-from openworld.engine.discover.outlook import Outlook
+from openworld.engine.discover.view import DiscoveryView
 from openworld.records import MapPoint
 from openworld.store import items
 
@@ -15,13 +15,13 @@ FIRST_STEP = 1.0
 MAX_MOVE = 2.0
 
 
-def draw_map(db: Connection, outlook: Outlook, limit: int) -> list[MapPoint]:
+def draw_map(db: Connection, view: DiscoveryView, limit: int) -> list[MapPoint]:
     """Unknowns get up to half of the points, and more when examples are few."""
-    pool, examples = outlook.watch.pool, outlook.watch.examples
+    pool, examples = view.state.pool, view.state.examples
     groups = np.zeros(len(pool), np.int64)
-    for group_id, rows in outlook.groups.items():
+    for group_id, rows in view.groups.items():
         groups[rows] = group_id
-    unknown = np.flatnonzero(outlook.watch.unknown | (groups > 0))
+    unknown = np.flatnonzero(view.state.unknown | (groups > 0))
     unknown = unknown[_evenly(len(unknown), max(limit // 2, limit - len(examples)))]
     examples = examples.take(_evenly(len(examples), limit - len(unknown)))
     filled = [vectors for vectors in (examples.vectors, pool.vectors[unknown]) if len(vectors)]
@@ -29,7 +29,8 @@ def draw_map(db: Connection, outlook: Outlook, limit: int) -> list[MapPoint]:
         return []
     ids = items.ids_at(db, examples.positions.tolist())
     tags: list[tuple[str | None, str | None, int | None]]
-    tags = [(ids.get(at), name, None) for at, name in zip(examples.positions.tolist(), examples.labels, strict=True)]
+    names = [view.snapshot.names[key] for key in examples.labels]
+    tags = [(ids.get(at), name, None) for at, name in zip(examples.positions.tolist(), names, strict=True)]
     tags += [(pool.ids[row], None, int(groups[row]) or None) for row in unknown]
     placed = zip(tags, lay_out(np.concatenate(filled)).tolist(), strict=True)
     return [MapPoint(item_id, x, y, name, group) for (item_id, name, group), (x, y) in placed if item_id]

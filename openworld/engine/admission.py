@@ -52,13 +52,6 @@ def clashed_with(db: Connection, ids: Collection[str]) -> list[ItemRow]:
     return [*items.by_id(db, [bad for bad in derived if bad not in ids]).values()]
 
 
-def keep(db: Connection, offered: Sequence[ItemRow]) -> Admission:
-    """Inside a write transaction."""
-    admission = admit(db, offered)
-    items.add(db, admission.new)
-    return admission
-
-
 def answered(offered: Sequence[ItemRow], admission: Admission) -> list[ItemRow]:
     """What to tell the sender: a repeat gets its first verdict again, unless it was taught and so had none."""
     rows = [stored if stored.streamed else row for row, stored in zip(offered, admission.rows, strict=True)]

@@ -1,18 +1,24 @@
 """One immutable version of everything that turns an item into a verdict."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from itertools import count
+from typing import ClassVar, Self
 
 import numpy as np
 
 from openworld.encoders import load_encoder
 from openworld.encoders.base import Encoded, Encoder
-from openworld.parts import Part
-from openworld.recognition import Recognizer
+from openworld.errors import NotFoundError
+from openworld.parts import Part, digest_of
+from openworld.recognition import Recognizer, Verdicts
+from openworld.store.classes import ClassRow
+from openworld.store.head import WorldSettings
 from openworld.store.items import ItemRow
+from openworld.wording import quoted
 
+ID_LENGTH = 8  # of a class, in hexadecimal digits; every item stores two
 _MODEL = "model/"
 
 
@@ -23,6 +29,8 @@ def without_errors(encoded: Encoded) -> np.ndarray:
 @dataclass(frozen=True, eq=False)
 class Encoding:
     """An encoder, and what it was fitted on."""
+
+    PARTS: ClassVar = {"encoder", "fit"}
 
     encoder: Encoder
     examples: int = 0  # how many there were at the time
@@ -40,7 +48,7 @@ class Encoding:
         encoding = cls(
             load_encoder(parts["encoder"]), fit["examples"], frozenset(fit["seen"]), frozenset(fit["trained"])
         )
-        encoding.__dict__["parts"] = {name: parts[name] for name in ("encoder", "fit")}
+        encoding.__dict__["parts"] = {name: parts[name] for name in cls.PARTS}
         return encoding
 
     @cached_property
@@ -82,17 +90,68 @@ class Encoding:
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """Nothing changes a snapshot's recognizer: learning works on a copy."""
+    """Nothing changes a snapshot's recognizer: learning works on a copy.
 
-    version: int
+    The recognizer, the store and discovery know a class by its id. It gets its name here, on the way out.
+    """
+
+    settings: WorldSettings
     encoding: Encoding
     recognizer: Recognizer
+    version: int = 0  # this and `classes` are set as it is published
+    classes: Mapping[str, ClassRow] = field(default_factory=dict)
 
     @cached_property
     def parts(self) -> dict[str, Part]:
         return self.encoding.parts | {_MODEL + name: part for name, part in self.recognizer.to_parts().items()}
 
-    @classmethod
-    def from_parts(cls, version: int, encoding: Encoding, parts: Mapping[str, Part], false_alarm_rate: float) -> Self:
+    @staticmethod
+    def recognizer_from(parts: Mapping[str, Part], false_alarm_rate: float) -> Recognizer:
         model = {name.removeprefix(_MODEL): part for name, part in parts.items() if name.startswith(_MODEL)}
-        return cls(version, encoding, Recognizer.from_parts(model, false_alarm_rate=false_alarm_rate))
+        return Recognizer.from_parts(model, false_alarm_rate=false_alarm_rate)
+
+    def untaught(self, encoding: Encoding) -> Self:
+        blank = Recognizer(false_alarm_rate=self.recognizer.false_alarm_rate, model=self.settings.model)
+        return replace(self, encoding=encoding, recognizer=blank)
+
+    @cached_property
+    def ids(self) -> dict[str, str]:
+        """Of the classes that exist, by name."""
+        return {self.classes[class_id].name: class_id for class_id in self.recognizer.classes}
+
+    @cached_property
+    def heirs(self) -> dict[str, str]:
+        """For each class that exists or was merged into one that does, that one's id."""
+        heirs = {class_id: class_id for class_id in self.ids.values()}
+        rows = self.classes.items()
+        while merged := {key: heirs[row.successor] for key, row in rows if key not in heirs and row.successor in heirs}:
+            heirs |= merged
+        return heirs
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Of every class there has been, by id. A merged one goes by its heir's name."""
+        return {class_id: self.classes[self.heirs.get(class_id, class_id)].name for class_id in self.classes}
+
+    def named[V: Verdicts](self, verdicts: V) -> V:
+        labels, closest = ([key and self.names[key] for key in keys] for keys in (verdicts.labels, verdicts.closest))
+        return replace(verdicts, labels=labels, closest=closest)
+
+    def lineage(self, name: str) -> list[str]:
+        """The ids of this class and of those merged into it. With no such class, of the bygone ones of that name."""
+        among = self.heirs if name in self.ids else self.classes
+        return [class_id for class_id in among if self.names[class_id] == name]
+
+    def id_of(self, name: str) -> str:
+        if name not in self.ids:
+            raise NotFoundError(f"There is no class {quoted(name)}; list the classes to see their names.")
+        return self.ids[name]
+
+    def ids_for(self, names: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+        """An id for each name, and the names of the new ones. Made from the name, so that no order matters."""
+        ids, new = dict(self.ids), {}
+        for name in set(names) - ids.keys():
+            tries = (digest_of(f"{attempt} {name}".encode())[:ID_LENGTH] for attempt in count())
+            ids[name] = next(class_id for class_id in tries if class_id not in self.classes and class_id not in new)
+            new[ids[name]] = name
+        return [ids[name] for name in names], new

@@ -10,7 +10,7 @@ import numpy as np
 
 from openworld import fields
 from openworld.encoders.base import Codec
-from openworld.engine.snapshots.snapshot import Encoding, Snapshot, without_errors
+from openworld.engine.snapshot import Encoding, Snapshot, without_errors
 from openworld.recognition import Verdicts
 from openworld.store.items import ItemRow
 
@@ -103,9 +103,9 @@ class Arrivals:
         count, encoding = len(self.ids) - len(self.errors), snapshot.encoding
         blank = [None] * count
         vectors = blank if self.vectors is None else encoding.to_store(self.vectors)
-        scores: Sequence[Sequence[Any]] = [blank] * 5
+        scores: Sequence[Sequence[Any]] = [blank] * 7
         if verdicts is not None:
-            numbers = verdicts.novelty.tolist(), verdicts.p_values.tolist(), [snapshot.version] * count
+            numbers = verdicts.novelty.tolist(), verdicts.p_values.tolist(), blank, blank, [snapshot.version] * count
             scores = [verdicts.labels, verdicts.closest, *numbers]
         results, streamed, version = zip(*scores, vectors, strict=True), verdicts is not None, encoding.version
         rows = []
@@ -113,7 +113,7 @@ class Arrivals:
             zip(self.ids, self.times, self.metadata, self.contents, strict=True)
         ):
             error = self.errors.get(place)
-            *verdict, vector = next(results) if error is None else (None,) * 6
+            *verdict, vector = next(results) if error is None else (None,) * 8
             readable = place not in self.unreadable
             values = (0, item_id, moment, streamed, readable, error, *verdict, version, metadata, vector, content)
             rows.append(ItemRow._make(values))

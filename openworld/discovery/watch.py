@@ -1,5 +1,0 @@
-"""Old name."""
-
-from openworld.discovery.state import DiscoveryState
-
-Watch = DiscoveryState

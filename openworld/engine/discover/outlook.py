@@ -1,5 +1,0 @@
-"""Old name."""
-
-from openworld.engine.discover.view import DiscoveryView
-
-Outlook = DiscoveryView

@@ -1,5 +1,0 @@
-"""Old name."""
-
-from openworld.engine.discover.discoverer import Discoverer
-
-Watcher = Discoverer

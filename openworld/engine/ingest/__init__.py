@@ -1,1 +1,0 @@
-"""The way in: checking what callers bring, giving verdicts and storing both."""

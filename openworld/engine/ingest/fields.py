@@ -1,1 +1,0 @@
-from openworld.fields import *  # noqa: F403

@@ -1,1 +1,0 @@
-"""Versions of the encoder and the model: fitting them, storing them and swapping them in."""

@@ -1,0 +1,90 @@
+"""Examples that come with their labels: stored, logged and learned as one event."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import Connection
+
+from openworld import fields
+from openworld.engine import admission, events, fitting, refit
+from openworld.engine.arrivals import Arrivals
+from openworld.engine.core import Engine
+from openworld.engine.discover.view import DiscoveryView
+from openworld.engine.edits import relabel
+from openworld.engine.events import Plan
+from openworld.engine.fitting import Example
+from openworld.recognition.names import class_name
+from openworld.store import classes, items
+from openworld.store.items import ItemRow
+from openworld.store.log import Change, Label
+from openworld.wording import counted, quoted
+
+
+def teach(engine: Engine, arrivals: Arrivals, labels: Iterable[Any], by: str | None) -> None:
+    if not (names := _class_names(arrivals, labels)):
+        return
+    with engine.database.lock("learner"):
+        view = engine.discoverer.catch_up()
+        try:
+            plan = _plan(engine, view, arrivals, names)
+        except fitting.MisfitError as error:
+            fields.raise_first({at: error.causes[key] for at, key in enumerate(arrivals.ids) if key in error.causes})
+            raise
+        if plan:
+            events.commit(engine, view, plan, by)
+
+
+def _class_names(arrivals: Arrivals, labels: Iterable[Any]) -> list[str]:
+    given, errors = fields.one_per_item(() if labels is None else labels, len(arrivals.ids), "labels"), dict[int, str]()
+    names = fields.parse_each(given, class_name, errors)
+    missing = {place: "It has no label; teach only labelled items." for place, name in enumerate(names) if not name}
+    first: dict[str, str] = {}
+    for place, (item_id, name) in enumerate(zip(arrivals.ids, names, strict=True)):
+        if name and first.setdefault(item_id, name) != name:
+            errors[place] = f"The id {item_id!r} comes twice, as {quoted(first[item_id])} and as {quoted(name)}."
+    fields.raise_first(missing | errors | arrivals.errors)
+    return [name for name in names if name]
+
+
+def _plan(engine: Engine, view: DiscoveryView, arrivals: Arrivals, names: Sequence[str]) -> Plan | None:
+    """None if the world knows it all already."""
+    snapshot = view.snapshot
+    class_ids, new_classes = snapshot.ids_for(names)
+    rows, labels = arrivals.rows(snapshot, None), [Label(key, "taught", view.next_event) for key in class_ids]
+    with engine.database.read() as db:
+        new, changes = _admit(db, rows, labels)
+        total = sum(classes.sizes(db).values()) + sum(not change.old for change in changes)
+        afresh, replacing = not snapshot.ids or refit.worthwhile(snapshot, total), fitting.shrinking(changes)
+        to_come = {example.row.position for example in new}
+        others = [change for change in changes if change.position not in to_come]
+        stored = fitting.examples_after(db, others, None if afresh else replacing)
+    if not changes:
+        return None
+    examples = new + stored
+    if afresh:
+        snapshot = snapshot.untaught(fitting.refit_encoding(snapshot.encoding, examples))
+    encoding = snapshot.encoding
+    vectors = fitting.encode(encoding, examples)
+    fresh = dict(zip((row.id for row, _ in new), encoding.to_store(vectors[: len(new)]), strict=True))
+    rows = [row._replace(vector=fresh.get(row.id), encoder_version=encoding.version) for row in rows]
+
+    def store(db: Connection) -> list[Change]:
+        admitted, final = _admit(db, rows, labels)  # again, since ingest may have taken positions meanwhile
+        items.add(db, [row for row, _ in admitted])
+        fitting.store_vectors(db, encoding, [row for row, _ in stored], vectors[len(new) :])
+        return final
+
+    summary = f"Taught {counted(len(set(arrivals.ids)), 'example')} of {counted(len(set(names)), 'class')}"
+    learned = fitting.learn(snapshot, examples, vectors, replacing)
+    return Plan("teach", summary, changes, new_classes, snapshot=learned, store=store)
+
+
+def _admit(db: Connection, rows: Sequence[ItemRow], labels: Sequence[Label]) -> tuple[list[Example], list[Change]]:
+    """The examples that are yet to be stored, and all changes of labels."""
+    admitted = admission.admit(db, rows)
+    bad = {
+        at: f"The id {row.id!r} belongs to a bad item: {row.error}" for at, row in enumerate(admitted.rows) if row.error
+    }
+    fields.raise_first(bad | admitted.clashes)
+    wanted = {row.position: label for row, label in zip(admitted.rows, labels, strict=True)}
+    return [Example(row, wanted[row.position]) for row in admitted.new], relabel(db, wanted)
