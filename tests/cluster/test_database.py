@@ -68,7 +68,7 @@ def test_a_move_that_reads_back_changed_is_taken_back(postgres, folder, capsys):
     url, before = postgres.new_database(), everything(folder)
     postgres.execute(
         """
-        CREATE FUNCTION spoil() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.label = ''x''; RETURN NEW; END';
+        CREATE FUNCTION spoil() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.class_id = ''x''; RETURN NEW; END';
         CREATE FUNCTION lurk() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
             IF to_regclass('labels') IS NOT NULL THEN
                 CREATE OR REPLACE TRIGGER spoil BEFORE INSERT ON labels FOR EACH ROW EXECUTE FUNCTION spoil();
