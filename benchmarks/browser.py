@@ -1,6 +1,8 @@
 """A person at a real Chromium, for the UI's tests and its benchmark."""
 
 import shutil
+import threading
+import time
 from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
@@ -15,6 +17,25 @@ def chromium():
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         yield browser
         browser.close()
+
+
+@contextmanager
+def repeating(task, seconds):
+    """Does the task at a steady pace in the background, as a live stream would."""
+    stop = threading.Event()
+
+    def repeat():
+        due = time.monotonic()
+        while not stop.wait(max(0, (due := due + seconds) - time.monotonic())):
+            task()
+
+    thread = threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
 
 
 def new_tab(browser, url, person, **options):

@@ -7,14 +7,12 @@ import argparse
 import shutil
 import statistics
 import tempfile
-import threading
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.browser import chromium, new_tab, settled
+from benchmarks.browser import chromium, new_tab, repeating, settled
 from benchmarks.processes import Server
 from openworld import World
 
@@ -79,22 +77,9 @@ def build(folder, blobs, items):
         world.alerts()
 
 
-@contextmanager
 def live_stream(server, blobs, rate):
-    stop = threading.Event()
-
-    def send():
-        due = time.monotonic()
-        while not stop.wait(max(0, (due := due + STREAM_TICK) - time.monotonic())):
-            server.post("/items", items=blobs.traffic(max(1, round(rate * STREAM_TICK))).tolist())
-
-    thread = threading.Thread(target=send)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
+    count = max(1, round(rate * STREAM_TICK))
+    return repeating(lambda: server.post("/items", items=blobs.traffic(count).tolist()), STREAM_TICK)
 
 
 def timed(tab, event, selector, cause):

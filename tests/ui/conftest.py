@@ -3,14 +3,13 @@
 import os
 import shutil
 import signal
-import threading
 from contextlib import ExitStack, contextmanager
 from itertools import count
 
 import numpy as np
 import pytest
 
-from benchmarks.browser import chromium, new_tab, settled
+from benchmarks.browser import chromium, new_tab, repeating, settled
 from benchmarks.processes import Server
 from openworld import World
 
@@ -56,21 +55,8 @@ class Stage:
         finally:
             os.kill(self._server.process.pid, signal.SIGCONT)
 
-    @contextmanager
     def streaming(self, place):
-        stop = threading.Event()
-
-        def stream():
-            while not stop.wait(0.5):
-                self.ingest(place, 2)
-
-        thread = threading.Thread(target=stream)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
+        return repeating(lambda: self.ingest(place, 2), 0.5)
 
 
 @pytest.fixture(scope="session")

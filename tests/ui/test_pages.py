@@ -166,7 +166,7 @@ def test_a_newcomer_goes_from_a_file_to_a_named_group(visit, tmp_path):
 
         tab.locator(".st-key-card_import input[type=file]").set_input_files(tmp_path / "stream.csv")
         press(tab, "Add to the stream")
-        expect(tab.locator(".notice.bad")).to_contain_text("choose its encoding")
+        expect(tab.locator(".notice.bad")).to_contain_text("Choose its encoding")
         tab.get_by_text("Encoding, decimal mark and sheet", exact=True).click()
         tab.get_by_role("radiogroup").get_by_text("cp1252").click()
         tab.get_by_role("combobox", name="Column with the classes").wait_for()

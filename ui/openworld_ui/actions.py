@@ -99,7 +99,13 @@ def apply_label(visit: Visit, form: Form, seen: Mapping[str, str | None]) -> int
 
 @action
 def label(visit: Visit, form: Form) -> None:
-    apply_label(visit, form, dict(form["items"] if "items" in form else form["ticked"]))
+    apply_label(visit, form, dict(form["items"]))
+
+
+@action
+def label_ticked(visit: Visit, form: Form) -> None:
+    apply_label(visit, form, dict(form["ticked"]))
+    st.query_params.clear()
 
 
 @action

@@ -31,10 +31,10 @@ def ticked_items(look: Look, items: Sequence[Item], title: Node) -> Element:
     ]
 
 
-def naming_bar(classes: Iterable[str], *more: Node, do: str = "label", look: str = "primary") -> Element:
+def naming_bar(classes: Iterable[str], *more: Node, look: str = "primary") -> Element:
     """Stays in view while the items scroll."""
     return h.footer(".bar")[
         name_field(classes, "Name a new class, or pick one"),
-        button(do, look, submit=True)["Label ", h.span(data_tally=True)],
+        button("label_ticked", look, submit=True)["Label ", h.span(data_tally=True)],
         more,
     ]

@@ -13,8 +13,8 @@ import streamlit as st
 from htpy import Node, fragment
 
 from openworld import OpenWorldError
-from openworld_ui.remedies import for_the_page
 from openworld_ui.theme import STATIC
+from openworld_ui.uploads import REMEDIES
 from openworld_ui.visit import Form, Visit
 from openworld_ui.widgets import empty
 
@@ -55,7 +55,8 @@ def guarded(draw: Callable[[], None], key: str) -> None:
 def explain(error: Exception) -> str:
     """One line for the person. A traceback goes to the server's log only."""
     if isinstance(error, OpenWorldError):
-        return for_the_page(str(error))
+        remedy = next((REMEDIES[option] for option in error.remedy if option in REMEDIES), None)
+        return f"{error.cause} {remedy}" if remedy else error.cause
     logging.getLogger("openworld").error("the UI failed", exc_info=error)
     return "Something went wrong. The server's log has the details."
 

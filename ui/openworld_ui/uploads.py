@@ -5,9 +5,19 @@ import streamlit as st
 from htpy import Node
 
 from openworld.readers import SUFFIXES, ReadOptions, Source
-from openworld_ui.remedies import READ_OPTIONS
 
 FORMATS = "CSV, Excel, JSON, Parquet, NumPy, sound or an image. For many files, a ZIP with one folder per class."
+READ_OPTIONS = "Encoding, decimal mark and sheet"
+# The options that an error may name, as the pages offer them.
+REMEDIES = {
+    "encoding": f"Choose its encoding under “{READ_OPTIONS}”.",
+    "decimal": f"Choose the decimal mark under “{READ_OPTIONS}”.",
+    "sheet": f"Name one under “{READ_OPTIONS}”.",
+    "text": "Choose the column with the texts.",
+    "label": "Choose the column with the classes, or name their one class.",
+    "class_name": "Name their one class.",
+    "time_format": "Import it with `openworld ingest --time-format`.",
+}
 _SELF_DESCRIBING = ("image", "wav", "npy", "parquet")
 _ENCODINGS = {"": "utf-8", "cp1252": "cp1252", "utf-16": "utf-16"}  # what Excel writes
 _DECIMALS = {"": "As found", ".": "Point", ",": "Comma"}

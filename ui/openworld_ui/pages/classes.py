@@ -28,8 +28,6 @@ from openworld_ui.widgets import (
 )
 
 LISTED = 100
-FEW_EXAMPLES = 10  # below this a class is recognised poorly
-OFTEN_MISSED = 3  # times the promised rate; less is within a small class's chance
 SUSPECTS_READ = 2000
 SUSPECTS_SHOWN = 12
 PAIRS_SHOWN = 5
@@ -48,12 +46,12 @@ def draw(visit: Visit) -> None:
         return
     chosen = next((one for one in classes if one.name == st.query_params.get("name")), None)
     found = [one for one in classes if search.casefold() in one.name.casefold()]
-    listing = h.div(".card.stack")[search_box("Find a class", search), _table(found, chosen, world.false_alarm_rate)]
+    listing = h.div(".card.stack")[search_box("Find a class", search), _table(found, chosen)]
     detail = _detail(world, chosen) if chosen else _overview(world)
     surface.show("classes", heading("Classes", summary), h.div(".classes")[listing, detail])
 
 
-def _table(classes: Sequence[ClassHealth], chosen: ClassHealth | None, rate: float) -> Node:
+def _table(classes: Sequence[ClassHealth], chosen: ClassHealth | None) -> Node:
     if not classes:
         return h.p(".muted")["No class has that in its name."]
     busiest = classes[0].traffic or 1
@@ -62,7 +60,7 @@ def _table(classes: Sequence[ClassHealth], chosen: ClassHealth | None, rate: flo
             h.td(title=one.name)[link(name=one.name)[h.bdi[one.name]]],
             h.td(".number")[f"{one.examples:,}"],
             h.td(".number")[f"{one.traffic:,}", meter(one.traffic / busiest)],
-            h.td[_health(one, rate)],
+            h.td[_health(one)],
         ]
         for one in classes[:LISTED]
     )
@@ -71,12 +69,13 @@ def _table(classes: Sequence[ClassHealth], chosen: ClassHealth | None, rate: flo
     return h.div(".scroller")[h.table[h.thead[head], h.tbody[rows]]], more
 
 
-def _health(one: ClassHealth, rate: float) -> Node:
-    if one.examples < FEW_EXAMPLES:
-        return badge("Few examples", "unknown")
-    if (one.false_alarm_rate or 0) > OFTEN_MISSED * rate:
-        return badge("Often missed", "unknown")
-    return badge(counted(one.suspects, "suspect")) if one.suspects else badge("Good", "good")
+def _health(one: ClassHealth) -> Node:
+    return {
+        "few_examples": badge("Few examples", "unknown"),
+        "often_missed": badge("Often missed", "unknown"),
+        "has_suspects": badge(counted(one.suspects, "suspect")),
+        "good": badge("Good", "good"),
+    }[one.condition]
 
 
 def _overview(world: World) -> Node:
@@ -97,7 +96,7 @@ def _detail(world: World, one: ClassHealth) -> Node:
             h.p(".muted")[
                 f"{counted(one.examples, 'example')}, and {counted(one.traffic, 'item')} recognised on arrival. ",
                 f"About {percent(missed)} of its items would be called unknown. " if missed else None,
-                one.examples < FEW_EXAMPLES and "More examples would help it.",
+                one.condition == "few_examples" and "More examples would help it.",
             ],
             h.div(".row")[
                 button("rename", old=one.name)["Rename"],

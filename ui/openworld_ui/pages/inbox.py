@@ -12,7 +12,7 @@ from openworld import NotFoundError, World
 from openworld.records import Alert, Evidence, Group, Item
 from openworld.wording import counted
 from openworld_ui import surface
-from openworld_ui.actions import action, apply_label, author
+from openworld_ui.actions import action, author
 from openworld_ui.items import EXPLAINED_ITEMS, GRID_COLUMNS, Look, typical_row
 from openworld_ui.picker import SHOWN_ITEMS, naming_bar, spread, ticked_items
 from openworld_ui.visit import Form, Notice, Visit
@@ -148,7 +148,7 @@ def _card(world: World, entry: Entry) -> Node:
     closest = facts.closest if facts.closest in classes else None
     count = counted(len(items), "item") if len(items) >= facts.size else f"A spread of {len(items)} of {facts.size:,}"
     close = button("dismiss", "quiet", None, submit=False, **entry.address)["Dismiss"]
-    add = closest and button("label_entry", "primary" if entry.drift else "", known=closest)["Add to ", h.bdi[closest]]
+    add = closest and button("label_ticked", "primary" if entry.drift else "", known=closest)["Add to ", h.bdi[closest]]
     suggested = entry.group.suggested_name if entry.group and not entry.drift else None
     return h.form(".card.opened", data_key=entry.key, data_draft=entry.key)[
         h.header[
@@ -160,7 +160,7 @@ def _card(world: World, entry: Entry) -> Node:
             ],
         ],
         h.div(".beside")[ticked_items(look, items, count), closest and _closest(world, look, closest, items)],
-        naming_bar(classes, add, close, do="label_entry", look="" if entry.drift else "primary"),
+        naming_bar(classes, add, close, look="" if entry.drift else "primary"),
     ]
 
 
@@ -193,12 +193,6 @@ def _closest(world: World, look: Look, name: str, items: list[Item]) -> Node:
     else:
         shown = look.grid(examples)
     return h.aside[h.h3["Closest known class"], class_chip(name), shown]
-
-
-@action
-def label_entry(visit: Visit, form: Form) -> None:
-    apply_label(visit, form, dict(form["ticked"]))
-    st.query_params.clear()
 
 
 @action

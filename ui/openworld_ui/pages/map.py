@@ -11,7 +11,7 @@ from openworld import World
 from openworld.records import MapPoint
 from openworld.wording import counted
 from openworld_ui import charts, surface
-from openworld_ui.actions import action, apply_label
+from openworld_ui.actions import action
 from openworld_ui.items import Look
 from openworld_ui.picker import naming_bar, spread, ticked_items
 from openworld_ui.theme import COLOURS
@@ -91,15 +91,9 @@ def _items(world: World, drawing: Drawing, region: Region | None, shown: str | N
     return h.div(".card.stack.region")[
         segments("show", ((kind, counted(len(ids), kind)) for kind, ids in kinds.items()), shown),
         h.form(".stack", data_key=f"{shown}{region}", data_draft=f"{shown}{region}")[
-            ticked_items(Look.of(world, items), items, title), naming_bar(world.classes(), do="label_region")
+            ticked_items(Look.of(world, items), items, title), naming_bar(world.classes())
         ],
     ]
-
-
-@action
-def label_region(visit: Visit, form: Form) -> None:
-    apply_label(visit, form, dict(form["ticked"]))
-    st.query_params.clear()
 
 
 @action

@@ -1,7 +1,6 @@
 """Try and import: files in and out, and the false alarm rate."""
 
 import io
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -10,7 +9,7 @@ import streamlit as st
 
 from openworld import OpenWorldError, World
 from openworld.export import Format, Row, export_labels, export_verdicts, write_rows
-from openworld.readers import Layout, Source, column_names, ingest_file, is_labelled, teach_file
+from openworld.readers import Layout, Source, Tally, column_names, ingest_batches, is_labelled, teach_file
 from openworld.readers.layout import column_key
 from openworld.wording import counted
 from openworld_ui import surface
@@ -106,14 +105,10 @@ def teach_upload(visit: Visit, form: Form) -> None:
 
 @action
 def ingest_upload(visit: Visit, form: Form) -> None:
-    world, counts = visit.world, Counter[str]()
-    for receipt in ingest_file(world, _upload(), Layout.of(world).override(text=form["text"])):
-        for place, label in enumerate(receipt.labels):
-            verdict = "bad" if place in receipt.errors else "unknown" if label is None else "recognised"
-            counts["there already" if place in receipt.repeats else verdict] += 1
-    parts = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.most_common())
-    waiting = f" The inbox has {counted(groups, 'group')}." if (groups := world.status().open_groups) else ""
-    visit.notice = Notice(f"Read {counted(counts.total(), 'item')}: {parts}.{waiting}")
+    world, tally = visit.world, Tally()
+    for batch, receipt in ingest_batches(world, _upload(), Layout.of(world).override(text=form["text"])):
+        tally.add(receipt, batch)
+    visit.notice = Notice(f"Read {tally}")
 
 
 @action
