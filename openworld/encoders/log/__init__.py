@@ -1,0 +1,1 @@
+"""Log lines to the words that tell their messages apart."""
