@@ -1,6 +1,7 @@
 import io
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -65,6 +66,21 @@ def test_sixteen_bits_are_scaled_and_not_clipped(format):
     np.testing.assert_array_equal(stored(deep), SMALL[:, :, 0])
 
 
+@pytest.mark.parametrize(("lowest", "gain"), [(0, 16), (1000, 1), (29_000, 3), (65_000, 2)])
+def test_sixteen_bits_of_a_narrow_range_keep_their_content(lowest, gain):
+    frame = lowest + gain * TEMPLE[::8, ::8, 0].astype(np.uint16)
+    frame[0, :2] = 0, 65_535  # stuck pixels
+    for item in (frame, file_of(Image.fromarray(frame), "TIFF")):
+        assert len(np.unique(stored(item))) > 150
+        assert np.corrcoef(stored(item)[1:].ravel(), frame[1:].ravel())[0, 1] > 0.999
+
+
+def test_a_heic_photo_is_read_upright():
+    pixels = stored(Path(__file__).with_name("red_above_blue.heic"))  # held on its side, as phones do
+    assert pixels.shape == (64, 32, 3)
+    np.testing.assert_allclose(pixels[[8, 56], 16], [[200, 30, 30], [30, 30, 200]], atol=12)
+
+
 def test_what_is_transparent_becomes_white():
     assert stored(np.array([[[9, 9, 9, 0], [9, 9, 9, 255]]], np.uint8)).tolist() == [[[255] * 3, [9] * 3]]
     assert stored(Image.new("LA", (1, 1), (9, 0))).tolist() == [[255]]
@@ -127,6 +143,20 @@ def test_another_architecture_in_a_folder(fit, tmp_path, architecture):
     fitted = fit("image", encoder=str(tmp_path))
     assert fitted.vectors([SMALL]).shape == (1, 16)
     assert fitted.distance(SMALL, FLOWER) > fitted.distance(SMALL, TEMPLE)
+
+
+def test_a_model_without_a_class_token_is_pooled_as_its_publisher_does(fit, tmp_path):
+    import torch
+    from transformers import SwinConfig, SwinModel
+
+    model = SwinModel(SwinConfig(image_size=32, embed_dim=8, depths=[1, 1], num_heads=[1, 2], window_size=4)).eval()
+    model.save_pretrained(tmp_path)
+    (tmp_path / "preprocessor_config.json").write_text('{"image_mean": [0, 0, 0], "image_std": [1, 1, 1]}')
+    pixels = np.ascontiguousarray(TEMPLE[:320:10, :320:10])
+    with torch.inference_mode():
+        expected = model(torch.tensor(pixels / 255).float().permute(2, 0, 1)[None]).pooler_output[0].numpy()
+    ours = fit("image", encoder=str(tmp_path)).vectors([pixels])[0]
+    np.testing.assert_allclose(ours, expected / np.linalg.norm(expected), atol=1e-5)
 
 
 def test_the_pixel_encoder_takes_mixed_sizes_and_forgives_a_shift(fit):

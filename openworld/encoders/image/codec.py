@@ -3,6 +3,7 @@
 import io
 import struct
 import warnings
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,15 +19,21 @@ if TYPE_CHECKING:
 MAX_PIXELS = 120_000_000  # above any phone camera's; checked before a file is decoded
 EXACT_PIXELS = 96 * 96  # an image up to this size is stored pixel for pixel, as each may matter
 STORED_SIDE = 512  # a larger photo is shrunk to this: more than models read, and enough for a person to judge
-JPEG_QUALITY = 90
-FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF")  # not EPS, which Pillow hands to Ghostscript
+DETAILED_PIXELS = 2048 * 2048  # kept for inspection, in any proportions
+JPEG_QUALITY, JPEG_SIDE = 90, 65_500  # the format holds no longer side
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM", "AVIF", "HEIF")  # no EPS: Pillow runs Ghostscript on it
+STRAY_PIXELS = 0.001  # this share at each end does not count towards a 16-bit frame's range: sensors have stuck pixels
+LEAST_LEVELS = 192  # of the 256 that a 16-bit frame's range is spread over; the rest leave room for those pixels
 
 _RAW = struct.Struct("<cHHB")  # a mark, height, width, channels
 _RAW_MARK = b"R"  # no JPEG starts with it
 _WHITE = (255, 255, 255, 255)
 
 
+@dataclass(frozen=True)
 class ImageCodec:
+    detailed: bool = False  # whether a large photo keeps enough of its size to show a small defect
+
     def pack(self, items: Any) -> Packed:
         return pack_each(items, self._pack_one, "a list of uint8 arrays, PIL images, paths or image files' bytes")
 
@@ -42,7 +49,10 @@ class ImageCodec:
         image = _upright(item)
         if _is_small(image.height, image.width):
             return _raw(np.asarray(image))
-        image.thumbnail((STORED_SIDE, STORED_SIDE))
+        side = STORED_SIDE
+        if self.detailed:
+            side = min(JPEG_SIDE, int((DETAILED_PIXELS * max(image.size) / min(image.size)) ** 0.5))
+        image.thumbnail((side, side))
         file = io.BytesIO()
         image.info.clear()
         image.save(file, "JPEG", quality=JPEG_QUALITY)
@@ -86,7 +96,7 @@ def _checked_array(item: np.ndarray | list[Any]) -> np.ndarray:
         raise OpenWorldError(f"an image must be (height, width) or (height, width, 1 to 4), not shape {array.shape}")
     _check_size(*array.shape[:2])
     if array.dtype == np.uint16:
-        return np.asarray(array >> 8, np.uint8)
+        return _from_sixteen_bits(array)
     if array.dtype == bool:
         return np.asarray(array * np.uint8(255))
     if array.dtype == np.uint8 or (array.dtype.kind in "iu" and array.min() >= 0 and array.max() <= 255):
@@ -94,6 +104,19 @@ def _checked_array(item: np.ndarray | list[Any]) -> np.ndarray:
     raise OpenWorldError(
         f"an image must hold integers from 0 to 255, and this has other {array.dtype} values; use uint8"
     )
+
+
+def _from_sixteen_bits(frame: np.ndarray) -> np.ndarray:
+    """Thermal, X-ray and 12-bit cameras use a sliver of the range, so a window around that sliver becomes 8 bits."""
+    if frame.max() <= 255:
+        return frame.astype(np.uint8)
+    lowest, highest = np.quantile(frame, [STRAY_PIXELS, 1 - STRAY_PIXELS]).tolist()
+    step = max(1, (highest - lowest) / LEAST_LEVELS)
+    if step >= 256 or not (frame % 257).any():  # all of the range is used, or these were 8 bits once
+        return (frame >> 8).astype(np.uint8)
+    start = lowest * (65_536 - 256 * step) / (65_536 - (highest - lowest))  # a brighter frame stays brighter
+    levels: np.ndarray = (frame.astype(np.float32) - start) / step
+    return levels.clip(0, 255).astype(np.uint8)
 
 
 def _whole_numbers(rows: list[Any]) -> np.ndarray:
@@ -114,8 +137,10 @@ def _check_size(height: int, width: int) -> None:
 
 def _upright(item: Any) -> Image:
     """A new image in mode L or RGB."""
+    from pi_heif import register_heif_opener
     from PIL import Image, UnidentifiedImageError
 
+    register_heif_opener()
     if not isinstance(item, np.ndarray | Image.Image | bytes | str | Path):
         raise OpenWorldError(f"an image must be an array, a PIL image, a path or a file's bytes, not {a_type(item)}")
     what = f"the image {str(item)[:200]!r}" if isinstance(item, str | Path) else "the image"
@@ -131,7 +156,7 @@ def _upright(item: Any) -> Image:
     except Image.DecompressionBombError:
         raise OpenWorldError(f"{what} is over the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
-        raise OpenWorldError(f"{what} is damaged, or is not one of {', '.join(FORMATS)}") from None
+        raise OpenWorldError(f"{what} is damaged, or is not one of {', '.join(FORMATS)} (HEIC)") from None
     except Exception as error:  # Pillow's decoders raise many types on a damaged file
         raise OpenWorldError(f"cannot read {what}: {getattr(error, 'strerror', None) or first_line(error)}") from None
 
@@ -142,7 +167,7 @@ def _eight_bit(image: Image) -> Image:
     _check_size(image.height, image.width)
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # Pillow's own conversion would clip 16 bits at 255
-        return Image.fromarray((np.asarray(image).clip(0, 65_535) >> 8).astype(np.uint8))
+        return Image.fromarray(_from_sixteen_bits(np.asarray(image).clip(0, 65_535)))
     if image.mode == "F":
         raise OpenWorldError("the image holds floating-point pixels, whose range is unknown; save it in 8 or 16 bits")
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"

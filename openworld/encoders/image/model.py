@@ -1,5 +1,6 @@
 """A vision model: resize, normalise, run, and keep the summary of the whole image."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +19,8 @@ SIDE = 168  # for DINOv2, which reads any size: half the work of 224, while belo
 USUAL_SIDE = 224  # for a model that does not say
 GPU_BATCH = 32
 CUBIC = -0.75  # the coefficient of torch's bicubic interpolation
+
+_CLASS_TOKEN = re.compile("cls_token|class_embedding")
 
 
 class VisionModel:
@@ -82,13 +85,16 @@ class TorchVisionModel:
 
     def __init__(self, folder: Path) -> None:
         self._model = load_transformer(folder)
+        self._has_class_token = any(map(_CLASS_TOKEN.search, self._model.state_dict()))  # Swin has none
 
     def __call__(self, images: np.ndarray) -> np.ndarray:
         import torch
 
         with torch.inference_mode():
             states = self._model(pixel_values=torch.from_numpy(images).to(self._model.device)).last_hidden_state
-        return np.asarray((states[:, 0] if states.ndim == 3 else states.mean(dim=(2, 3))).cpu())
+        if states.ndim == 4:
+            return np.asarray(states.mean(dim=(2, 3)).cpu())
+        return np.asarray((states[:, 0] if self._has_class_token else states.mean(dim=1)).cpu())
 
 
 def _offsets(weights: Mapping[str, np.ndarray], grid: int) -> np.ndarray:

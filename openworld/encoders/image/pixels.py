@@ -64,27 +64,41 @@ class PixelEncoder(Features):
 
 def _edges(grey: np.ndarray) -> np.ndarray:
     """Each pixel's Sobel gradient, split between the two nearest compass directions: (n, DIRECTIONS, h, w)."""
-    padded = np.pad(grey, ((0, 0), (1, 1), (1, 1)), mode="edge")
-    dx, dy = padded[:, :, 2:] - padded[:, :, :-2], padded[:, 2:] - padded[:, :-2]
-    dx, dy = dx[:, :-2] + 2 * dx[:, 1:-1] + dx[:, 2:], dy[:, :, :-2] + 2 * dy[:, :, 1:-1] + dy[:, :, 2:]
-    straight = [sign * along - np.abs(across) for along, across in ((dx, dy), (dy, dx)) for sign in (1, -1)]
-    diagonal = [2**0.5 * np.minimum(x, y) for x in (dx, -dx) for y in (dy, -dy)]
-    return np.asarray(np.maximum(np.stack(straight + diagonal, axis=1), 0))
+    padded: np.ndarray = np.pad(grey, ((0, 0), (1, 1), (1, 1)), mode="edge")
+    dx, dy = _sobel(padded), _sobel(padded.mT).mT
+    straight: list[np.ndarray] = [x - abs(y) for x, y in ((dx, dy), (-dx, dy), (dy, dx), (-dy, dx))]
+    diagonal: list[np.ndarray] = [np.minimum(x, y) for x in (dx, -dx) for y in (dy, -dy)]
+    edges: np.ndarray = np.stack(straight + diagonal, axis=1)
+    edges[:, len(straight) :] *= 2**0.5
+    return edges.clip(0)
+
+
+def _sobel(padded: np.ndarray) -> np.ndarray:
+    """Along the last axis."""
+    steps: np.ndarray = padded[:, :, 2:] - padded[:, :, :-2]
+    above, level, below = steps[:, :-2], steps[:, 1:-1], steps[:, 2:]
+    smoothed: np.ndarray = above + 2 * level + below
+    return smoothed
 
 
 def _pooled(maps: np.ndarray) -> np.ndarray:
-    return np.asarray(_cell_weights(maps.shape[-2]) @ maps @ _cell_weights(maps.shape[-1]).T)
+    down, across = _cell_weights(maps.shape[-2]), _cell_weights(maps.shape[-1])
+    pooled: np.ndarray = down @ maps @ across.T
+    return pooled
 
 
 def _cell_weights(pixels: int) -> np.ndarray:
     """One Gaussian per cell, half a cell wide: (cells, pixels)."""
     cells = min(pixels, GRID)
-    offsets = (np.arange(pixels) + 0.5) * cells / pixels - (np.arange(cells)[:, None] + 0.5)
-    weights = np.exp(-2 * offsets**2)
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
+    places: np.ndarray = np.arange(0.5, pixels) * cells / pixels
+    offsets: np.ndarray = places - np.arange(0.5, cells).reshape(-1, 1)
+    weights: np.ndarray = np.exp(-2 * offsets**2)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights.astype(np.float32)
 
 
 def _normalised(strengths: np.ndarray) -> np.ndarray:
     """Square roots of each image's shares, so that neither contrast nor one strong edge decides a distance."""
     totals = (strengths + FAINT_EDGE).sum(axis=(1, 2, 3), keepdims=True)
-    return np.asarray(np.sqrt(strengths / totals))
+    roots: np.ndarray = np.sqrt(strengths / totals)
+    return roots
