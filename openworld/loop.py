@@ -72,10 +72,15 @@ def discover(engine: Engine) -> DiscoveryView:
 
 
 def label(
-    engine: Engine, item_ids: Iterable[Any], name: Any, by: str | None, expected: Mapping[Any, Any] | None
+    engine: Engine,
+    item_ids: Iterable[Any],
+    names: Any,
+    by: str | None,
+    expected: Mapping[Any, Any] | None,
+    left_out: Iterable[Any],
 ) -> int:
     """L, then I: a person names stored items, and the model learns them before this returns."""
-    return events.apply(engine, by, edits.label, item_ids, name, expected)
+    return events.apply(engine, by, edits.label, item_ids, names, expected, left_out)
 
 
 def teach(

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 Kind = Literal["text", "table", "image", "signal", "vector"]
-EventKind = Literal["teach", "label", "dismiss", "rename", "merge", "forget", "undo"]
+EventKind = Literal["teach", "label", "dismiss", "rename", "merge", "forget", "skip", "check", "rate", "undo"]
+Reason = Literal["new", "doubt", "check"]
 ItemStatus = Literal["streamed", "unknown", "bad", "example"]
 Condition = Literal["few_examples", "often_missed", "has_suspects", "good"]
 
@@ -68,16 +69,21 @@ class Alert:
     item_ids: list[str]
     group_id: int | None
     evidence: Evidence
+    open: bool = True  # it still waits for a person
 
 
 @dataclass(frozen=True)
 class Question:
     item_id: str
     suggestions: list[str]  # classes, likeliest first
+    reason: Reason  # it may be of a new class, it lies between known ones, or it is a random check
+    group_id: int | None  # the open group that it is in
 
 
 @dataclass(frozen=True)
 class Event:
+    """The id 0 stands for a request that changed nothing. It is in no history, and undoing it does nothing."""
+
     id: int
     kind: EventKind
     time: datetime
@@ -91,6 +97,7 @@ class Event:
 
 @dataclass(frozen=True)
 class Explanation:
+    content: Any  # as in `Item`
     verdict: Verdict
     scores: Mapping[str, float]  # the top classes' f_i, best first
     nearest: list[Item]  # examples, nearest first
@@ -138,12 +145,12 @@ class ClassHealth:
 
 @dataclass(frozen=True)
 class Suspect:
-    """An example whose neighbours say otherwise."""
+    """An example whose neighbours or exact copies say otherwise."""
 
     item_id: str
     label: str
     suggestion: str
-    disagreement: float  # the share of its neighbours that carry the suggestion
+    disagreement: float  # the share of them that carry the suggestion
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,13 +11,15 @@ import numpy as np
 from openworld import loop
 from openworld.engine import core, deletion, edits, events, refit, undo
 from openworld.engine.arrivals import Receipt
-from openworld.engine.lookup import event_row, rows_by_id
+from openworld.engine.lookup import event_row, rows_by_id, stored_rows
 from openworld.engine.queries import classes as class_queries
-from openworld.engine.queries import explanation, inbox, stream
+from openworld.engine.queries import explanation, inbox, questions, stream
 from openworld.engine.queries import items as item_queries
 from openworld.engine.queries.map import draw_map
-from openworld.fields import optional_number, required_time, whole_number
+from openworld.errors import OpenWorldError
+from openworld.fields import optional_number, person, required_time, whole_number
 from openworld.recognition import Verdicts
+from openworld.recognition.names import class_name
 from openworld.records import (
     Alert,
     Claim,
@@ -37,7 +38,7 @@ from openworld.records import (
     Suspect,
     Traffic,
 )
-from openworld.store import classes, findings, folder, head, log, marks, moving
+from openworld.store import classes, findings, folder, head, log, moving
 from openworld.store import items as stored_items
 
 Ids = Iterable[str | int]
@@ -126,11 +127,7 @@ class World:
 
     @false_alarm_rate.setter
     def false_alarm_rate(self, rate: float) -> None:
-        with self._database.lock("learner"):
-            snapshot = self._engine.snapshots.current()
-            recognizer = snapshot.recognizer.copy()
-            recognizer.false_alarm_rate = rate
-            self._engine.snapshots.swap(replace(snapshot, recognizer=recognizer))
+        self.set_false_alarm_rate(rate)
 
     # Items in, verdicts out
 
@@ -185,26 +182,48 @@ class World:
     def group(self, group_id: int) -> Group:
         return inbox.groups(self._engine, whole_number(group_id, "A group's id"))[0]
 
-    def questions(self, count: int = 5) -> list[Question]:
-        """The items most worth an answer. Each is offered until it is labelled or skipped."""
-        return inbox.questions(self._engine, whole_number(count, "The number of questions"))
+    def questions(self, count: int = 5, *, reviewer: str | None = None) -> list[Question]:
+        """The items most worth an answer. Each is offered until it is labelled or skipped.
 
-    def skip(self, item_id: str) -> None:
-        """Never ask about this item again."""
-        with self._database.write() as db:
-            marks.add(db, [marks.Mark("skipped", rows_by_id(db, [item_id])[0].position)], 0)
+        They are leased to a `reviewer`: no other gets them for five minutes, and this one gets them first again.
+        """
+        return questions.questions(self._engine, whole_number(count, "The number of questions"), person(reviewer))
 
-    # What a person says; each returns its event's id
+    # What a person says. Each returns its event's id, which is 0 if nothing changed
 
     def label(
-        self, item_ids: Ids, name: str, by: str | None = None, *, expected: Mapping[str, str | None] | None = None
+        self,
+        item_ids: Ids,
+        name: str | Iterable[str],
+        by: str | None = None,
+        *,
+        expected: Mapping[str, str | None] | None = None,
+        left_out: Ids = (),
     ) -> int:
-        """`expected` has the label that you saw on each id, or None. If one has changed since, it is a conflict."""
-        return loop.label(self._engine, item_ids, name, by, expected)
+        """One name for all, or one for each. The model will not guess the items `left_out` into the class.
 
-    def dismiss(self, group_id: int, by: str | None = None) -> int:
-        """The group stays quiet, however much more of it arrives."""
-        return events.apply(self._engine, by, edits.dismiss, group_id)
+        `expected` has the label that you saw on each id, or None. If one has changed since, it is a conflict.
+        """
+        return loop.label(self._engine, item_ids, name, by, expected, left_out)
+
+    def skip(self, item_id: str, by: str | None = None) -> int:
+        """Never ask about this item again."""
+        return events.apply(self._engine, by, edits.skip, item_id)
+
+    def confirm(self, item_ids: Ids, by: str | None = None) -> int:
+        """These examples' labels have been checked, so they are suspects no more."""
+        return events.apply(self._engine, by, edits.confirm, item_ids)
+
+    def dismiss(self, group_id: int, by: str | None = None, *, left_out: Ids = ()) -> int:
+        """The group stays quiet, however much more of it arrives. The items `left_out` may still be asked about."""
+        return events.apply(self._engine, by, edits.dismiss, group_id, left_out)
+
+    def dismiss_alert(self, alert_id: int, by: str | None = None) -> int:
+        """Closes it, and dismisses its group if it has one."""
+        return events.apply(self._engine, by, edits.dismiss_alert, alert_id)
+
+    def set_false_alarm_rate(self, rate: float, by: str | None = None) -> int:
+        return events.apply(self._engine, by, edits.set_rate, rate)
 
     def rename(self, old: str, new: str, by: str | None = None) -> int:
         return events.apply(self._engine, by, edits.rename, old, new)
@@ -230,9 +249,11 @@ class World:
     def class_health(self) -> list[ClassHealth]:
         return class_queries.health(self._engine)
 
-    def suspects(self, limit: int = 50) -> list[Suspect]:
-        """Examples that disagree with their neighbours, the most suspect first."""
-        return class_queries.suspects(self._engine, whole_number(limit, "The limit"))
+    def suspects(self, limit: int = 50, *, label: str | None = None) -> list[Suspect]:
+        """Examples that disagree with their neighbours or their copies, the most suspect first."""
+        return class_queries.suspects(
+            self._engine, whole_number(limit, "The limit"), None if label is None else class_name(label)
+        )
 
     def look_alikes(self) -> list[LookAlikes]:
         """Pairs of classes that look like one."""
@@ -260,7 +281,9 @@ class World:
         with self._engine.snapshots.reading() as (db, snapshot):
             if ids is None:
                 return item_queries.page(db, snapshot, status, label, search, before, after, limit)
-            return item_queries.by_id(db, snapshot, ids, filters=(status, label, search, before, after))
+            if any(each is not None for each in (status, label, search, before, after)):
+                raise OpenWorldError("Give either `ids` or filters for a page of items, not both.")
+            return item_queries.describe(db, snapshot, stored_rows(db, ids))
 
     def verdicts(self, *, after: int = 0, limit: int = 1000) -> list[Item]:
         """Ingested items from the position `after` on, without `content` and `current`: cheap enough for a feed."""
@@ -271,6 +294,8 @@ class World:
             )
 
     def event(self, event_id: int) -> Event:
+        if event_id == events.NO_EVENT:
+            return Event(event_id, "label", datetime.now(UTC), None, "That was so already", 0, 0, False, False)
         with self._database.read() as db:
             return log.as_event(event_row(db, event_id))
 

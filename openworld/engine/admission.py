@@ -56,6 +56,7 @@ def answered(offered: Sequence[ItemRow], admission: Admission) -> list[ItemRow]:
     """What to tell the sender: a repeat gets its first verdict again, unless it was taught and so had none."""
     rows = [stored if stored.streamed else row for row, stored in zip(offered, admission.rows, strict=True)]
     for place in admission.repeats:
+        rows[place] = rows[place]._replace(metadata=offered[place].metadata)  # never another sender's
         if rows[place].error and not offered[place].error and place not in admission.clashes:
             advice = f"The id {rows[place].id!r} belongs to a bad item; erase that, or use a new id. Its fault was: "
             rows[place] = rows[place]._replace(error=f"{advice}{rows[place].error}")

@@ -96,7 +96,7 @@ class Arrivals:
         """For the good items."""
         if self.vectors is None or not len(self.vectors):  # no encoder yet, so no class either
             return snapshot.recognizer.recognize(np.zeros((len(self.good), 1))) if self.good else _no_verdicts(snapshot)
-        return snapshot.recognizer.recognize(self.vectors)
+        return snapshot.recognize(self.vectors, [self.contents[place] for place in self.good])
 
     def rows(self, snapshot: Snapshot, verdicts: Verdicts | None) -> list[ItemRow]:
         """As they would be stored, still without positions. Taught items have no verdicts."""

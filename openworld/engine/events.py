@@ -17,6 +17,8 @@ from openworld.store import classes, log, marks
 from openworld.store.log import Change, Edit, EventRow
 from openworld.store.marks import Mark
 
+NO_EVENT = 0  # the id for a request that changes nothing
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -31,21 +33,27 @@ class Plan:
     store: Callable[[Connection], Sequence[Change]] | None = None  # adds items, and gives the final `changes`
 
 
-def apply(engine: Engine, by: str | None, edit: Callable[..., Plan], *arguments: Any) -> int:
-    """`edit(db, view, *arguments)` plans the event. No label changes between that and the commit."""
+def apply(engine: Engine, by: str | None, edit: Callable[..., Plan | None], *arguments: Any) -> int:
+    """`edit(db, view, *arguments)` plans the event, or none. No label changes between that and the commit."""
     with engine.database.lock("learner"):
         view = engine.discoverer.catch_up()
         with engine.database.read() as db:
             plan = edit(db, view, *arguments)
+            if plan is None:
+                return NO_EVENT
             if plan.changes and not plan.snapshot:
                 plan = replace(plan, snapshot=_relearned(db, view.snapshot, plan.changes))
+        for edit_of_rate in (each for each in plan.edits if each.field == "rate"):
+            plan = replace(plan, snapshot=view.snapshot.with_rate(edit_of_rate.new))
         return commit(engine, view, plan, by)
 
 
 def commit(engine: Engine, view: DiscoveryView, plan: Plan, by: str | None) -> int:
     """Under the learner's lock. The learning is done by now, so ingest never waits for it."""
     by, before, event_id = fields.person(by), view.snapshot, view.next_event
-    recognised = engine.discoverer.newly_known(view, plan.snapshot, plan.changes) if plan.snapshot else 0
+    recognised = (
+        engine.discoverer.newly_known(view, plan.snapshot, plan.changes) if plan.snapshot and plan.changes else 0
+    )
     after = plan.snapshot or (before if plan.edits else None)  # new names need a new version, but no learning
     with engine.snapshots.publishing(after) if after else engine.database.write() as db:
         changes = plan.store(db) if plan.store else plan.changes

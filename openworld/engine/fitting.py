@@ -94,7 +94,8 @@ def learn(
     vectors = encode(snapshot.encoding, examples) if vectors is None else vectors
     roles = np.array([_role(example, snapshot.encoding) for example in examples], np.int8)
     recognizer.learn(vectors, [example.label.class_id for example in examples], roles=roles, replacing=replacing)
-    return replace(snapshot, recognizer=recognizer)
+    copies = snapshot.copies.updated((example for example in examples if log.given(example.label)), replacing)
+    return replace(snapshot, recognizer=recognizer, copies=copies)
 
 
 def _role(example: Example, encoding: Encoding) -> Role:

@@ -21,6 +21,13 @@ def rows_by_id(db: Connection, item_ids: Iterable[Any]) -> list[ItemRow]:
     return [found[item_id] for item_id in ids]
 
 
+def stored_rows(db: Connection, item_ids: Iterable[Any]) -> list[ItemRow]:
+    """In the order given, less those that have been pruned or erased."""
+    ids = distinct_ids(item_ids)
+    found = items.by_id(db, ids)
+    return [found[item_id] for item_id in ids if item_id in found]
+
+
 def distinct_ids(item_ids: Iterable[Any]) -> list[str]:
     return list(dict.fromkeys(map(fields.parse_id, fields.as_list(item_ids, "item ids"))))
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from openworld.encoders import load_encoder
 from openworld.encoders.base import Encoded, Encoder
+from openworld.engine.copies import Copies, hash_of
 from openworld.errors import NotFoundError
 from openworld.parts import Part, digest_of
 from openworld.recognition import Recognizer, Verdicts
@@ -98,12 +99,14 @@ class Snapshot:
     settings: WorldSettings
     encoding: Encoding
     recognizer: Recognizer
+    copies: Copies = field(default_factory=Copies)
     version: int = 0  # this and `classes` are set as it is published
     classes: Mapping[str, ClassRow] = field(default_factory=dict)
 
     @cached_property
     def parts(self) -> dict[str, Part]:
-        return self.encoding.parts | {_MODEL + name: part for name, part in self.recognizer.to_parts().items()}
+        model = {_MODEL + name: part for name, part in self.recognizer.to_parts().items()}
+        return self.encoding.parts | self.copies.parts | model
 
     @staticmethod
     def recognizer_from(parts: Mapping[str, Part], false_alarm_rate: float) -> Recognizer:
@@ -112,7 +115,24 @@ class Snapshot:
 
     def untaught(self, encoding: Encoding) -> Self:
         blank = Recognizer(false_alarm_rate=self.recognizer.false_alarm_rate, model=self.settings.model)
-        return replace(self, encoding=encoding, recognizer=blank)
+        return replace(self, encoding=encoding, recognizer=blank, copies=Copies())
+
+    def with_rate(self, rate: float) -> Self:
+        recognizer = self.recognizer.copy()
+        recognizer.false_alarm_rate = rate
+        return replace(self, recognizer=recognizer)
+
+    def recognize(self, vectors: np.ndarray, contents: Sequence[bytes]) -> Verdicts:
+        """The model's verdicts, except that a copy of an example is whatever a person last called it."""
+        verdicts = self.recognizer.recognize(vectors)
+        for place, owner, _ in self.copies.look_up(contents):
+            verdicts.labels[place] = verdicts.closest[place] = self.by_hash[owner]
+            verdicts.novelty[place], verdicts.p_values[place] = 0, 1
+        return verdicts
+
+    @cached_property
+    def by_hash(self) -> dict[int, str]:
+        return {hash_of(class_id): class_id for class_id in self.recognizer.classes}
 
     @cached_property
     def ids(self) -> dict[str, str]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from openworld.engine import fitting
+from openworld.engine.copies import Copies
 from openworld.engine.snapshot import Encoding, Snapshot
 from openworld.recognition import Recognizer
 from openworld.store import classes, head, log, models
@@ -81,7 +82,7 @@ class SnapshotCache:
         same_encoding = held and all(parts[name] is part for name, part in held.encoding.parts.items())
         encoding = held.encoding if held and same_encoding else Encoding.from_parts(parts)
         recognizer = Snapshot.recognizer_from(parts, head.read(db).false_alarm_rate)
-        return Snapshot(head.settings(db), encoding, recognizer, version, classes.read(db))
+        return Snapshot(head.settings(db), encoding, recognizer, Copies.from_parts(parts), version, classes.read(db))
 
     def _rebuild(self) -> None:
         """Takes no lock but the writer's, since any caller may be the one to need it; the first to finish wins."""

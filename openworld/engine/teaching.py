@@ -10,18 +10,17 @@ from openworld.engine import admission, events, fitting, refit
 from openworld.engine.arrivals import Arrivals
 from openworld.engine.core import Engine
 from openworld.engine.discover.view import DiscoveryView
-from openworld.engine.edits import relabel
+from openworld.engine.edits import class_names, relabel
 from openworld.engine.events import Plan
 from openworld.engine.fitting import Example
-from openworld.recognition.names import class_name
 from openworld.store import classes, items
 from openworld.store.items import ItemRow
 from openworld.store.log import Change, Label
-from openworld.wording import counted, quoted
+from openworld.wording import counted
 
 
 def teach(engine: Engine, arrivals: Arrivals, labels: Iterable[Any], by: str | None) -> None:
-    if not (names := _class_names(arrivals, labels)):
+    if not (names := class_names(arrivals.ids, labels, arrivals.errors)):
         return
     with engine.database.lock("learner"):
         view = engine.discoverer.catch_up()
@@ -32,18 +31,6 @@ def teach(engine: Engine, arrivals: Arrivals, labels: Iterable[Any], by: str | N
             raise
         if plan:
             events.commit(engine, view, plan, by)
-
-
-def _class_names(arrivals: Arrivals, labels: Iterable[Any]) -> list[str]:
-    given, errors = fields.one_per_item(() if labels is None else labels, len(arrivals.ids), "labels"), dict[int, str]()
-    names = fields.parse_each(given, class_name, errors)
-    missing = {place: "It has no label; teach only labelled items." for place, name in enumerate(names) if not name}
-    first: dict[str, str] = {}
-    for place, (item_id, name) in enumerate(zip(arrivals.ids, names, strict=True)):
-        if name and first.setdefault(item_id, name) != name:
-            errors[place] = f"The id {item_id!r} comes twice, as {quoted(first[item_id])} and as {quoted(name)}."
-    fields.raise_first(missing | errors | arrivals.errors)
-    return [name for name in names if name]
 
 
 def _plan(engine: Engine, view: DiscoveryView, arrivals: Arrivals, names: Sequence[str]) -> Plan | None:

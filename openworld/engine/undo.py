@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 
 from openworld.engine.discover.view import DiscoveryView
 from openworld.engine.edits import without_orphans
-from openworld.engine.events import Plan
+from openworld.engine.events import NO_EVENT, Plan
 from openworld.engine.lookup import event_row
 from openworld.engine.snapshot import Snapshot
 from openworld.engine.snapshot_cache import SnapshotCache
@@ -24,7 +24,9 @@ from openworld.wording import quoted
 
 def undo(
     db: Connection, view: DiscoveryView, snapshots: SnapshotCache, event_id: int | None, by: str | None, only_own: bool
-) -> Plan:
+) -> Plan | None:
+    if event_id == NO_EVENT:
+        return None
     asked = log.latest_in_force(db, by, only_own) if event_id is None else event_row(db, event_id)
     if asked is None:
         raise NotFoundError("You have nothing to undo." if only_own else "There is nothing to undo.")

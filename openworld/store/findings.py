@@ -60,7 +60,7 @@ def list_alerts(db: Connection, after: int | None = None, limit: int | None = No
 
 def _row(alert: Alert) -> dict[str, object]:
     stored = {"evidence": orjson.dumps(alert.evidence), "item_ids": orjson.dumps(alert.item_ids)}
-    return vars(alert) | stored | {"time": alert.time.timestamp()}
+    return {column.name: getattr(alert, column.name) for column in alerts.c} | stored | {"time": alert.time.timestamp()}
 
 
 def _evidence(data: bytes) -> Evidence:

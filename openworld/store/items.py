@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, bindparam, exists, select
 
 from openworld.records import ItemStatus
-from openworld.store import head
+from openworld.store import head, marks
 from openworld.store.bulk import delete_among, insert_rows, select_among
-from openworld.store.schema import IS_BAD, IS_GIVEN, IS_UNKNOWN, changes, items, labels, marks
+from openworld.store.schema import IS_BAD, IS_GIVEN, IS_UNKNOWN, changes, items, labels, leases
 
 
 class ItemRow(NamedTuple):
@@ -52,9 +52,9 @@ def add(db: Connection, rows: Sequence[ItemRow]) -> None:
 
 def delete(db: Connection, rows: Sequence[ItemRow]) -> None:
     positions = [row.position for row in rows]
-    for table in (items, labels, changes):
+    for table in (items, labels, changes, leases):
         delete_among(db, table, "position", positions)
-    delete_among(db, marks, "target", positions, marks.c.kind == "skipped")
+    marks.drop_on_items(db, positions)
     _recount(db, rows, -1)
 
 
@@ -78,6 +78,16 @@ def at(db: Connection, positions: Sequence[int]) -> list[ItemRow]:
 
 def ids_at(db: Connection, positions: Sequence[int]) -> dict[int, str]:
     return dict(select_among(db, select(items.c.position, items.c.id), items.c.position, positions))
+
+
+def example_ids(db: Connection, class_ids: Sequence[str]) -> dict[int, str]:
+    query = select(items.c.position, items.c.id).join(labels, labels.c.position == items.c.position)
+    return dict(select_among(db, query, labels.c.class_id, class_ids))
+
+
+def unlabelled(db: Connection, ids: Sequence[str]) -> set[str]:
+    query = select(items.c.id).where(~exists().where(labels.c.position == items.c.position, IS_GIVEN))
+    return {row.id for row in select_among(db, query, items.c.id, ids)}
 
 
 def bad_ids(db: Connection) -> list[str]:

@@ -32,9 +32,9 @@ class Change(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """Of one column in a class's row."""
+    """Of one column in a class's row, or of the false alarm rate, which has no class and goes with the snapshot."""
 
-    field: Literal["name", "successor"]
+    field: Literal["name", "successor", "rate"]
     class_id: str
     old: Any
     new: Any
@@ -81,7 +81,8 @@ def append(db: Connection, event: EventRow, made: Sequence[Change]) -> None:
     delete_among(db, labels, "position", [change.position for change in made if change.old])
     insert_rows(db, labels.insert(), [(position, *new) for position, _, new in made if new])
     for field, class_id, _, new in event.edits:
-        db.execute(classes.update().where(classes.c.id == class_id), {field: new})
+        if class_id:
+            db.execute(classes.update().where(classes.c.id == class_id), {field: new})
     head.update(db, last_event=event.id)
 
 

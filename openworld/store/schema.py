@@ -91,7 +91,7 @@ events = Table(
     _required("model_after", Count),
     Column("origin", Count),  # the event that it undoes or redoes; its own id unless it is an undo
     Column("redo", Boolean),
-    Column("edits", LargeBinary),  # what it did to the classes' rows
+    Column("edits", LargeBinary),  # what it did to the classes' rows and the false alarm rate
     Column("last_position", Count),  # the newest item that it could see
     Index("events_by_origin", "origin"),
 )
@@ -123,7 +123,15 @@ IS_GIVEN = labels.c.source != "inferred"
 
 marks = Table("marks", metadata, _key("kind", Text), _key("target"), _key("class_id", Text), _key("event_id"))
 
-leases = Table("leases", metadata, _key("position"), _required("reviewer", Text), _required("until", Double))
+leases = Table(
+    "leases",
+    metadata,
+    _key("position"),
+    _required("reviewer", Text),
+    _required("until", Double),
+    _required("rank", Count),
+    _required("reason", Text),
+)
 
 erased = Table("erased", metadata, _key("digest", Text))
 

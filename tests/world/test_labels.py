@@ -190,13 +190,6 @@ def test_a_class_keeps_its_traffic_through_a_rename_and_a_merge(world, blobs):
     assert {each.name: each.traffic for each in world.class_health()} == {"both": 4, "2": 1, "3": 0}
 
 
-def test_a_skipped_item_is_never_asked_about_again(world, blobs):
-    blobs.feed(world, 0, c5=5)
-    (first,) = world.questions(1)
-    world.skip(first.item_id), world.skip(first.item_id)
-    assert first.item_id not in [question.item_id for question in world.questions(5)]
-
-
 def test_the_map_keeps_each_class_together(world, blobs):
     blobs.feed(world, 0, c5=40)
     points = world.map()

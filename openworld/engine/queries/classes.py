@@ -4,10 +4,11 @@ from collections import Counter
 
 from openworld.discovery import suspects as evidence
 from openworld.discovery.neighbourhood import Neighbourhood
+from openworld.engine.copies import hash_of
 from openworld.engine.core import Engine
 from openworld.engine.discover.view import DiscoveryView
 from openworld.records import ClassHealth, Condition, LookAlikes, Suspect
-from openworld.store import classes, items, traffic
+from openworld.store import classes, items, marks, traffic
 
 FEW_EXAMPLES = 10  # below this a class is recognised poorly
 OFTEN_MISSED = 3  # times the promised rate; less is within a small class's chance
@@ -33,15 +34,24 @@ def _condition(examples: int, missed: float, doubted: int) -> Condition:
     return "often_missed" if missed > OFTEN_MISSED else "has_suspects" if doubted else "good"
 
 
-def suspects(engine: Engine, limit: int | None) -> list[Suspect]:
+def suspects(engine: Engine, limit: int | None, label: str | None = None) -> list[Suspect]:
     view = engine.discoverer.catch_up()
-    examples, names = view.state.examples, view.snapshot.names
-    found, positions = evidence.suspects(examples.labels, _neighbours(engine, view).labels), examples.positions.tolist()
-    found = sorted(found, key=lambda each: (-each[2], positions[each[0]]))[:limit]
+    examples, snapshot = view.state.examples, view.snapshot
+    outvoted = evidence.suspects(examples.labels, _neighbours(engine, view).labels)
+    found = {int(examples.positions[row]): (examples.labels[row], other, share) for row, other, share in outvoted}
+    conflicts = {conflict.item: conflict for conflict in snapshot.copies.conflicts}
     with engine.database.read() as db:
-        ids = items.ids_at(db, [positions[row] for row, *_ in found])
-    kept = [each for each in found if positions[each[0]] in ids]
-    return [Suspect(ids[positions[row]], names[examples.labels[row]], names[key], share) for row, key, share in kept]
+        for at, item_id in items.example_ids(db, [*{snapshot.by_hash[c.own] for c in conflicts.values()}]).items():
+            if conflict := conflicts.get(hash_of(item_id)):
+                found[at] = snapshot.by_hash[conflict.own], snapshot.by_hash[conflict.other], conflict.share
+        checked = {(mark.target, snapshot.heirs.get(mark.class_id)) for mark in marks.in_force(db, "checked")}
+        ids = items.ids_at(db, [at for at, (own, *_) in found.items() if (at, own) not in checked])
+    listed = [
+        Suspect(ids[at], snapshot.names[own], snapshot.names[other], share)
+        for at, (own, other, share) in sorted(found.items(), key=lambda each: (-each[1][2], each[0]))
+        if at in ids and label in (None, snapshot.names[own])
+    ]
+    return listed[:limit]
 
 
 def look_alikes(engine: Engine) -> list[LookAlikes]:

@@ -47,7 +47,8 @@ def _explain(engine: Engine, row: ItemRow) -> Explanation:
         described = describe(db, latest, neighbours)
     contents = [neighbour.content for neighbour in neighbours]
     return Explanation(
-        verdict=verdict_at(snapshot.named(snapshot.recognizer.recognize(query)), 0, snapshot.version),
+        content=engine.codec.unpack(row.content),
+        verdict=verdict_at(snapshot.named(snapshot.recognize(query, [row.content])), 0, snapshot.version),
         scores={
             snapshot.names[key]: score for key, score in snapshot.recognizer.top_classes(query, TOP_CLASSES)[0].items()
         },

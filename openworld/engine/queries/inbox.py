@@ -1,16 +1,11 @@
-"""What deserves a person's attention: alerts, groups and questions."""
+"""What deserves a person's attention: alerts and groups."""
 
 from dataclasses import replace
 
-import numpy as np
-
-from openworld.discovery.questions import choose
 from openworld.engine.core import Engine
 from openworld.engine.snapshot import Snapshot
-from openworld.records import Alert, Group, Question
-from openworld.store import findings, marks
-
-SUGGESTIONS = 5
+from openworld.records import Alert, Group
+from openworld.store import findings, items, marks
 
 
 def groups(engine: Engine, only: int | None = None) -> list[Group]:
@@ -22,26 +17,19 @@ def groups(engine: Engine, only: int | None = None) -> list[Group]:
 
 
 def alerts(engine: Engine, after: int | None, limit: int | None) -> list[Alert]:
-    engine.discoverer.catch_up()
+    """An alert is open while its group is. One with no group is open until it is dismissed or its items labelled."""
+    view = engine.discoverer.catch_up()
     with engine.snapshots.reading() as (db, snapshot):
-        return [_named(alert, snapshot) for alert in findings.list_alerts(db, after, limit)]
+        if not (found := findings.list_alerts(db, after, limit)):
+            return []
+        dismissed = marks.targets(db, "dismissed alert", found[0].id)
+        waiting = [alert for alert in found if alert.group_id is None and alert.id not in dismissed]
+        unlabelled = items.unlabelled(db, [item_id for alert in waiting for item_id in alert.item_ids])
+    still_open = {alert.id for alert in waiting if not alert.item_ids or unlabelled.intersection(alert.item_ids)}
+    still_open |= {alert.id for alert in found if alert.group_id in view.groups}
+    return [_named(replace(alert, open=alert.id in still_open), snapshot) for alert in found]
 
 
 def _named[R: (Alert, Group)](record: R, snapshot: Snapshot) -> R:
     closest = record.evidence.closest
     return replace(record, evidence=replace(record.evidence, closest=closest and snapshot.names[closest]))
-
-
-def questions(engine: Engine, count: int) -> list[Question]:
-    view = engine.discoverer.catch_up()
-    pool = view.state.pool
-    if not len(pool):
-        return []
-    with engine.database.read() as db:
-        skipped = np.isin(pool.positions, [*marks.targets(db, "skipped", int(pool.positions[0]))])
-    rows = choose(view.state, skipped, count)
-    ranked = view.snapshot.recognizer.top_classes(pool.vectors[rows], SUGGESTIONS) if rows else []
-    return [
-        Question(pool.ids[row], [view.snapshot.names[key] for key in scores])
-        for row, scores in zip(rows, ranked, strict=True)
-    ]

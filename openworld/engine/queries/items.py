@@ -1,14 +1,13 @@
 """Stored items, with what a person said of each and what today's model says."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, get_args
+from typing import get_args
 
 from sqlalchemy import Connection
 
 from openworld import fields
 from openworld.encoders import codec_for
-from openworld.engine.lookup import distinct_ids
 from openworld.engine.snapshot import Snapshot
 from openworld.errors import OpenWorldError
 from openworld.recognition import Verdicts
@@ -24,15 +23,6 @@ SCAN_BATCH = 1000
 def verdict_at(verdicts: Verdicts, place: int, model_version: int) -> Verdict:
     scores = float(verdicts.novelty[place]), float(verdicts.p_values[place])
     return Verdict(verdicts.labels[place], verdicts.closest[place], *scores, model_version)
-
-
-def by_id(db: Connection, snapshot: Snapshot, item_ids: Iterable[Any], filters: Iterable[Any]) -> list[Item]:
-    """In the order given, less those that have been pruned or erased."""
-    if any(each is not None for each in filters):
-        raise OpenWorldError("Give either `ids` or filters for a page of items, not both.")
-    ids = distinct_ids(item_ids)
-    found = items.by_id(db, ids)
-    return describe(db, snapshot, [found[item_id] for item_id in ids if item_id in found])
 
 
 def page(
@@ -91,7 +81,7 @@ def _current(snapshot: Snapshot, rows: Sequence[ItemRow]) -> dict[int, Verdict |
     current = {row.position: _on_arrival(snapshot, row) for row in rows if row.model_version == snapshot.version}
     stale, vectors = snapshot.encoding.encodable([r for r in rows if r.error is None and r.position not in current])
     if stale:
-        verdicts = snapshot.named(snapshot.recognizer.recognize(vectors))
+        verdicts = snapshot.named(snapshot.recognize(vectors, [row.content for row in stale]))
         current |= {row.position: verdict_at(verdicts, place, snapshot.version) for place, row in enumerate(stale)}
     return current
 

@@ -21,8 +21,7 @@ Count = sa.BigInteger().with_variant(sa.Integer, "sqlite")
 def upgrade() -> None:
     _change_tables()
     db = op.get_bind()
-    consumer = db.scalar(sa.text("SELECT value FROM bookmarks WHERE name = 'consumer'"))  # brokers know it by this
-    world_id = orjson.loads(consumer) if consumer else f"openworld-{secrets.token_hex(6)}"
+    world_id = _bookmark(db, "consumer") or f"openworld-{secrets.token_hex(6)}"  # brokers know it by this
     db.execute(sa.text("UPDATE head SET id = :id"), {"id": str(world_id)})
     op.execute("INSERT INTO marks SELECT 'skipped', position, '', 0 FROM skips")
     op.execute("INSERT INTO marks SELECT 'dismissed', target, '', id FROM events WHERE kind = 'dismiss'")
@@ -30,10 +29,16 @@ def upgrade() -> None:
         "INSERT INTO classes (id, name) SELECT name, name FROM (SELECT new_class AS name FROM changes"
         " UNION SELECT closest FROM items UNION SELECT class_id FROM traffic) AS names WHERE name <> ''"
     )
+    for alert in set(_bookmark(db, "ui/read-alerts") or ()):
+        db.execute(sa.text("INSERT INTO marks VALUES ('dismissed alert', :alert, '', 0)"), {"alert": int(alert)})
     _replay_events(db)
     _keep_only_the_encoder(db)
     op.drop_table("skips")
     op.drop_column("events", "target")
+
+
+def _bookmark(db: sa.Connection, name: str) -> Any:
+    return orjson.loads(db.scalar(sa.text("SELECT value FROM bookmarks WHERE name = :name"), {"name": name}) or "null")
 
 
 def _change_tables() -> None:
@@ -73,6 +78,8 @@ def _change_tables() -> None:
         sa.Column("position", Count, primary_key=True, autoincrement=False),
         sa.Column("reviewer", sa.Text, nullable=False),
         sa.Column("until", sa.Double, nullable=False),
+        sa.Column("rank", Count, nullable=False),
+        sa.Column("reason", sa.Text, nullable=False),
     )
     op.create_table("erased", sa.Column("digest", sa.Text, primary_key=True))
 
