@@ -1,7 +1,8 @@
 """φ, ν, F and I of open-world recognition, on vectors in memory."""
 
-from openworld.recognition.examples import Role
+from openworld.recognition.calibration import Feedback
 from openworld.recognition.odd import OddExamples
 from openworld.recognition.recognizer import MODELS, Recognizer, Verdicts
+from openworld.recognition.sample import Role
 
-__all__ = ["MODELS", "OddExamples", "Recognizer", "Role", "Verdicts"]
+__all__ = ["MODELS", "Feedback", "OddExamples", "Recognizer", "Role", "Verdicts"]

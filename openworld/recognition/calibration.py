@@ -1,12 +1,13 @@
-"""ν: from surprise to novelty and a conformal p-value, by how the examples fared when left out."""
+"""ν: from nonconformity to novelty and a conformal p-value, by how the examples fared when left out."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from openworld.recognition.examples import FEW, Role
+from openworld.recognition.confidence import Confidence
+from openworld.recognition.sample import FEW, Role
 from openworld.recognition.scorer import Best, LeftOut
 
 # No class may bear more than this multiple of the false alarm rate. Equal rates for all would let far more unknowns
@@ -15,7 +16,7 @@ CLASS_EXCESS = 2.4
 RATES = np.array([0.2, 0.1, 0.05, 0.02, 0.01, 0.005])  # where that is enforced; novelty is linear in between
 LEAST_RANK = 3  # a class's two strangest examples say too little about its tail
 FADING = 0.05  # past a spared tail, leniency ends once 1 − novelty has fallen by this share, so strangers gain nothing
-_ROUNDS = 3  # sparing one class moves the thresholds, which may expose another
+CONFIDENCE_ROWS = 4000  # left-out examples; plenty for three coefficients
 _TIE = 1e-4  # novelties this close count as equal, so that rounding cannot turn a tie into an alarm
 
 
@@ -30,7 +31,8 @@ class Tail:
     def of(cls, novelty: np.ndarray, weights: np.ndarray) -> Self:
         order = np.argsort(novelty)
         item = weights.mean() if len(weights) else 1.0  # the item counts itself, as in any conformal p-value
-        above = np.append(item, weights[order[::-1]]).cumsum()[::-1]
+        descending = np.append(item, np.flip(weights.take(order)))
+        above = np.flip(descending.cumsum())
         return cls(novelty[order], above / above[0])
 
     def p_values(self, novelty: np.ndarray) -> np.ndarray:
@@ -69,11 +71,11 @@ class Leniency:
         large = np.flatnonzero(counts >= FEW)
         if classes == 1 or not len(large):
             return leniency
-        best = _take(left_out.best, rows)
+        best = left_out.best.take(rows)
         plain = leniency.novelty(best)
         ranks = (CLASS_EXCESS * RATES * (counts[large, None] + 1)).astype(int)  # from the most novel
         tails = plain[np.lexsort((plain, owners))][counts.cumsum()[large, None] - np.maximum(ranks, 1)]
-        for _ in range(_ROUNDS):
+        for _ in range(3):  # sparing one class moves the thresholds, which may expose another
             thresholds = Tail.of(leniency.novelty(best), left_out.weights[rows]).thresholds(RATES)
             spared = ((tails > thresholds) & (ranks >= LEAST_RANK)).any(axis=1)
             if spared.any():
@@ -96,21 +98,46 @@ class Leniency:
         return cls(offsets, np.append([0, 1], before[used]), np.append([0, 1], after[used]))
 
     def novelty(self, best: Best) -> np.ndarray:
-        plain = 1 - 1 / (1 + np.maximum(best.surprise, 0, dtype=float))
+        plain = 1 - 1 / (1 + np.maximum(best.nonconformity, 0, dtype=float))
         if len(self.before) == 2:  # no class is spared
             return np.asarray(plain)
         return np.asarray(np.interp(plain + self.offsets[best.classes], self.before, self.after))
 
 
-class Calibration:
-    """Novelty never depends on the false alarm rate. A p-value does only in which examples it is ranked among."""
+class Feedback(NamedTuple):
+    """Stored items as they were scored on arrival: the latest that people have labelled, and the latest of all."""
 
-    def __init__(self, classes: int, left_out: LeftOut) -> None:
+    novelty: np.ndarray
+    margins: np.ndarray
+    right: np.ndarray  # whether the closest class proved right
+    weights: np.ndarray
+    stream_novelty: np.ndarray
+    stream_margins: np.ndarray
+
+
+class Calibration:
+    """Novelty never depends on the false alarm rate. A p-value does only in which examples it is ranked among.
+
+    With feedback, an item is also ranked among the stream's latest items, each counting by the chance that it was of
+    its closest class, and the higher p-value stands. So answers that vouch for unknowns move the threshold, and a new
+    class, for which nobody has vouched, does not.
+    """
+
+    def __init__(self, classes: int, left_out: LeftOut, feedback: Feedback | None) -> None:
         self.left_out = left_out
         self._usable = left_out.weights > 0
         self._typical = self._usable & (left_out.roles == Role.TYPICAL)
         self._leniency = Leniency.fit(classes, left_out, self._typical)
+        self._novelty = self.novelty(left_out.best)
         self._certain = self._tail(self._typical)
+        self._reference = self._certain if len(self._certain.novelty) >= FEW else self._rough
+        self._confidence, self._stream = self._fit_confidence(), None
+        if feedback and len(feedback.novelty):
+            p_values = self._reference.p_values(feedback.novelty)
+            self._confidence = self._confidence.corrected(feedback.margins, p_values, feedback.right, feedback.weights)
+            if len(feedback.stream_novelty):
+                chances = self.confidence(feedback.stream_novelty, feedback.stream_margins)
+                self._stream = Tail.of(feedback.stream_novelty, chances)
 
     def novelty(self, best: Best) -> np.ndarray:
         return self._leniency.novelty(best)
@@ -119,32 +146,39 @@ class Calibration:
         return bool(self._certain.shares[-1] > rate)
 
     def p_values(self, novelty: np.ndarray, rate: float) -> np.ndarray:
-        return (self._rough if self.approximate(rate) else self._certain).p_values(novelty)
+        p_values = (self._rough if self.approximate(rate) else self._certain).p_values(novelty)
+        return p_values if self._stream is None else np.maximum(p_values, self._stream.p_values(novelty))
+
+    def confidence(self, novelty: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        return self._confidence.of(margins, self._reference.p_values(novelty))
 
     def class_rates(self, rate: float) -> list[float | None]:
         """The share of each class's left-out examples that are alarms; None if it has no typical ones."""
         owners, classes = self.left_out.owners[self._typical], len(self._leniency.offsets)
         if not len(owners):
             return [None] * classes
-        alarms = self.p_values(self.novelty(_take(self.left_out.best, self._typical)), rate) <= rate
+        alarms = self.p_values(self._novelty[self._typical], rate) <= rate
         totals = zip(np.bincount(owners, alarms, classes), np.bincount(owners, minlength=classes), strict=True)
         return [float(raised / count) if count else None for raised, count in totals]
 
     def left_out_p_values(self, rate: float) -> np.ndarray:
         """Examples that trained the encoder look familiar, so they are ranked among themselves."""
-        novelty, fitted = self.novelty(self.left_out.best), self.left_out.roles == Role.FITTED
-        p_values = self.p_values(novelty, rate)
-        count = fitted.sum()
-        p_values[fitted] = (count - np.sort(novelty[fitted]).searchsorted(novelty[fitted])) / (count + 1)
+        p_values, fitted = self.p_values(self._novelty, rate), self.left_out.roles == Role.FITTED
+        novelty = self._novelty[fitted]
+        p_values[fitted] = (len(novelty) - np.sort(novelty).searchsorted(novelty)) / (len(novelty) + 1)
         return p_values
+
+    def _fit_confidence(self) -> Confidence:
+        rows = np.flatnonzero(self._usable)
+        rows = rows[:: len(rows) // CONFIDENCE_ROWS + 1]
+        best, weights = self.left_out.best.take(rows), self.left_out.weights[rows]
+        p_values = self._reference.p_values(self._novelty[rows]) if len(rows) else weights
+        right = best.classes == self.left_out.owners[rows]
+        return Confidence.fit(best.margins, p_values, right, weights * len(rows) / (weights.sum() or 1))
 
     @cached_property
     def _rough(self) -> Tail:
         return self._tail(self._usable)
 
     def _tail(self, rows: np.ndarray) -> Tail:
-        return Tail.of(self.novelty(_take(self.left_out.best, rows)), self.left_out.weights[rows])
-
-
-def _take(best: Best, rows: np.ndarray) -> Best:
-    return Best(best.classes[rows], best.surprise[rows])
+        return Tail.of(self._novelty[rows], self.left_out.weights[rows])

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from openworld.errors import BadRowError, OpenWorldError
-from openworld.recognition.examples import Role
 from openworld.recognition.names import class_name
+from openworld.recognition.sample import Role
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -54,6 +54,15 @@ def as_roles(roles: Any, count: int) -> np.ndarray:
     if array.shape != (count,) or not np.isin(array, list(Role)).all():
         raise OpenWorldError(f"roles must hold one Role for each of the {count} vectors")
     return array.astype(np.uint8)
+
+
+def as_times(times: Any, count: int) -> np.ndarray:
+    if times is None:
+        return np.zeros(count)
+    array = np.asarray(times)
+    if array.shape != (count,) or array.dtype.kind not in "iufM" or not np.isfinite(array).all():
+        raise OpenWorldError(f"times must hold one number for each of the {count} vectors, higher for a later label")
+    return (array.astype("datetime64[us]") if array.dtype.kind == "M" else array).astype(float)
 
 
 def as_rate(rate: object) -> float:

@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 
 from openworld.parts import Part
-from openworld.recognition import spacing
-from openworld.recognition.algebra import squared_distances, squared_norms
-from openworld.recognition.examples import Examples, owners_of, stack
-from openworld.recognition.router import Group, Router
+from openworld.recognition.algebra import batches, squared_distances, squared_norms
+from openworld.recognition.cap import spacing
+from openworld.recognition.router import Means, Router
+from openworld.recognition.sample import ClassSample, owners_of, stack
 from openworld.recognition.scorer import Best, LeftOut
 
 ENOUGH = 10  # examples, for a class to take part in learning W; half do, and half calibrate
@@ -19,21 +19,20 @@ MOST_ROWS, MOST_CLASSES = 5000, 500  # that W is learned on
 RANK = 128  # W is the identity plus a change within this many principal axes, so it never loses a direction
 STEPS = 40  # of L-BFGS
 DECAY = 0.01  # draws W towards where it starts, the whitening within classes
-_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, eq=False)
 class NnoScorer:
     """W is learned on the first classes and then kept, so a later class needs only its mean."""
 
-    classes: Sequence[Examples]
+    classes: Sequence[ClassSample]
     metric: Part
 
     @classmethod
-    def train(cls, classes: Mapping[str, Examples]) -> Self:
+    def train(cls, classes: Mapping[str, ClassSample]) -> Self:
         return cls(list(classes.values()), _learn_metric(list(classes.values())))
 
-    def updated(self, classes: Mapping[str, Examples], replaced: Collection[str]) -> Self:
+    def updated(self, classes: Mapping[str, ClassSample], replaced: Collection[str], revise: bool) -> Self:
         return type(self)(list(classes.values()), self.metric)
 
     @cached_property
@@ -41,8 +40,7 @@ class NnoScorer:
         return [one.name for one in self.classes]
 
     def best(self, vectors: np.ndarray) -> Best:
-        numbers, distances = self._nearest(self._project(vectors), 1)
-        return Best(numbers[:, 0], self._surprise(distances[:, 0]))
+        return self._best(*self._nearest(self._project(vectors), 2))
 
     def top(self, vectors: np.ndarray, count: int) -> list[dict[str, float]]:
         numbers, distances = self._nearest(self._project(vectors), count)
@@ -51,18 +49,13 @@ class NnoScorer:
 
     def left_out(self) -> LeftOut:
         owners = owners_of([*map(len, self.classes)])
-        winners, distances = owners.copy(), self._to_own_mean.copy()
-        vectors = stack(self.classes)
-        for start in range(0, len(vectors), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            numbers, found = self._nearest(self._project(vectors[rows]), 2)
-            for rival, distance in zip(numbers.T, found.T, strict=True):
-                nearer = (rival != owners[rows]) & (distance < distances[rows])
-                winners[rows][nearer], distances[rows][nearer] = rival[nearer], distance[nearer]
-        trained = set(self.metric.arrays["trained"].tolist())
-        weights = [one.stands_for(np.array([key not in trained for key in one.keys.tolist()])) for one in self.classes]
-        roles = np.concatenate([one.roles for one in self.classes])
-        return LeftOut(Best(winners, self._surprise(distances)), owners, roles, np.concatenate(weights))
+        found = [self._nearest(self._project(batch), 3) for batch in batches(stack(self.classes), 4096)]
+        numbers, distances = map(np.concatenate, zip(*found, strict=True))
+        distances[numbers == owners[:, None]] = np.inf
+        best = self._best(np.column_stack([owners, numbers]), np.column_stack([self._to_own_mean, distances]))
+        weights = [one.calibration_weights(self.metric.arrays["trained"]) for one in self.classes]
+        roles = [one.rows.roles for one in self.classes]
+        return LeftOut(best, owners, np.concatenate(roles), np.concatenate(weights))
 
     def to_parts(self) -> dict[str, Part]:
         return {"metric": self.metric}
@@ -76,10 +69,13 @@ class NnoScorer:
         numbers = self._router.nearest(points.astype(np.float32), count)[1]
         return numbers, np.column_stack([squared_norms(points - self._means[column]) ** 0.5 for column in numbers.T])
 
-    def _surprise(self, distances: np.ndarray) -> np.ndarray:
-        with np.errstate(divide="ignore"):
-            surprise = -np.log(np.maximum(0, 1 - distances / self._tau))
-        return np.asarray(surprise * spacing.REACH**0.5)  # about 1 for a usual item, as with the other models
+    def _best(self, numbers: np.ndarray, distances: np.ndarray) -> Best:
+        """From some classes for each item, and their distances."""
+        winners = np.take_along_axis(numbers, distances.argmin(axis=1, keepdims=True), 1).ravel()
+        first, second = np.sort(np.column_stack([distances, np.full(len(distances), np.inf)])).T[:2]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            costs, ratios = -np.log(np.maximum(0, 1 - first / self._tau)), np.nan_to_num(first / second, nan=1)
+        return Best(winners, costs * spacing.REACH**0.5, 1 - ratios**2)  # about 1 for a usual item, as in other models
 
     @cached_property
     def _means(self) -> np.ndarray:
@@ -87,7 +83,7 @@ class NnoScorer:
 
     @cached_property
     def _router(self) -> Router:
-        return Router([Group(self._means, np.zeros(len(self._means)), self._means)])
+        return Router([Means(self._means, np.zeros(len(self._means)), self._means)])
 
     @cached_property
     def _to_own_mean(self) -> np.ndarray:
@@ -95,7 +91,7 @@ class NnoScorer:
         pairs = zip(self.classes, self._means, strict=True)
         return np.concatenate(
             [
-                squared_norms(self._project(one.vectors) - mean) ** 0.5 * len(one) / max(len(one) - 1, 1)
+                squared_norms(self._project(one.rows.vectors) - mean) ** 0.5 * len(one) / max(len(one) - 1, 1)
                 for one, mean in pairs
             ]
         )
@@ -110,7 +106,7 @@ class NnoScorer:
         return float(np.sqrt(max(spacing.REACH * np.median(squares), spacing.REACH_PAST_GAP * squares.max())))
 
 
-def _learn_metric(classes: Sequence[Examples]) -> Part:
+def _learn_metric(classes: Sequence[ClassSample]) -> Part:
     """Mensink et al.'s nearest class mean metric: maximise the likelihood of softmax(−½‖W(x − μ_c)‖²)."""
     from scipy.optimize import minimize
     from scipy.special import log_softmax
@@ -119,7 +115,7 @@ def _learn_metric(classes: Sequence[Examples]) -> Part:
     if len(large) < 2:
         return Part({"axes": np.empty((0, 0)), "change": np.empty((0, 0)), "trained": np.empty(0, np.uint64)})
     rows = [one.training_rows()[: MOST_ROWS // len(large)] for one in large]
-    groups = [one.vectors[chosen] - large[0].mean for one, chosen in zip(large, rows, strict=True)]
+    groups = [one.rows.vectors[chosen] - large[0].mean for one, chosen in zip(large, rows, strict=True)]
     owners, points = owners_of([*map(len, rows)]), np.concatenate(groups)
     axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[2][:RANK].T
     points, means = points @ axes, np.stack([group.mean(axis=0) for group in groups]) @ axes
@@ -137,7 +133,7 @@ def _learn_metric(classes: Sequence[Examples]) -> Part:
         return value, (gradient + 2 * DECAY * change).ravel()
 
     found = minimize(loss, np.zeros(identity.size), jac=True, method="L-BFGS-B", options={"maxiter": STEPS})
-    trained = np.concatenate([one.keys[chosen] for one, chosen in zip(large, rows, strict=True)])
+    trained = np.concatenate([one.rows.keys[chosen] for one, chosen in zip(large, rows, strict=True)])
     change = start @ (identity + found.x.reshape(identity.shape)) - identity
     return Part({"axes": np.ascontiguousarray(axes), "change": change, "trained": trained})
 

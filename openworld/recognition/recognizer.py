@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,13 +12,13 @@ from openworld.errors import NotFoundError, OpenWorldError
 from openworld.parts import Part
 from openworld.recognition import checks, odd
 from openworld.recognition.algebra import batches
-from openworld.recognition.calibration import Calibration
-from openworld.recognition.cap import CapScorer
-from openworld.recognition.examples import Examples
-from openworld.recognition.experts import DETECTORS
+from openworld.recognition.calibration import Calibration, Feedback
+from openworld.recognition.cap.detectors import DETECTORS
+from openworld.recognition.cap.model import CapScorer
 from openworld.recognition.names import class_name
 from openworld.recognition.nno import NnoScorer
-from openworld.recognition.scorer import Scorer, numbered
+from openworld.recognition.sample import ClassSample
+from openworld.recognition.scorer import Best, Scorer, numbered
 
 MODELS = ("cap", "nno", *DETECTORS)
 _ROWS_AT_ONCE = 16_384  # bounds the memory of a call, and still gives every block a batch worth multiplying
@@ -33,6 +33,8 @@ class Verdicts:
     novelty: np.ndarray  # in [0, 1], higher is stranger; the one statistic that decides
     p_values: np.ndarray  # falls as novelty rises, and is 0 where every f_i is; unknown when at most the rate
     approximate: bool  # there are too few typical examples to certify the rate
+    confidence: np.ndarray  # the chance that `closest` is right; an item of a class that is lacking counts as wrong
+    margins: np.ndarray  # the closest class's lead over the next, from −1 to 1
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -42,16 +44,18 @@ class Verdicts:
 class _Model:
     """Never changes, so a reader that holds one is safe from a learner."""
 
-    classes: dict[str, Examples]
+    classes: dict[str, ClassSample]
     scorer: Scorer
+    feedback: Part | None
 
     @cached_property
     def width(self) -> int:
-        return int(next(iter(self.classes.values())).vectors.shape[1])
+        return int(next(iter(self.classes.values())).rows.vectors.shape[1])
 
     @cached_property
     def calibration(self) -> Calibration:
-        return Calibration(len(self.classes), self.scorer.left_out())
+        feedback = Feedback(**self.feedback.arrays) if self.feedback else None
+        return Calibration(len(self.classes), self.scorer.left_out(), feedback)
 
 
 class Recognizer:
@@ -100,29 +104,43 @@ class Recognizer:
         return not model or model.calibration.approximate(self._rate)
 
     def learn(
-        self, vectors: Any, labels: Iterable[object], *, roles: Any = None, replacing: Iterable[str] = ()
+        self,
+        vectors: Any,
+        labels: Iterable[object],
+        *,
+        roles: Any = None,
+        times: Any = None,
+        replacing: Iterable[str] = (),
     ) -> None:
         """Adds examples to new or existing classes, after dropping those of the classes named in `replacing`.
 
-        `roles` holds a `Role` for each vector; the default is `Role.TYPICAL`.
+        `roles` holds a `Role` for each vector; the default is `Role.TYPICAL`. `times` holds a number for each, higher
+        for a later label. With them, newer examples may outweigh older ones, and a few more are learned much faster.
         """
         with self._learning:
             before, replaced = self._model, {replacing} if isinstance(replacing, str) else set(replacing)
             classes = {name: one for name, one in (before.classes if before else {}).items() if name not in replaced}
             vectors = checks.as_vectors(vectors, before.width if before and classes else None)
             names, roles = checks.as_names(labels, len(vectors)), checks.as_roles(roles, len(vectors))
+            timed, times = times is not None, checks.as_times(times, len(vectors))
             rows_of: dict[str, list[int]] = {}
             for row, name in enumerate(names):
                 rows_of.setdefault(name, []).append(row)
             for name, rows in rows_of.items():
-                classes[name] = Examples.gather(name, vectors[rows], roles[rows], classes.get(name))
+                classes[name] = ClassSample.gather(name, vectors[rows], roles[rows], times[rows], classes.get(name))
             classes = {name: classes[name] for name in sorted(classes)}
             if not classes:
                 self._model = None
             elif not before or (len(vectors) and vectors.shape[1] != before.width):
                 self._model = self._trained(classes)
             else:
-                self._model = _Model(classes, before.scorer.updated(classes, replaced))
+                self._model = _Model(classes, before.scorer.updated(classes, replaced, timed), before.feedback)
+
+    def recalibrate(self, feedback: Feedback) -> None:
+        """Brings confidence and the threshold in line with how verdicts have fared. It replaces earlier feedback."""
+        with self._learning:
+            if self._model:
+                self._model = replace(self._model, feedback=Part(feedback._asdict()))
 
     def forget(self, label: object) -> None:
         name = class_name(label)
@@ -149,14 +167,17 @@ class Recognizer:
         vectors = checks.as_vectors(vectors, model.width if model else None)
         count = len(vectors)
         if not model or not count:
-            return Verdicts([None] * count, [None] * count, np.ones(count), np.zeros(count), self.approximate)
+            p_values, confidence, margins = np.zeros((3, count))
+            return Verdicts(
+                [None] * count, [None] * count, np.ones(count), p_values, self.approximate, confidence, margins
+            )
         names, calibration = model.scorer.names, model.calibration
-        found = [model.scorer.best(batch) for batch in batches(vectors, _ROWS_AT_ONCE)]
-        closest: list[str | None] = [names[number] for best in found for number in best.classes.tolist()]
-        novelty = np.concatenate([calibration.novelty(best) for best in found])
-        p_values = calibration.p_values(novelty, rate)
+        best = Best.joined([model.scorer.best(batch) for batch in batches(vectors, _ROWS_AT_ONCE)])
+        closest: list[str | None] = [names[number] for number in best.classes.tolist()]
+        novelty, margins = calibration.novelty(best), best.margins.astype(float)
+        p_values, confidence = calibration.p_values(novelty, rate), calibration.confidence(novelty, margins)
         labels = [name if p > rate else None for name, p in zip(closest, p_values.tolist(), strict=True)]
-        return Verdicts(labels, closest, novelty, p_values, calibration.approximate(rate))
+        return Verdicts(labels, closest, novelty, p_values, calibration.approximate(rate), confidence, margins)
 
     @np.errstate(over="ignore", invalid="ignore")
     def top_classes(self, vectors: Any, count: int) -> list[dict[str, float]]:
@@ -196,18 +217,20 @@ class Recognizer:
             return parts
         for number, one in enumerate(model.classes.values()):
             parts |= {f"class/{number}/{piece}": part for piece, part in enumerate(one.parts)}
-        return parts | model.scorer.to_parts()
+        return parts | model.scorer.to_parts() | ({"feedback": model.feedback} if model.feedback else {})
 
     @classmethod
     def from_parts(cls, parts: Mapping[str, Part], *, false_alarm_rate: float) -> Self:
         recognizer = cls(false_alarm_rate=false_alarm_rate, model=parts["recognizer"].meta["model"])
-        classes: dict[str, Examples] = {}
+        classes: dict[str, ClassSample] = {}
         while pieces := numbered(parts, f"class/{len(classes)}"):
-            classes[pieces[0].meta["name"]] = Examples.from_parts(pieces)
+            classes[pieces[0].meta["name"]] = ClassSample.from_parts(pieces)
         if classes and recognizer._kind == "nno":
-            recognizer._model = _Model(classes, NnoScorer(list(classes.values()), parts["metric"]))
+            recognizer._model = _Model(
+                classes, NnoScorer(list(classes.values()), parts["metric"]), parts.get("feedback")
+            )
         elif classes:
-            recognizer._model = _Model(classes, CapScorer.from_parts(parts, classes))
+            recognizer._model = _Model(classes, CapScorer.from_parts(parts, classes), parts.get("feedback"))
         return recognizer
 
     def __getstate__(self) -> dict[str, Any]:
@@ -217,10 +240,9 @@ class Recognizer:
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = self.from_parts(state["parts"], false_alarm_rate=state["rate"]).__dict__
 
-    def _trained(self, classes: dict[str, Examples]) -> _Model:
-        return _Model(
-            classes, NnoScorer.train(classes) if self._kind == "nno" else CapScorer.train(self._kind, classes)
-        )
+    def _trained(self, classes: dict[str, ClassSample]) -> _Model:
+        scorer = NnoScorer.train(classes) if self._kind == "nno" else CapScorer.train(self._kind, classes)
+        return _Model(classes, scorer, None)
 
 
 _KINDS = {model: Part(meta={"model": model}) for model in MODELS}

@@ -7,80 +7,80 @@ import faiss
 import numpy as np
 
 from openworld.recognition.algebra import batches, centre_of, squared_norms, unit_of
-from openworld.recognition.examples import owners_of
+from openworld.recognition.sample import owners_of
 
-EXACT_UP_TO = 2000  # classes; beyond, only the means of the nearest groups are searched, if that loses few items
-WITNESSES, FOUND_SHARE = 500, 0.99  # so many examples tell how many groups it takes to find that share of classes
-SAFETY = 2  # times as many groups are searched
-WORTHWHILE_SHARE = 0.1  # of all groups; to search more, one matrix product over all means is faster
+EXACT_UP_TO = 2000  # classes; beyond, only the means of the nearest blocks are searched, if that loses few items
+PROBES, FOUND_SHARE = 500, 0.99  # so many examples tell how many blocks it takes to find that share of classes
+SAFETY = 2  # times as many blocks are searched
+WORTHWHILE_SHARE = 0.1  # of all blocks; to search more, one matrix product over all means is faster
 _VALUES_AT_ONCE = 2**19  # few enough to stay in the processor's cache, and enough for FAISS to use a matrix product
 _FARTHEST = 1e15  # units; an item beyond is pulled in, so that its products stay finite
 
 
-class Group(NamedTuple):
+class Means(NamedTuple):
     """Neighbouring classes, with a row or an entry for each."""
 
     means: np.ndarray
-    detours: np.ndarray  # how much farther than the nearest mean its own can be from its items, in squared distance
+    slack: np.ndarray  # how much farther than the nearest mean its own can be from its items, in squared distance
     examples: np.ndarray
 
 
 class Router:
     """Ranks by closeness, x·μ − ‖μ‖²/2: it orders as distance does, and still tells means apart for a far item."""
 
-    def __init__(self, groups: Sequence[Group]) -> None:
-        """Classes are numbered through all groups."""
-        means = np.concatenate([group.means for group in groups], dtype=np.float32)
+    def __init__(self, blocks: Sequence[Means]) -> None:
+        """Classes are numbered through all blocks."""
+        means = np.concatenate([block.means for block in blocks], dtype=np.float32)
         means *= 0.5  # the difference of two halves cannot overflow
         self._half_centre = centre_of(means)
         means -= self._half_centre
         self._half_unit = unit_of(means)
         means /= self._half_unit
-        detours = np.concatenate([group.detours for group in groups]) / (2 * self._half_unit) ** 2
-        rows = _with_bias(means, np.minimum(detours, _FARTHEST))
-        inverted = self._inverted(groups, rows) if len(rows) > EXACT_UP_TO and len(groups) > 1 else None
+        slack = np.concatenate([block.slack for block in blocks]) / (2 * self._half_unit) ** 2
+        rows = _with_bias(means, np.minimum(slack, _FARTHEST))
+        inverted = self._inverted(blocks, rows) if len(rows) > EXACT_UP_TO and len(blocks) > 1 else None
         self._index: Any = inverted or _exact(rows)
 
-    def nearest(self, vectors: np.ndarray, count: int, *, with_detours: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    def nearest(self, vectors: np.ndarray, count: int, *, with_slack: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Closeness and class numbers, nearest first. Where the search found fewer than `count`, numbers are -1."""
         count = min(count, self._index.ntotal)
         if len(vectors) <= 1:  # FAISS starts no threads for one
-            return self._index.search(self._items(vectors, with_detours), count)  # type: ignore[no-any-return]
+            return self._index.search(self._items(vectors, with_slack), count)  # type: ignore[no-any-return]
         # FAISS's threads would go on spinning while numpy's want the cores. The setting is this thread's alone.
         threads, size = faiss.omp_get_max_threads(), _VALUES_AT_ONCE // vectors.shape[1] + 1
         faiss.omp_set_num_threads(1)
         try:
-            found = [self._index.search(self._items(batch, with_detours), count) for batch in batches(vectors, size)]
+            found = [self._index.search(self._items(batch, with_slack), count) for batch in batches(vectors, size)]
         finally:
             faiss.omp_set_num_threads(threads)
         closeness, numbers = map(np.concatenate, zip(*found, strict=True))
         return closeness, numbers
 
-    def _items(self, vectors: np.ndarray, with_detours: bool) -> np.ndarray:
+    def _items(self, vectors: np.ndarray, with_slack: bool) -> np.ndarray:
         items = np.empty((len(vectors), vectors.shape[1] + 2), np.float32)
-        items[:, -2], items[:, -1] = 1, with_detours
+        items[:, -2], items[:, -1] = 1, with_slack
         points = vectors * 0.5
         points -= self._half_centre
         points /= self._half_unit
         np.minimum(np.maximum(points, -_FARTHEST, out=points), _FARTHEST, out=items[:, :-2])
         return items
 
-    def _inverted(self, groups: Sequence[Group], rows: np.ndarray) -> Any:
-        """One inverted list per group; None when the classes have too little structure for that to pay."""
-        sizes = [len(group.means) for group in groups]
+    def _inverted(self, blocks: Sequence[Means], rows: np.ndarray) -> Any:
+        """One inverted list per block; None when the classes have too little structure for that to pay."""
+        sizes = [len(block.means) for block in blocks]
         lists, starts = owners_of(sizes).astype(np.int64), np.cumsum([0, *sizes[:-1]])
         sums = np.add.reduceat(rows, starts)[:, :-2]
         centres = _with_bias(sums / np.c_[sizes], 2 * np.maximum.reduceat(rows[:, -1], starts))
 
-        step = len(rows) // WITNESSES
+        step = len(rows) // PROBES
         places = zip(lists[::step].tolist(), (np.arange(len(rows)) - starts[lists])[::step].tolist(), strict=True)
-        witnesses = np.array([groups[group].examples[place] for group, place in places])
-        closeness = self._items(witnesses, False) @ centres.T
+        probes = np.array([blocks[block].examples[place] for block, place in places])
+        closeness = self._items(probes, False) @ centres.T
         ranks = (closeness >= np.take_along_axis(closeness, lists[::step, None], 1)).sum(axis=1)
         searched = SAFETY * int(np.sort(ranks)[int(FOUND_SHARE * len(ranks))])
-        if searched > WORTHWHILE_SHARE * len(groups):
+        if searched > WORTHWHILE_SHARE * len(blocks):
             return None
-        index = faiss.IndexIVFFlat(_exact(centres), rows.shape[1], len(groups), faiss.METRIC_INNER_PRODUCT)
+        index = faiss.IndexIVFFlat(_exact(centres), rows.shape[1], len(blocks), faiss.METRIC_INNER_PRODUCT)
         index.add_core(len(rows), faiss.swig_ptr(rows), None, faiss.swig_ptr(lists))
         index.nprobe = searched
         return index
@@ -92,5 +92,5 @@ def _exact(rows: np.ndarray) -> Any:
     return index
 
 
-def _with_bias(points: np.ndarray, detours: np.ndarray) -> np.ndarray:
-    return np.concatenate([points, squared_norms(points)[:, None] / -2, detours[:, None] / 2], axis=1, dtype=np.float32)
+def _with_bias(points: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    return np.concatenate([points, squared_norms(points)[:, None] / -2, slack[:, None] / 2], axis=1, dtype=np.float32)

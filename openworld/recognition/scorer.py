@@ -1,21 +1,31 @@
 """What the Recognizer needs from φ, the models of all classes together."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
 
 from openworld.parts import Part
-from openworld.recognition.examples import Examples
+from openworld.recognition.sample import ClassSample
 
 
 @dataclass(frozen=True)
 class Best:
-    """Each item's best class, by number, and how surprising the item would be in it: infinitely, where f_i is 0."""
+    """Each item's best class, by number, and how strange the item would be in it: infinitely, where f_i is 0."""
 
     classes: np.ndarray
-    surprise: np.ndarray
+    nonconformity: np.ndarray
+    margins: np.ndarray  # the best class's lead over the next, from −1 to 1
+
+    def take(self, rows: np.ndarray) -> Best:
+        return Best(self.classes[rows], self.nonconformity[rows], self.margins[rows])
+
+    @staticmethod
+    def joined(batches: Sequence[Best]) -> Best:
+        if len(batches) == 1:
+            return batches[0]
+        return Best(*map(np.concatenate, zip(*(vars(batch).values() for batch in batches), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -42,8 +52,11 @@ class Scorer(Protocol):
 
     def left_out(self) -> LeftOut: ...
 
-    def updated(self, classes: Mapping[str, Examples], replaced: Collection[str]) -> Self:
-        """For these classes, sorted by name. The `replaced` ones may have lost examples."""
+    def updated(self, classes: Mapping[str, ClassSample], replaced: Collection[str], revise: bool) -> Self:
+        """For these classes, sorted by name. The `replaced` ones may have lost examples.
+
+        With `revise`, the result may depend a little on the order in which the examples came.
+        """
 
     def to_parts(self) -> dict[str, Part]: ...
 

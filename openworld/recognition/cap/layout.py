@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from openworld.recognition.examples import FEW, Examples
-from openworld.recognition.neighbours import CLOSE, MANY, NEAR_HOME, Neighbours
+from openworld.recognition.cap.class_graph import CLOSE, MANY, NEAR_HOME, ClassGraph
+from openworld.recognition.sample import FEW, ClassSample
 
 # A solve is cubic in a block's rows and an item's verdict is linear in them; its weights grow with rows × classes.
 ONE_BLOCK_ROWS, ONE_BLOCK_CLASSES = 2000, 100
 BLOCK_ROWS, BLOCK_CLASSES = 400, 40
 LINKS = 4  # a class may join the block of this many of its nearest
-# Outsiders come from at least this many classes, and from more while those hold too few rows to choose among.
-LEAST_LENDERS, MOST_LENDERS, ROWS_TO_CHOOSE_FROM = 12, 40, 800
+# Negatives come from at least this many classes, and from more while those hold too few rows to choose among.
+LEAST_AROUND, MOST_AROUND, ROWS_TO_CHOOSE_FROM = 12, 40, 800
 
 
-def fit_one_block(classes: Sequence[Examples]) -> bool:
+def fit_one_block(classes: Sequence[ClassSample]) -> bool:
     return len(classes) == 1 or (len(classes) <= ONE_BLOCK_CLASSES and sum(map(len, classes)) <= ONE_BLOCK_ROWS)
 
 
-def partition(graph: Neighbours) -> list[list[int]]:
+def partition(graph: ClassGraph) -> list[list[int]]:
     """Kruskal's algorithm with a cap: join the closest classes first, while they fit in a block."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
@@ -57,19 +57,21 @@ def _fit(rows: Any, classes: Any) -> Any:
     return (rows <= BLOCK_ROWS) & (classes <= BLOCK_CLASSES)
 
 
-def lenders(graph: Neighbours, members: list[int]) -> list[Examples]:
-    """The classes around a block, which lend it outsiders."""
+def around(graph: ClassGraph, members: list[int]) -> tuple[ClassSample, ...]:
+    """The classes from which a block takes its negatives."""
     inside = np.zeros(len(graph.classes), bool)
     inside[members] = True
-    by_distance = graph.nearest[members].ravel()[np.argsort(graph.distances[members], axis=None, kind="stable")]
+    order = np.argsort(graph.distances[members], axis=None, kind="stable")
+    by_distance = graph.nearest[members].take(order)
     nearest = np.array(list(dict.fromkeys(by_distance[~inside[by_distance]].tolist())), int)
     if len(graph.classes) > MANY:  # a small class may be the neighbour of many blocks, and each new example refits them
         nearest = nearest[(graph.sizes[nearest] >= FEW) | inside[graph.nearest[nearest, :NEAR_HOME]].any(axis=1)]
-    nearest = nearest[:MOST_LENDERS]
+    nearest = nearest[:MOST_AROUND]
     enough = graph.sizes[nearest].cumsum().searchsorted(ROWS_TO_CHOOSE_FROM) + 1
     # The mean of few examples is far from every other mean, so a small class must put itself forward.
-    admirers = np.unique(np.flatnonzero(inside[graph.nearest[:, :CLOSE]]) // min(CLOSE, graph.nearest.shape[1]))
-    small = admirers[~inside[admirers] & (graph.sizes[admirers] < FEW)].tolist()
+    closest = graph.nearest[:, :CLOSE]
+    reverse = np.unique(np.flatnonzero(inside[closest]) // closest.shape[1])
+    small = reverse[~inside[reverse] & (graph.sizes[reverse] < FEW)].tolist()
     small.sort(key=lambda number: graph.distances[number, 0])
-    chosen = {*nearest[: max(LEAST_LENDERS, int(enough))].tolist(), *small[:MOST_LENDERS]}
-    return [graph.classes[number] for number in sorted(chosen)]
+    chosen = {*nearest[: max(LEAST_AROUND, int(enough))].tolist(), *small[:MOST_AROUND]}
+    return tuple(graph.classes[number] for number in sorted(chosen))

@@ -8,25 +8,25 @@ from typing import Self
 import numpy as np
 
 from openworld.recognition.algebra import batches, squared_distances, squared_norms
-from openworld.recognition.examples import Examples
+from openworld.recognition.sample import ClassSample
 
 NEIGHBOURS = 24  # enough to see past a family of look-alikes
 CLOSE = 3  # a class is close to this many of its nearest
-MANY, NEAR_HOME = 2000, 8  # among more classes than that, a small one lends only to the blocks of this many nearest
+MANY, NEAR_HOME = 2000, 8  # among more classes than that, a small one is a negative only in the blocks of this many
 _DISTANCES_AT_ONCE = 4_000_000  # 32 MB
 
 
 @dataclass(frozen=True, eq=False)
-class Neighbours:
-    classes: Sequence[Examples]
+class ClassGraph:
+    classes: Sequence[ClassSample]
     sizes: np.ndarray
     means: np.ndarray
     nearest: np.ndarray  # class numbers, nearest first
     distances: np.ndarray
-    touched: np.ndarray  # the classes whose neighbours, or whom others lend to, may differ from before
+    touched: np.ndarray  # the classes whose neighbours, or whose neighbours they are, may differ from before
 
     @classmethod
-    def of(cls, classes: Sequence[Examples], before: Neighbours | None) -> Self:
+    def of(cls, classes: Sequence[ClassSample], before: ClassGraph | None) -> Self:
         count = min(NEIGHBOURS, len(classes) - 1)
         if before is None or before.nearest.shape[1] != count or (len(classes) > MANY) != (len(before.classes) > MANY):
             means = np.stack([one.mean for one in classes])
