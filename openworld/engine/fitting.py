@@ -93,7 +93,8 @@ def learn(
     recognizer = snapshot.recognizer.copy()
     vectors = encode(snapshot.encoding, examples) if vectors is None else vectors
     roles = np.array([_role(example, snapshot.encoding) for example in examples], np.int8)
-    recognizer.learn(vectors, [example.label.class_id for example in examples], roles=roles, replacing=replacing)
+    class_ids, times = [label.class_id for _, label in examples], [label.event_id for _, label in examples]
+    recognizer.learn(vectors, class_ids, roles=roles, times=times, replacing=replacing)
     copies = snapshot.copies.updated((example for example in examples if log.given(example.label)), replacing)
     return replace(snapshot, recognizer=recognizer, copies=copies)
 
@@ -103,7 +104,9 @@ def _role(example: Example, encoding: Encoding) -> Role:
         return Role.INFERRED
     if example.row.id in encoding.trained:
         return Role.FITTED
-    return Role.TYPICAL if example.label.source == "taught" else Role.PICKED
+    if example.label.source == "taught":
+        return Role.TYPICAL
+    return Role.PICKED if example.row.label == example.label.class_id else Role.CORRECTED
 
 
 def store_vectors(db: Connection, encoding: Encoding, rows: Sequence[ItemRow], vectors: np.ndarray) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -33,8 +33,11 @@ class Verdicts:
     novelty: np.ndarray  # in [0, 1], higher is stranger; the one statistic that decides
     p_values: np.ndarray  # falls as novelty rises, and is 0 where every f_i is; unknown when at most the rate
     approximate: bool  # there are too few typical examples to certify the rate
-    confidence: np.ndarray  # the chance that `closest` is right; an item of a class that is lacking counts as wrong
-    margins: np.ndarray  # the closest class's lead over the next, from −1 to 1
+    confidence: np.ndarray = field(default_factory=lambda: np.empty(0))
+    # the chance that `closest` is right; an item of a class that is lacking counts as wrong
+    margins: np.ndarray = field(
+        default_factory=lambda: np.empty(0)
+    )  # the closest class's lead over the next, from −1 to 1
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -82,6 +85,7 @@ class Recognizer:
         self.false_alarm_rate = false_alarm_rate
         self._kind = model
         self._model: _Model | None = None
+        self._feedback: Part | None = None
         self._learning = threading.RLock()
 
     @property
@@ -134,13 +138,14 @@ class Recognizer:
             elif not before or (len(vectors) and vectors.shape[1] != before.width):
                 self._model = self._trained(classes)
             else:
-                self._model = _Model(classes, before.scorer.updated(classes, replaced, timed), before.feedback)
+                self._model = _Model(classes, before.scorer.updated(classes, replaced, timed), self._feedback)
 
     def recalibrate(self, feedback: Feedback) -> None:
         """Brings confidence and the threshold in line with how verdicts have fared. It replaces earlier feedback."""
         with self._learning:
+            self._feedback = Part(feedback._asdict())
             if self._model:
-                self._model = replace(self._model, feedback=Part(feedback._asdict()))
+                self._model = replace(self._model, feedback=self._feedback)
 
     def forget(self, label: object) -> None:
         name = class_name(label)
@@ -207,7 +212,7 @@ class Recognizer:
     def copy(self) -> Self:
         """Costs nothing: the two share the model until one of them learns."""
         twin = type(self)(false_alarm_rate=self._rate, model=self._kind)
-        twin._model = self._model
+        twin._model, twin._feedback = self._model, self._feedback
         return twin
 
     def to_parts(self) -> dict[str, Part]:
@@ -222,6 +227,7 @@ class Recognizer:
     @classmethod
     def from_parts(cls, parts: Mapping[str, Part], *, false_alarm_rate: float) -> Self:
         recognizer = cls(false_alarm_rate=false_alarm_rate, model=parts["recognizer"].meta["model"])
+        recognizer._feedback = parts.get("feedback")
         classes: dict[str, ClassSample] = {}
         while pieces := numbered(parts, f"class/{len(classes)}"):
             classes[pieces[0].meta["name"]] = ClassSample.from_parts(pieces)
@@ -230,7 +236,7 @@ class Recognizer:
                 classes, NnoScorer(list(classes.values()), parts["metric"]), parts.get("feedback")
             )
         elif classes:
-            recognizer._model = _Model(classes, CapScorer.from_parts(parts, classes), parts.get("feedback"))
+            recognizer._model = _Model(classes, CapScorer.from_parts(parts, classes), recognizer._feedback)
         return recognizer
 
     def __getstate__(self) -> dict[str, Any]:
@@ -242,7 +248,7 @@ class Recognizer:
 
     def _trained(self, classes: dict[str, ClassSample]) -> _Model:
         scorer = NnoScorer.train(classes) if self._kind == "nno" else CapScorer.train(self._kind, classes)
-        return _Model(classes, scorer, None)
+        return _Model(classes, scorer, self._feedback)
 
 
 _KINDS = {model: Part(meta={"model": model}) for model in MODELS}
