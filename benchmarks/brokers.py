@@ -12,7 +12,8 @@ logging.getLogger("paho").addHandler(logging.NullHandler())  # its publish helpe
 class _Daemon:
     """A broker that keeps its port and its data through a restart."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *settings):
+        self.settings = settings
         self.folder = Path(folder)
         self.folder.mkdir()
         self.port = free_port()
@@ -67,7 +68,7 @@ class Mosquitto(_Daemon):
     def command(self):
         settings = [f"listener {self.port} 127.0.0.1", "allow_anonymous true", "persistence true"]
         settings += ["max_queued_messages 0", "set_tcp_nodelay true", "user root"]  # "user" counts only for root
-        (self.folder / "mosquitto.conf").write_text("\n".join([*settings, ""]))
+        (self.folder / "mosquitto.conf").write_text("\n".join([*settings, *self.settings, ""]))
         return [program(self.program), "-c", "mosquitto.conf"]
 
     def url(self, topic):

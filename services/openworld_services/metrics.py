@@ -12,6 +12,7 @@ REQUESTS = Histogram("openworld_http_request_seconds", "Time to answer an API re
 QUEUED = Gauge("openworld_queued_items", "Items received over HTTP and not yet committed")
 BATCHES = Counter("openworld_batches", "Batches committed", ["source"])
 RECEIVED = Counter("openworld_received_items", "Items in committed batches, repeats included", ["source"])
+GAPS = Counter("openworld_source_gaps", "Times that a broker dropped messages before they were read", ["source"])
 NOTIFICATIONS = Counter("openworld_notifications", "Alert messages delivered", ["target"])
 PUBLISHED = Counter("openworld_published_verdicts", "Verdicts that a broker has confirmed", ["target"])
 WORKER_UP = Gauge("openworld_worker_up", "Whether a background worker's latest step succeeded", ["worker"])

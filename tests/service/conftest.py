@@ -1,3 +1,4 @@
+import subprocess
 from contextlib import ExitStack
 
 import numpy as np
@@ -59,3 +60,13 @@ def needs():
                 pytest.skip(f"{name} is not installed")
 
     return needs
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    """For localhost, signed by itself, in one file with its key."""
+    file = tmp_path_factory.mktemp("tls") / "localhost.pem"
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-keyout", "-"]
+    names = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
+    file.write_bytes(subprocess.run(["openssl", "req", "-x509", *key, *names], capture_output=True, check=True).stdout)
+    return file

@@ -1,12 +1,15 @@
 """Real Redis and Mosquitto. Kafka is librdkafka's mock cluster."""
 
 import json
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
+from paho.mqtt.client import CallbackAPIVersion, Client, MQTTv5
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
 from benchmarks.brokers import MockKafka, Mosquitto, Redis
-from benchmarks.processes import wait_until
+from benchmarks.processes import free_port, wait_until
 from openworld import OpenWorldError, World
 from openworld.errors import StorageError
 from openworld_services.sources import Pump, pump_url
@@ -106,3 +109,103 @@ def test_a_wrong_password_is_reported_and_never_shown(redis, start, folder, worl
     server = start(folder, sources=[url])
     wait_until(lambda: "will retry" in server.log.read_text())
     assert "hunter22" not in str(error.value) + server.log.read_text() + server.api.get(f"{server.url}/metrics").text
+
+
+def gaps(caplog):
+    return [record.fields for record in caplog.records if "lost before" in record.getMessage()]
+
+
+@pytest.fixture
+def mosquitto(tmp_path, needs):
+    needs("mosquitto")
+    with ExitStack() as stack:
+        yield lambda *settings: stack.enter_context(Mosquitto(tmp_path / "mosquitto", *settings))
+
+
+@pytest.mark.parametrize("limit", ["max_packet_size", "message_size_limit"])
+def test_a_verdict_over_the_brokers_limit_holds_no_other_back(mosquitto, start, folder, vectors, limit):
+    broker = mosquitto(f"{limit} 500")
+    published = broker.listen("verdicts")
+    server = start(folder, publish=[broker.url("verdicts")])
+    metadata = [{"note": "x" * 600}, None, {"n": 1}]
+    server.post("/items", items=vectors.of("cat", 3), ids=["a", "b" * 550, "c"], metadata=metadata)
+    wait_until(lambda: "too large to publish" in server.log.read_text() and len(published()) == 2)
+    assert [(row["id"], row.get("metadata")) for row in map(json.loads, published())] == [("a", None), ("c", {"n": 1})]
+
+
+def test_a_lost_mqtt_session_is_reported(mosquitto, world, caplog):
+    broker = mosquitto()
+    with closing(Pump(broker.url("items"))) as pump:
+        for lost in (False, False, True):
+            broker.stop()
+            if lost:
+                (broker.folder / "mosquitto.db").unlink()
+            broker.start()
+            pump.move(world)
+            pump.close()
+            assert len(gaps(caplog)) == lost
+
+
+def test_an_earlier_topic_stops_feeding(mosquitto, world, vectors):
+    broker = mosquitto()
+    with closing(Pump(broker.url("old/#?client_id=line"))) as pump:
+        pump.move(world)
+    broker.send("old/1", map(json.dumps, vectors.of("cat", 3)))
+    with closing(Pump(broker.url("new?client_id=line"))) as pump:
+        pump.move(world)
+        broker.send("old/1", map(json.dumps, vectors.of("cat", 3)))
+        broker.send("new", map(json.dumps, vectors.of("dog", 1)))
+        assert [receipt.closest for receipt in pump_until(pump, world, 1)] == [["dog"]]
+
+
+def test_mqtt_over_tls_takes_large_and_mislabelled_messages(mosquitto, world, vectors, certificate):
+    port = free_port()
+    broker = mosquitto(f"listener {port} 127.0.0.1", f"certfile {certificate}", f"keyfile {certificate}")
+    with pytest.raises(OpenWorldError, match="certificate"):
+        Pump(f"mqtts://localhost:{port}/items").move(world)
+    with closing(Pump(f"mqtts://localhost:{port}/items?ca_certs={certificate}")) as pump:
+        pump.move(world)
+        as_text = Properties(PacketTypes.PUBLISH)
+        as_text.PayloadFormatIndicator = 1
+        client = Client(CallbackAPIVersion.VERSION2, protocol=MQTTv5)
+        client.connect("127.0.0.1", broker.port)
+        client.publish("items", b"\xff is no text", properties=as_text)
+        broker.send("items", [json.dumps(vectors.of("dog", 1)[0]) + " " * 3_000_000])
+        pump_until(pump, world, 2)
+    assert world.status().bad == 1
+
+
+def test_entries_trimmed_before_they_were_read_are_counted_once(redis, world, vectors, caplog):
+    def send(count, keep=None):
+        redis.send("items", map(json.dumps, vectors.of("cat", count)))
+        if keep is not None:
+            redis.client().xtrim("items", maxlen=keep, approximate=False)
+
+    send(9, keep=5)  # before the world's time
+    with closing(Pump(redis.url("items"))) as pump:
+        pump_until(pump, world, 5)
+        send(3, keep=3)  # only what has been read goes
+        pump_until(pump, world, 8)
+        send(10, keep=4)
+        pump_until(pump, world, 12)
+        send(2, keep=0)
+        pump.move(world)
+        send(1)
+        pump_until(pump, world, 13)
+        assert [gap["count"] for gap in gaps(caplog)] == [6, 2]
+
+        redis.client().flushall()
+        pump.close()
+        pump.move(world)
+        assert "group" in gaps(caplog)[2]["cause"]
+
+
+def test_two_redis_streams_of_one_name_do_not_collide(redis, world, vectors):
+    for database, name in enumerate(["cat", "dog"]):
+        client = redis.client()
+        client.select(database)
+        client.xadd("items", {"data": json.dumps(vectors.of(name, 1)[0])}, id="1-1")
+        with closing(Pump(redis.url("items").replace("/0?", f"/{database}?"))) as pump:
+            pump_until(pump, world, database + 1)
+    stored = {item.id: item.verdict.closest for item in world.verdicts()}
+    assert stored == {"items:1-1": "cat", f"127.0.0.1:{redis.port}/1/items:1-1": "dog"}

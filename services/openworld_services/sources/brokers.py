@@ -64,8 +64,14 @@ class Address:
 
     def hears(self, other: Address) -> bool:
         """Whether a source at this address would receive what is published to the other."""
-        pattern = re.escape(str(self)).replace(r"\+", "[^/]*").replace(r"/\#", "(/.*)?")
-        return re.fullmatch(pattern, str(other)) is not None
+        return topic_matches(str(self), str(other))
+
+
+def topic_matches(pattern: str, topic: str) -> bool:
+    """By MQTT's wildcards, and without the prefix of a shared subscription."""
+    literal = re.escape(re.sub(r"\$share/[^/]+/|\$queue/", "", pattern, count=1))
+    expression = literal.replace(r"\+", "[^/]*").replace(r"/\#", "(/.*)?").replace(r"\#", ".*")
+    return re.fullmatch(expression, topic, re.DOTALL) is not None
 
 
 class Broker(Protocol):

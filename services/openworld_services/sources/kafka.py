@@ -9,7 +9,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 
 from openworld import OpenWorldError, World
 from openworld.readers import Layout, Record
-from openworld_services.sources.base import POLL_SECONDS, TIMEOUT_SECONDS, as_outage, record_of
+from openworld_services.sources.base import MAX_VERDICT_BYTES, POLL_SECONDS, TIMEOUT_SECONDS, as_outage, record_of
 from openworld_services.sources.brokers import Address
 
 OPTIONS = re.compile(r"group|[a-z]+(\.\w+)+")  # a name with dots is librdkafka's
@@ -83,13 +83,15 @@ def _id_of(message: Message) -> str:
 
 
 class Writer:
+    max_bytes = MAX_VERDICT_BYTES
+
     @_outage
     def __init__(self, address: Address) -> None:
         self._topic = address.topic
         self._producer = Producer({"enable.idempotence": True} | _config(address))
 
     @_outage
-    def send(self, payloads: Sequence[bytes]) -> None:
+    def send(self, payloads: Sequence[bytes]) -> int:
         outcomes: list[KafkaError | None] = []
         for payload in payloads:
             self._producer.produce(self._topic, payload, on_delivery=lambda error, _: outcomes.append(error))
@@ -97,6 +99,7 @@ class Writer:
             raise OpenWorldError("Kafka: no broker has confirmed the verdicts.")
         if failure := next(filter(None, outcomes), None):
             raise KafkaException(failure)
+        return len(payloads)
 
     def close(self) -> None:
         self._producer.purge()

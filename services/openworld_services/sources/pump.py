@@ -31,9 +31,12 @@ class Pump:
     def __init__(self, url: str, replicas: Replicas | None = None) -> None:
         """Checks the URL, and connects later."""
         self._open: Callable[[World], Reader]
+        self.session: tuple[str, str] | None = None  # one that the user named, and that no other source may use
         if is_broker(url):
             address = Address.parse(url)
             self.name, self._open = str(address), partial(broker_for(address).Reader, address)
+            if "client_id" in address.options:
+                self.session = address.servers, address.options["client_id"]
         elif url == "-":
             self.name, self._open = "stdin", standard_input
         else:

@@ -1,5 +1,6 @@
 """Publishes verdicts to a broker, whichever way their items came in."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -8,12 +9,12 @@ from openworld import OpenWorldError, World
 from openworld.export import to_json
 from openworld.records import Item
 from openworld_services.feed import verdict_of
+from openworld_services.logs import log
 from openworld_services.metrics import PUBLISHED
 from openworld_services.sources.base import Writer
 from openworld_services.sources.brokers import Address, broker_for, is_broker
 
 PAGE = 2_000  # verdicts per confirmation and bookmark
-MAX_MESSAGE_BYTES = 500_000  # Kafka refuses a megabyte, and one refused verdict would hold back all after it
 REST_SECONDS = 0.1  # once caught up; a verdict is published this late at most
 
 
@@ -35,7 +36,7 @@ class Publisher:
         items = world.verdicts(after=self._published, limit=PAGE)
         try:
             self._writer = self._writer or self._broker.Writer(self._address)
-            self._writer.send([_message(item) for item in items])
+            self._send(self._writer, items)
         except Exception:
             self._disconnect()
             raise
@@ -55,7 +56,18 @@ class Publisher:
             with suppress(OpenWorldError, OSError):  # the connection may be what failed
                 writer.close()
 
+    def _send(self, writer: Writer, items: list[Item]) -> None:
+        while True:
+            fitting = [(item, message) for item in items if (message := self._message(item, writer.max_bytes))]
+            confirmed = writer.send([message for _, message in fitting])
+            if not (items := [item for item, _ in fitting[confirmed:]]):
+                return
 
-def _message(item: Item) -> bytes:
-    message = to_json(verdict_of(item))
-    return message if len(message) <= MAX_MESSAGE_BYTES else to_json(verdict_of(replace(item, metadata=None)))
+    def _message(self, item: Item, max_bytes: int) -> bytes | None:
+        """A verdict that is too large would hold back all after it, so it goes without its metadata, or not at all."""
+        if len(message := to_json(verdict_of(item))) <= max_bytes:
+            return message
+        if item.metadata:
+            return self._message(replace(item, metadata=None), max_bytes)
+        log(logging.ERROR, "a verdict is too large to publish", worker=self.name, id=item.id, max_bytes=max_bytes)
+        return None
