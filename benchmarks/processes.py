@@ -211,15 +211,16 @@ class Postgres:
 
 
 class Webhook(ThreadingHTTPServer):
-    """Keeps what Apprise's json:// posts, and answers `status`."""
+    """Keeps what Apprise's json:// posts, unless it `refuses` that message."""
 
     def __init__(self):
-        self.status, self.messages, self.refused = 200, [], 0
+        self.refuses, self.messages, self.refused = lambda message: False, [], 0
         webhook = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                message, status = json.loads(self.rfile.read(int(self.headers["content-length"]))), webhook.status
+                message = json.loads(self.rfile.read(int(self.headers["content-length"])))
+                status = 500 if webhook.refuses(message) else 200
                 if status == 200:
                     webhook.messages.append(message)
                 else:

@@ -25,7 +25,7 @@ def test_an_alert_arrives_with_a_link_to_its_group(start, folder, vectors, webho
 
 
 def test_delivery_is_retried_across_restarts_and_holds_no_other_target_back(start, world, vectors, webhook):
-    webhook.status = 500
+    webhook.refuses = lambda message: True
     with Webhook() as healthy:
         targets = [f"{webhook.url}/s3cr3t-s3cr3t", healthy.url]
         raise_alert(world, vectors, "fox")
@@ -33,7 +33,7 @@ def test_delivery_is_retried_across_restarts_and_holds_no_other_target_back(star
         wait_until(lambda: webhook.refused >= 2 and healthy.messages)
         assert server.stop() == 0
 
-        webhook.status = 200
+        webhook.refuses = lambda message: False
         server = start(world.path, notify=targets)
         wait_until(lambda: webhook.messages)
         assert server.stop() == 0
@@ -60,3 +60,22 @@ def test_users_words_cannot_ping_a_channel(start, tmp_path, vectors, webhook):
     text = wait_until(lambda: webhook.messages)[0]["message"]
     assert "everyone" in text
     assert not re.search(r"[@<\[]", text)
+
+
+def test_a_dead_recipient_neither_repeats_nor_delays_the_others_alerts(start, world, vectors, webhook):
+    def titles(topic):
+        return [re.search(r"alerts? [\d to]+", each["title"])[0] for each in webhook.messages if each["topic"] == topic]
+
+    url = f"ntfy://127.0.0.1:{webhook.server_port}/early/dead/late?mode=private"
+    webhook.refuses = lambda message: message["topic"] == "dead"
+    for number, name in enumerate(["fox", "owl"], 1):
+        assert raise_alert(world, vectors, name).id == number
+        server = start(world.path, notify=[url])
+        wait_until(lambda number=number: len(titles("late")) == number and webhook.refused >= 3 * number)
+        assert server.api.get(f"{server.url}/healthz").json() == {"status": "degraded"}
+        assert server.stop() == 0
+
+    webhook.refuses = lambda message: False
+    start(world.path, notify=[url])
+    wait_until(lambda: len(titles("dead")) == 2)
+    assert titles("early") == titles("late") == titles("dead") == ["alert 1", "alert 2"]

@@ -4,7 +4,7 @@ import gc
 import logging
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -60,23 +60,27 @@ def background(
     workers: dict[str, Worker] = {}
     with ExitStack() as opened:
 
-        def add(name: str, job: Duty | Pump) -> None:
+        def add(name: str, job: Duty | Pump, news: Callable[[], object] = lambda: None) -> None:
             if name in workers:
                 raise OpenWorldError(f"The settings name the same thing twice ({name}). Remove one.")
-            workers[name] = Worker(name, opened.enter_context(closing(job)).step, served)
+            workers[name] = Worker(name, opened.enter_context(closing(job)).step, served, news)
 
         discover, follow = partial(routines.discover, served), partial(routines.follow_discovery, served)
         add("discovery", Duty("discovery", discover, stand_by=follow))
         add("refit", Duty("refit", routines.refit_when_due))
         if settings.keep_days:
             add("prune", Duty("prune", partial(routines.prune, settings.keep_days)))
-        jobs: list[Pump | Publisher | Notifier] = [
-            *(Pump(source, replicas) for source in settings.sources),
-            *(Publisher(target, settings.sources) for target in settings.publish),
-            *(Notifier(target, served, link) for target in settings.notify),
-        ]
-        for job in jobs:
-            add(job.name, job if isinstance(job, Pump) and job.shared else Duty(job.name, job.step, job.close))
+        pumps = [Pump(source, replicas) for source in settings.sources]
+        sessions = [pump.session for pump in pumps if pump.session]
+        if len(set(sessions)) < len(sessions):
+            raise OpenWorldError("Two MQTT sources have one client_id, and would take turns at losing it. Change one.")
+        for pump in pumps:
+            add(pump.name, pump if pump.shared else Duty(pump.name, pump.step, pump.close))
+        for publisher in (Publisher(target, settings.sources) for target in settings.publish):
+            add(publisher.name, Duty(publisher.name, publisher.step, publisher.close))
+        for notifier in (Notifier(target, served, link) for target in settings.notify):
+            # A new alert does not wait out the pause that one dead recipient has caused.
+            add(notifier.name, Duty(notifier.name, notifier.step, notifier.close), lambda: served.latest_alert)
         opened.callback(_stop, served, [*workers.values()])
         yield [*workers.values()]
 

@@ -1,13 +1,14 @@
 """Alert delivery through Apprise.
 
-The world's alerts are the outbox, and each target's bookmark says how far it has got. The bookmark moves only after a
-delivery, so an alert survives any outage or restart, and a target that is down holds no other back.
+The world's alerts are the outbox, and a bookmark says how far each recipient has got. It moves only after a delivery,
+so an alert survives any outage or restart, and a recipient that is down holds no other back.
 """
 
 import logging
 import time
 from collections import deque
 from collections.abc import Sequence
+from typing import Any
 
 from openworld import OpenWorldError, World
 from openworld.parts import digest_of
@@ -25,10 +26,11 @@ CHECK_SECONDS = 0.25  # a look costs no query
 # Chat services differ in what they escape, so mentions (@everyone, <!channel>) and links ([a](b)) get look-alikes.
 _HARMLESS = str.maketrans("@<>[]&", "＠‹›［］＆")
 _TITLES = {"new_class": "a new class has appeared", "drift": "the stream has drifted"}
+_REST = ""  # stands for every recipient that has no cursor of its own
 
 
 class Notifier:
-    """Delivers every alert to one target, at least once."""
+    """Delivers every alert to each recipient of one URL, at least once."""
 
     def __init__(self, url: str, served: Served, link: str) -> None:
         import apprise  # slow to import, and most servers notify nobody
@@ -46,36 +48,86 @@ class Notifier:
         self._bookmark = f"notify:{digest}"
         self._served = served
         self._link = link.rstrip("/")
-        self._delivered: int | None = None
+        self._cursors: dict[str, int] = {}  # the last alert that each recipient has accepted
         self._sent_at: deque[float] = deque(maxlen=BURST_MESSAGES)
 
     def step(self, world: World) -> float:
-        if self._delivered is None:
-            self._delivered = world.bookmark(self._bookmark) or 0
-        allowance = BURST_MESSAGES - sum(time.monotonic() - sent < BURST_SECONDS for sent in self._sent_at)
-        if allowance and self._served.latest_alert > self._delivered:
-            waiting = world.alerts(after=self._delivered, limit=SUMMARY_ALERTS)
-            for alerts in [waiting] if len(waiting) > allowance else [[alert] for alert in waiting]:
-                self._send(world.path.resolve().name, alerts)
-                self._delivered = alerts[-1].id  # first, so that a full disk does not repeat the message
-                world.set_bookmark(self._bookmark, self._delivered)
+        if not self._cursors:
+            stored = world.bookmark(self._bookmark) or 0
+            self._cursors = stored if isinstance(stored, dict) else {_REST: stored}
+        failed = [
+            after for after in sorted({*self._cursors.values()}, reverse=True) if not self._catch_up(world, after)
+        ]
+        if failed:
+            whom = "some recipients" if len(self._cursors) > 1 else "its target"
+            raise OpenWorldError(f"Alert {min(self._cursors.values()) + 1} was not delivered to {whom}.")
         return CHECK_SECONDS
 
     def close(self) -> None:
-        self._delivered = None
+        self._cursors = {}
 
-    def _send(self, world_name: str, alerts: Sequence[Alert]) -> None:
+    def _catch_up(self, world: World, after: int) -> bool:
+        """Serves the recipients that have got this far, and says whether all of them accepted."""
+        allowance = BURST_MESSAGES - sum(time.monotonic() - sent < BURST_SECONDS for sent in self._sent_at)
+        if not allowance or self._served.latest_alert <= after:
+            return True
+        waiting = world.alerts(after=after, limit=SUMMARY_ALERTS)
+        for alerts in [waiting] if len(waiting) > allowance else [[alert] for alert in waiting]:
+            attempt = _Attempt(self._cursors, after)
+            complete = attempt.send(self._apprise, *self._message(world.path.resolve().name, alerts))
+            reached = [name for name, at in self._cursors.items() if at == after] if complete else attempt.accepted
+            after = alerts[-1].id
+            if reached:
+                self._sent_at.append(time.monotonic())
+                NOTIFICATIONS.labels(self.name).inc()
+                log(logging.INFO, "delivered", worker=self.name, first_alert=alerts[0].id, last_alert=after)
+                self._advance(world, dict.fromkeys(reached, after))
+            if not complete:
+                return False
+        return True
+
+    def _advance(self, world: World, moved: dict[str, int]) -> None:
+        cursors = self._cursors | moved
+        self._cursors = {name: at for name, at in cursors.items() if name == _REST or at != cursors[_REST]}
+        world.set_bookmark(self._bookmark, self._cursors)  # last, so that a full disk does not repeat the message
+
+    def _message(self, world_name: str, alerts: Sequence[Alert]) -> tuple[str, str]:
         first, last = alerts[0], alerts[-1]
         title = f"alert {first.id}, {_TITLES[first.kind]}" if first is last else f"alerts {first.id} to {last.id}"
         lines = [f"{alert.message.translate(_HARMLESS)}\n{self._link_to(alert)}" for alert in alerts[-SUMMARY_LINES:]]
         if len(alerts) > SUMMARY_LINES:
             lines.append(f"And {len(alerts) - SUMMARY_LINES} earlier: {self._link}/")
-        title = f"{world_name}: {title}".translate(_HARMLESS)
-        if not self._apprise.notify("\n\n".join(lines), title, notify_type="warning", body_format="text"):
-            raise OpenWorldError(f"Alert {first.id} was not delivered.")
-        self._sent_at.append(time.monotonic())
-        NOTIFICATIONS.labels(self.name).inc()
-        log(logging.INFO, "delivered", worker=self.name, first_alert=first.id, last_alert=last.id)
+        return f"{world_name}: {title}".translate(_HARMLESS), "\n\n".join(lines)
 
     def _link_to(self, alert: Alert) -> str:
         return f"{self._link}/?alert={alert.id}" if alert.group_id is None else f"{self._link}/?group={alert.group_id}"
+
+
+class _Attempt:
+    """One message to the recipients whose cursor is at `after`.
+
+    Apprise reports only on a whole URL. But its services ask `is_delivered` before each recipient and call
+    `mark_delivered` after it, for its own short retries, and this answers in its place.
+    """
+
+    def __init__(self, cursors: dict[str, int], after: int) -> None:
+        self._cursors, self._after = cursors, after
+        self.accepted: set[str] = set()
+
+    def send(self, apprise: Any, title: str, body: str) -> bool:
+        for service in apprise:
+            service.is_delivered, service.mark_delivered = self._is_delivered, self._mark_delivered
+        return bool(apprise.notify(body, title, notify_type="warning", body_format="text"))
+
+    def _is_delivered(self, key: object, per_message: bool = False) -> bool:
+        name = _recipient(key)
+        return name is not None and self._cursors.get(name, self._cursors[_REST]) != self._after
+
+    def _mark_delivered(self, key: object, per_message: bool = False) -> None:
+        if name := _recipient(key):
+            self.accepted.add(name)
+
+
+def _recipient(key: object) -> str | None:
+    """A digest, since a key may be an address or a token. None for Apprise's mark on the message as a whole."""
+    return None if type(key) is object else digest_of(repr(key).encode())[:16]
