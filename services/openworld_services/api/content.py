@@ -2,41 +2,64 @@
 
 import base64
 import io
-import struct
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import starmap
 from typing import Any
 
 import numpy as np
+import orjson
+import simdjson
 
 from openworld import World
 from openworld.readers import Layout, parse_item
 from openworld.records import Item
 
+_FIRST_ITEM = re.compile(rb'"items"\s*:\s*\[\s*(\[?)')
+
+
+def decoded(body: bytes) -> Any:
+    """orjson refuses NaN and lone surrogates. Rows of numbers skip Python's floats, which cost more than a verdict."""
+    if (first := _FIRST_ITEM.search(body)) and first[1]:
+        with suppress(AttributeError, KeyError, RuntimeError, TypeError, ValueError):  # orjson then says what is wrong
+            document: Any = simdjson.Parser().parse(body)
+            rows = document["items"]
+            (width,) = set(map(len, rows))
+            others = {name: _plain(document[name]) for name in document if name != "items"}
+            if body.count(b"[") == 1 + len(rows) + orjson.dumps(others).count(b"["):  # no deeper arrays
+                matrix = np.frombuffer(rows.as_buffer(of_type="d")).reshape(len(rows), width)
+                return {"items": list(matrix), **others}
+    return orjson.loads(body)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, simdjson.Array):
+        return value.as_list()
+    return value.as_dict() if isinstance(value, simdjson.Object) else value
+
 
 def parsed(world: World, values: Sequence[Any]) -> Sequence[Any] | np.ndarray:
     """JSON values as items. A string is never taken for a path."""
     layout = Layout(kind=world.kind)
+    if values and isinstance(values[0], np.ndarray):  # from `decoded`
+        if world.kind in ("vector", "signal"):
+            return np.array(values)
+        values = [row.tolist() for row in values]
     if world.kind not in ("vector", "signal"):
         return [parse_item(value, layout) for value in values]
-    if (matrix := _matrix(values)) is not None:
+    if (matrix := _from_base64(values)) is not None:
         return matrix
-    rows = [_matrix([value]) for value in values]
+    rows = [_from_base64([value]) for value in values]
     return [parse_item(value, layout) if row is None else row[0] for value, row in zip(values, rows, strict=True)]
 
 
-def _matrix(values: Sequence[Any]) -> np.ndarray | None:
-    """Equally long lists of numbers, or base64 of float32, as one array; None for anything else."""
-    try:
-        if isinstance(values[0], str):
-            rows = [base64.b64decode(value, validate=True) for value in values]
-        else:
-            rows = list(starmap(struct.Struct(f"<{len(values[0])}f").pack, values))  # twice as quick as NumPy
+def _from_base64(values: Sequence[Any]) -> np.ndarray | None:
+    """Equally long rows of float32 as one array; None for anything else."""
+    with suppress(TypeError, ValueError):
+        rows = [base64.b64decode(value, validate=True) for value in values]
         if len(set(map(len, rows))) == 1:
             return np.frombuffer(b"".join(rows), "<f4").reshape(len(rows), -1)
-    except IndexError, TypeError, ValueError, OverflowError, struct.error:
-        pass
     return None
 
 

@@ -5,7 +5,6 @@ import time
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from typing import Annotated, Any
 
-import orjson
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
@@ -15,6 +14,7 @@ from pydantic import BaseModel
 from openworld import World
 from openworld.errors import ConflictError, NotFoundError, OpenWorldError, StorageError
 from openworld.export import to_json
+from openworld_services.api.content import decoded
 from openworld_services.api.schemas import MAX_BODY_BYTES
 from openworld_services.logs import log, redact
 from openworld_services.metrics import REQUESTS
@@ -74,8 +74,7 @@ class _Request(Request):
             yield chunk
 
     async def json(self) -> Any:
-        """Several times quicker on floats than the standard parser, and it refuses NaN and lone surrogates."""
-        return orjson.loads(await self.body())
+        return decoded(await self.body())
 
 
 class _Route(APIRoute):
