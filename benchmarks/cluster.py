@@ -259,16 +259,14 @@ def speed(cluster, data):
     examples, file = random.choice(found.train, TEXT_EXAMPLES, replace=False), cluster.scratch / "texts.jsonl"
     texts = found.take(random.choice(found.train, WARM_TEXTS + TEXTS, replace=False))
     file.write_bytes(b"\n".join(orjson.dumps({"text": text}) for text in texts))
-    model = str(model_folder(encoder_name("text", None), "tokenizer.json"))
+    model = str(model_folder(encoder_name("text", "english"), "tokenizer.json"))
     with World.create(cluster.scratch / "taught", kind="text", encoder=model) as world:
         world.teach(found.take(examples), found.labels[examples])
 
     def rate(name, *options, threads=1):
-        from openworld.store.moving import move
-
         with World.open(cluster.scratch / "taught") as taught:
             taught.backup(folder := cluster.scratch / name)
-        move(folder, cluster.postgres.new_database())
+        World.move(folder, cluster.postgres.new_database())
         environment = cluster.environment | {"OMP_NUM_THREADS": str(threads)}
         ingest = cluster.run(name, "ingest", folder, file, *options, stdout=subprocess.PIPE, env=environment)
         arrivals = [time.perf_counter() for _ in ingest.stdout]

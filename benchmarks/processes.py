@@ -8,6 +8,7 @@ import re
 import shutil
 import signal
 import socket
+import socketserver
 import subprocess
 import tempfile
 import threading
@@ -16,6 +17,7 @@ from collections import defaultdict
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from select import select
 
 import httpx2
 
@@ -237,6 +239,30 @@ class Webhook(ThreadingHTTPServer):
 
     def handle_error(self, request, client_address):
         """A server that is killed in mid-request is no news."""
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class Relay(socketserver.ThreadingTCPServer):
+    """A proxy before a local port. All that passes goes through `edit`, which cuts the connection by returning None."""
+
+    daemon_threads = True
+
+    def __init__(self, port, edit, tls=None):
+        def relay(client, *_):
+            with (
+                suppress(OSError),
+                tls.wrap_socket(client, server_side=True) if tls else client as outer,
+                socket.create_connection(("127.0.0.1", port)) as inner,
+            ):
+                while data := edit((side := select([outer, inner], [], [])[0][0]).recv(2**16)):
+                    (inner if side is outer else outer).sendall(data)
+
+        super().__init__(("127.0.0.1", 0), relay)
+        self.port = self.server_address[1]
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def __exit__(self, *_):
         self.shutdown()

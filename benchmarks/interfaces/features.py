@@ -11,7 +11,6 @@ from benchmarks.interfaces.cases import as_json
 from benchmarks.processes import Postgres, Server, peak_megabytes, poster
 from openworld import World
 from openworld.export import export_verdicts, write_rows
-from openworld.store.moving import move
 
 LABELLED = 5
 
@@ -75,7 +74,7 @@ def postgresql(case, clock):
     with Postgres() as server:
         with World.open(case.folder / "taught") as taught:
             taught.backup(folder := case.folder / "postgresql")
-        move(folder, server.new_database())
+        World.move(folder, server.new_database())
         with World.open(folder) as world:
             world.recognize(case.stream[:1])
             watch = Stopwatch(clock)

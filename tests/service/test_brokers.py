@@ -9,7 +9,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from benchmarks.brokers import MockKafka, Mosquitto, Redis
-from benchmarks.processes import free_port, wait_until
+from benchmarks.processes import Relay, free_port, wait_until
 from openworld import OpenWorldError, World
 from openworld.errors import StorageError
 from openworld_services.sources import Pump, pump_url
@@ -209,3 +209,21 @@ def test_two_redis_streams_of_one_name_do_not_collide(redis, world, vectors):
             pump_until(pump, world, database + 1)
     stored = {item.id: item.verdict.closest for item in world.verdicts()}
     assert stored == {"items:1-1": "cat", f"127.0.0.1:{redis.port}/1/items:1-1": "dog"}
+
+
+@pytest.mark.parametrize("cut", [b"*8\r\n*2", b"XACK", b":8\r\n"], ids=["entries", "acknowledgement", "its answer"])
+def test_a_lost_packet_from_or_to_redis_neither_loses_nor_doubles(redis, world, vectors, cut):
+    """Whereas a sender that repeats XADD after a lost answer makes new entries, which are new items."""
+    redis.send("items", map(json.dumps, vectors.of("cat", 8)))
+    cuts = []
+
+    def lose_once(data):
+        is_hit = data == cut if cut.startswith(b":") else cut in data
+        return cuts.append(data) if is_hit and not cuts else data
+
+    with Relay(redis.port, lose_once) as relay, closing(Pump(f"redis://127.0.0.1:{relay.port}/0?stream=items")) as pump:
+        with pytest.raises(OpenWorldError):
+            pump_until(pump, world, 9)
+        for _ in range(3):
+            pump.move(world)
+    assert (world.status().items, redis.client().xpending("items", world.id)["pending"]) == (8, 0)

@@ -23,8 +23,10 @@ def teach(body: schemas.Teach, world: TheWorld) -> schemas.Ids:
 
 @router.post("/labels")
 def label(body: schemas.Label, world: TheWorld) -> Event:
-    """Names stored items. The class, new or not, is recognised from the next request on."""
-    return world.event(world.label(body.item_ids, body.name, by=body.by, expected=body.expected))
+    """Names stored items, as one event. A class, new or not, is recognised from the next request on."""
+    return world.event(
+        world.label(body.item_ids, body.name, by=body.by, expected=body.expected, left_out=body.left_out)
+    )
 
 
 @router.get("/classes")
@@ -40,9 +42,15 @@ def class_health(world: TheWorld) -> list[ClassHealth]:
 
 
 @router.get("/classes/suspects")
-def suspects(world: TheWorld, limit: Limit = 50) -> list[Suspect]:
+def suspects(world: TheWorld, limit: Limit = 50, label: schemas.Text | None = None) -> list[Suspect]:
     """Examples whose neighbours say otherwise."""
-    return world.suspects(limit=limit)
+    return world.suspects(limit=limit, label=label)
+
+
+@router.post("/labels/confirm")
+def confirm(body: schemas.Confirm, world: TheWorld) -> Event:
+    """Marks examples' labels as checked, so that they are suspects no more."""
+    return world.event(world.confirm(body.item_ids, by=body.by))
 
 
 @router.get("/classes/look-alikes")

@@ -12,7 +12,7 @@ from openworld_services.api.schemas import MAX_ID, MAX_PAGE
 MAX_QUESTIONS = 1_000  # more than anyone answers before the next would differ
 
 router = new_router("discovery")
-GroupId = Annotated[int, Path(ge=0, le=MAX_ID)]
+Id = Annotated[int, Path(ge=0, le=MAX_ID)]
 
 
 @router.get("/alerts")
@@ -25,6 +25,12 @@ def alerts(
     return world.alerts(after=after, limit=limit)
 
 
+@router.post("/alerts/{id}/dismiss")
+def dismiss_alert(id: Id, world: TheWorld, body: schemas.Signed | None = None) -> Event:
+    """Closes an alert, and dismisses its group if it has one."""
+    return world.event(world.dismiss_alert(id, by=body.by if body else None))
+
+
 @router.get("/groups")
 def groups(world: TheWorld) -> list[Group]:
     """The open groups of unknowns."""
@@ -32,27 +38,30 @@ def groups(world: TheWorld) -> list[Group]:
 
 
 @router.get("/groups/{id}")
-def group(id: GroupId, world: TheWorld) -> Group:
+def group(id: Id, world: TheWorld) -> Group:
     """To name a group, send its `item_ids` to /labels."""
     return world.group(id)
 
 
 @router.post("/groups/{id}/dismiss")
-def dismiss(id: GroupId, world: TheWorld, body: schemas.Signed | None = None) -> Event:
+def dismiss(id: Id, world: TheWorld, body: schemas.Dismiss | None = None) -> Event:
     """Closes a group that is not a class."""
-    return world.event(world.dismiss(id, by=body.by if body else None))
+    body = body or schemas.Dismiss()
+    return world.event(world.dismiss(id, by=body.by, left_out=body.left_out))
 
 
 @router.get("/questions")
-def questions(world: TheWorld, count: Annotated[int, Query(ge=1, le=MAX_QUESTIONS)] = 10) -> list[Question]:
-    """The items most worth a label."""
-    return world.questions(count)
+def questions(
+    world: TheWorld, count: Annotated[int, Query(ge=1, le=MAX_QUESTIONS)] = 10, reviewer: schemas.Text | None = None
+) -> list[Question]:
+    """The items most worth a label. A `reviewer` gets them on a lease, and no other reviewer does meanwhile."""
+    return world.questions(count, reviewer=reviewer)
 
 
 @router.post("/questions/skip", status_code=204)
 def skip(body: schemas.Skip, world: TheWorld) -> None:
     """Stops asking about an item."""
-    world.skip(body.item_id)
+    world.skip(body.item_id, by=body.by)
 
 
 @router.get("/map")

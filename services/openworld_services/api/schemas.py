@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AliasChoices, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 from openworld.records import Alert, Item, Kind
 
@@ -16,7 +16,7 @@ MAX_NAME = 1_000  # characters in an id or a name before the world, which has it
 
 # Numbers are taken as names and ids, as in the library. PostgreSQL cannot store NUL.
 Text = Annotated[str, Field(max_length=MAX_NAME, pattern=r"^[^\x00]*$", coerce_numbers_to_str=True)]
-ItemIds = Annotated[list[Text], Field(min_length=1, max_length=100 * MAX_BATCH, fail_fast=True)]
+Texts = Annotated[list[Text], Field(min_length=1, max_length=100 * MAX_BATCH, fail_fast=True)]
 Rate = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -63,20 +63,29 @@ class OneItem(Body):
     item: Any
 
 
-class Skip(Body):
+class Skip(Signed):
     item_id: Text
 
 
 class Erase(Body):
-    item_ids: ItemIds
+    item_ids: Texts
 
 
 class Label(Signed):
-    item_ids: ItemIds
-    name: Text
+    item_ids: Texts
+    name: Text | Texts = Field(validation_alias=AliasChoices("name", "names"), description="One for all, or one each")
+    left_out: list[Text] = Field(default=[], description="Items that you saw not to be of the class")
     expected: dict[str, Text | None] | None = Field(
         default=None, description="By id, the label that you saw, or null for none. Answers 409 if one has changed"
     )
+
+
+class Confirm(Signed):
+    item_ids: Texts
+
+
+class Dismiss(Signed):
+    left_out: list[Text] = Field(default=[], description="Items that may still be asked about")
 
 
 class Rename(Signed):
@@ -98,7 +107,7 @@ class Undo(Signed):
     only_own: bool = Field(default=False, description="Look only at the events of `by`")
 
 
-class FalseAlarmRate(Body):
+class FalseAlarmRate(Signed):
     false_alarm_rate: Rate
 
 

@@ -62,7 +62,7 @@ def unknown_share(world: TheWorld, rate: Annotated[float, Query(gt=0, lt=1)]) ->
 @router.put("/false-alarm-rate")
 def set_false_alarm_rate(body: schemas.FalseAlarmRate, world: TheWorld) -> Status:
     """Takes effect at once, with no relearning."""
-    world.false_alarm_rate = body.false_alarm_rate
+    world.set_false_alarm_rate(body.false_alarm_rate, by=body.by)
     return world.status()
 
 

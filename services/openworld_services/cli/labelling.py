@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from openworld import World
 
 Name = Annotated[str, Argument(metavar="NAME", help="The class.")]
+Misfits = Annotated[
+    list[str] | None, Option("--except", metavar="ITEM_ID", help="Leave this one of the group out. Repeatable.")
+]
 
 
 def label(
@@ -20,9 +23,7 @@ def label(
     name: Name,
     ids: Annotated[list[str] | None, Argument(metavar="[ITEM_ID]...")] = None,
     group: Annotated[int | None, Option(metavar="GROUP_ID", help="Label this group's items.")] = None,
-    misfits: Annotated[
-        list[str] | None, Option("--except", metavar="ITEM_ID", help="Leave this one of the group out. Repeatable.")
-    ] = None,
+    misfits: Misfits = None,
 ) -> None:
     """Name a group or some items, and learn the class."""
     if not ids and group is None:
@@ -32,20 +33,35 @@ def label(
         if strangers := set(misfits or ()) - set(members):
             raise OpenWorldError(f"--except {min(strangers)} is not in the group. `openworld groups` lists its items.")
         chosen = [id_ for id_ in dict.fromkeys([*members, *(ids or ())]) if id_ not in (misfits or ())]
-        _confirm(world, world.label(chosen, name, opt.user()))
+        _report(world, world.label(chosen, name, opt.user(), left_out=misfits or ()))
 
 
-def dismiss(folder: opt.Folder, group_id: Annotated[int, Argument(metavar="GROUP_ID")]) -> None:
-    """Close a group that is no class."""
+def dismiss(
+    folder: opt.Folder,
+    group_id: Annotated[int | None, Argument(metavar="[GROUP_ID]")] = None,
+    alert: Annotated[int | None, Option(metavar="ALERT_ID", help="Close this alert, such as one of drift.")] = None,
+    misfits: Misfits = None,
+) -> None:
+    """Close a group that is no class, or an alert."""
     with opt.open_world(folder) as world:
-        _confirm(world, world.dismiss(group_id, opt.user()))
+        if group_id is not None and alert is None:
+            _report(world, world.dismiss(group_id, opt.user(), left_out=misfits or ()))
+        elif alert is not None and group_id is None and not misfits:
+            _report(world, world.dismiss_alert(alert, opt.user()))
+        else:
+            raise OpenWorldError("Give either a group's id, with any --except, or --alert ALERT_ID.")
 
 
 def skip(folder: opt.Folder, item_id: Annotated[str, Argument(metavar="ITEM_ID")]) -> None:
     """Stop asking about an item."""
     with opt.open_world(folder) as world:
-        world.skip(item_id)
-    say(f"Skipped {item_id}.")
+        _report(world, world.skip(item_id, opt.user()))
+
+
+def confirm(folder: opt.Folder, ids: Annotated[list[str], Argument(metavar="ITEM_ID...")]) -> None:
+    """Mark suspect labels as checked."""
+    with opt.open_world(folder) as world:
+        _report(world, world.confirm(ids, opt.user()))
 
 
 def rename(
@@ -53,7 +69,7 @@ def rename(
 ) -> None:
     """Rename a class."""
     with opt.open_world(folder) as world:
-        _confirm(world, world.rename(old, new, opt.user()))
+        _report(world, world.rename(old, new, opt.user()))
 
 
 def merge(
@@ -63,13 +79,13 @@ def merge(
 ) -> None:
     """Make several classes one."""
     with opt.open_world(folder) as world:
-        _confirm(world, world.merge(names, into, opt.user()))
+        _report(world, world.merge(names, into, opt.user()))
 
 
 def forget(folder: opt.Folder, name: Name) -> None:
     """Unlearn a class. Its items stay."""
     with opt.open_world(folder) as world:
-        _confirm(world, world.forget(name, opt.user()))
+        _report(world, world.forget(name, opt.user()))
 
 
 def undo(
@@ -78,10 +94,10 @@ def undo(
 ) -> None:
     """Take back the latest change, or the one named."""
     with opt.open_world(folder) as world:
-        _confirm(world, world.undo(event_id, opt.user()))
+        _report(world, world.undo(event_id, opt.user()))
 
 
-def _confirm(world: World, event_id: int) -> None:
+def _report(world: World, event_id: int) -> None:
     event = world.event(event_id)
     known = f" It made {counted(event.recognised, 'earlier unknown')} known." if event.recognised else ""
-    say(f"{event.summary.rstrip('.')} (event {event.id}).{known}")
+    say(f"{event.summary.rstrip('.')}{f' (event {event.id})' if event.id else ''}.{known}")

@@ -56,6 +56,7 @@ def alerts(
         "Alert": lambda alert: alert.id,
         "Time": lambda alert: alert.time,
         "Group": lambda alert: alert.group_id,
+        "Open": lambda alert: "yes" if alert.open else "",
         "Message": lambda alert: alert.message,
     }
     show(raised, columns, "There are no alerts.")
@@ -117,12 +118,22 @@ def _show_items(found: list[Item], content: Callable[[Item], str] = _content) ->
     show(found, columns, "There are no such items.")
 
 
-def questions(folder: opt.Folder, limit: opt.Limit = 5) -> None:
+def questions(
+    folder: opt.Folder,
+    limit: opt.Limit = 5,
+    reviewer: Annotated[
+        str | None, Option(metavar="NAME", help="Lease them, so that no other reviewer gets them.")
+    ] = None,
+) -> None:
     """List the items most worth a label."""
     with opt.open_world(folder) as world:
-        asked = [{**asdict(each), "item": world.item(each.item_id)} for each in world.questions(limit)]
+        asked = [
+            {**asdict(each), "item": world.item(each.item_id)} for each in world.questions(limit, reviewer=reviewer)
+        ]
         columns = {
             "Id": lambda question: question["item_id"],
+            "Why": lambda question: question["reason"],
+            "Group": lambda question: question["group_id"],
             "Item": lambda question: _telling(world, question["item"]) + _perhaps(question["suggestions"]),
         }
         show(asked, columns, "There are no questions: every item is known, labelled or skipped.")
@@ -196,6 +207,18 @@ def classes(folder: opt.Folder) -> None:
         "Class": lambda each: each.name,
     }
     show(health, columns, "There are no classes yet.")
+
+
+def suspects(folder: opt.Folder, limit: opt.Limit = 20) -> None:
+    """List the examples whose labels look wrong."""
+    with opt.open_world(folder) as world:
+        columns = {
+            "Id": lambda suspect: suspect.item_id,
+            "Class": lambda suspect: verdict_cell(suspect.label),
+            "Perhaps": lambda suspect: verdict_cell(suspect.suggestion),
+            "Item": lambda suspect: _content(world.item(suspect.item_id)),
+        }
+        show(world.suspects(limit), columns, "No label looks wrong.")
 
 
 def history(folder: opt.Folder, limit: opt.Limit = 20) -> None:

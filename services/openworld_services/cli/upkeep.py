@@ -25,7 +25,7 @@ def rate(
     """Show or set the false alarm rate."""
     with opt.open_world(folder) as world:
         if value is not None:
-            world.false_alarm_rate = value
+            world.set_false_alarm_rate(value, opt.user())
         share = world.unknown_share_at(world.false_alarm_rate)
         effect = "" if share is None else f" At that rate, {share:.1%} of recent items are unknown."
         say(f"The false alarm rate is {world.false_alarm_rate:g}.{effect}")

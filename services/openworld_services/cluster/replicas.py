@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -142,18 +142,13 @@ def _without_path(item: Any) -> Any:
 
 
 def _joined(receipts: Sequence[Receipt]) -> Receipt:
-    def all_of(field: str) -> list[Any]:
-        return [value for receipt in receipts for value in getattr(receipt, field)]
-
+    newest = max(receipts, key=lambda receipt: receipt.model_version)
+    joined: dict[str, Any] = {}
+    for name, value in vars(newest).items():
+        if isinstance(value, list | np.ndarray):
+            parts = [getattr(receipt, name) for receipt in receipts]
+            joined[name] = [*chain(*parts)] if isinstance(value, list) else np.concatenate(parts)
     placed = list(zip(accumulate(map(len, receipts), initial=0), receipts, strict=False))
-    return replace(
-        max(receipts, key=lambda receipt: receipt.model_version),
-        labels=all_of("labels"),
-        closest=all_of("closest"),
-        novelty=np.array(all_of("novelty")),
-        p_values=np.array(all_of("p_values")),
-        ids=all_of("ids"),
-        metadata=all_of("metadata"),
-        errors={start + place: cause for start, receipt in placed for place, cause in receipt.errors.items()},
-        repeats=[start + place for start, receipt in placed for place in receipt.repeats],
-    )
+    joined["errors"] = {start + at: cause for start, receipt in placed for at, cause in receipt.errors.items()}
+    joined["repeats"] = [start + at for start, receipt in placed for at in receipt.repeats]
+    return replace(newest, **joined)

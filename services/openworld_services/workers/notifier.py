@@ -20,7 +20,8 @@ from openworld_services.served import Served
 BURST_MESSAGES = 5  # what a channel takes within BURST_SECONDS; more alerts than that share one message
 BURST_SECONDS = 60.0
 SUMMARY_ALERTS = 1_000  # that one message stands for at most, to bound memory after a long outage
-SUMMARY_LINES = 5  # keeps that message inside the chat services' length limits
+SUMMARY_LINES = 5  # of LINE_CHARACTERS each, which keeps that message inside the chat services' length limits
+LINE_CHARACTERS = 300
 CHECK_SECONDS = 0.25  # a look costs no query
 
 # Chat services differ in what they escape, so mentions (@everyone, <!channel>) and links ([a](b)) get look-alikes.
@@ -72,7 +73,8 @@ class Notifier:
         if not allowance or self._served.latest_alert <= after:
             return True
         waiting = world.alerts(after=after, limit=SUMMARY_ALERTS)
-        for alerts in [waiting] if len(waiting) > allowance else [[alert] for alert in waiting]:
+        together = len(waiting) > (1 if world.kind == "log" else allowance)  # new kinds of line come in bursts
+        for alerts in [waiting] if together else [[alert] for alert in waiting]:
             attempt = _Attempt(self._cursors, after)
             complete = attempt.send(self._apprise, *self._message(world.path.resolve().name, alerts))
             reached = [name for name, at in self._cursors.items() if at == after] if complete else attempt.accepted
@@ -94,10 +96,10 @@ class Notifier:
     def _message(self, world_name: str, alerts: Sequence[Alert]) -> tuple[str, str]:
         first, last = alerts[0], alerts[-1]
         title = f"alert {first.id}, {_TITLES[first.kind]}" if first is last else f"alerts {first.id} to {last.id}"
-        lines = [f"{alert.message.translate(_HARMLESS)}\n{self._link_to(alert)}" for alert in alerts[-SUMMARY_LINES:]]
+        lines = [f"{_harmless(alert.message)}\n{self._link_to(alert)}" for alert in alerts[-SUMMARY_LINES:]]
         if len(alerts) > SUMMARY_LINES:
             lines.append(f"And {len(alerts) - SUMMARY_LINES} earlier: {self._link}/")
-        return f"{world_name}: {title}".translate(_HARMLESS), "\n\n".join(lines)
+        return _harmless(f"{world_name}: {title}"), "\n\n".join(lines)
 
     def _link_to(self, alert: Alert) -> str:
         return f"{self._link}/?alert={alert.id}" if alert.group_id is None else f"{self._link}/?group={alert.group_id}"
@@ -126,6 +128,10 @@ class _Attempt:
     def _mark_delivered(self, key: object, per_message: bool = False) -> None:
         if name := _recipient(key):
             self.accepted.add(name)
+
+
+def _harmless(text: str) -> str:
+    return text[:LINE_CHARACTERS].translate(_HARMLESS) + "…" * (len(text) > LINE_CHARACTERS)
 
 
 def _recipient(key: object) -> str | None:
