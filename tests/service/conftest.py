@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
-from benchmarks.processes import Server, program
+from benchmarks.processes import Postgres, Server, program
 from openworld import World
 
 WIDTH = 12
@@ -70,3 +70,11 @@ def certificate(tmp_path_factory):
     names = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]
     file.write_bytes(subprocess.run(["openssl", "req", "-x509", *key, *names], capture_output=True, check=True).stdout)
     return file
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not program("postgres"):
+        pytest.skip("postgres is not installed")
+    with Postgres() as server:
+        yield server

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import chromium, new_tab, settled
 from benchmarks.processes import Relay, program
+from openworld import World
 
 TOKEN = "correct-horse-battery"
 
@@ -34,7 +35,8 @@ def tls_proxy(url, certificate):
     return Relay(behind.port, lambda data: re.sub(rb"\nHost: [^\r]+", f"\nHost: {behind.netloc}".encode(), data), tls)
 
 
-def test_two_tabs_sign_in_behind_a_tls_proxy(browser, start, folder, certificate):
+def test_two_tabs_sign_in_behind_a_tls_proxy(browser, start, folder, certificate, postgres):
+    World.move(folder, postgres.new_database())
     with tls_proxy(start(folder, token=TOKEN, ui=True).url, certificate) as proxy:
         first = new_tab(browser, url := f"https://localhost:{proxy.port}", "Ada", ignore_https_errors=True)
         second = first.context.new_page()

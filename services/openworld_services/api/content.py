@@ -14,7 +14,7 @@ import simdjson
 
 from openworld import World
 from openworld.readers import Layout, parse_item
-from openworld.records import Item
+from openworld.records import Explanation, Item
 
 _FIRST_ITEM = re.compile(rb'"items"\s*:\s*\[\s*(\[?)')
 
@@ -63,7 +63,7 @@ def _from_base64(values: Sequence[Any]) -> np.ndarray | None:
     return None
 
 
-def shown(world: World, item: Item) -> Item:
+def shown[T: (Item, Explanation)](world: World, item: T) -> T:
     """The item with content that JSON can carry, and that `parsed` takes back."""
     if not isinstance(item.content, np.ndarray):
         return item
@@ -74,3 +74,7 @@ def shown(world: World, item: Item) -> Item:
     file = io.BytesIO()
     Image.fromarray(item.content).save(file, "PNG", compress_level=1)
     return replace(item, content=base64.b64encode(file.getvalue()).decode())
+
+
+def explained(world: World, why: Explanation) -> Explanation:
+    return replace(shown(world, why), nearest=[shown(world, example) for example in why.nearest])

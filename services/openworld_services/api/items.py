@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -11,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from openworld.export import verdict_rows
 from openworld.records import Explanation, Item, ItemStatus
 from openworld_services.api import schemas
-from openworld_services.api.content import parsed, shown
+from openworld_services.api.content import explained, parsed, shown
 from openworld_services.api.intake import Delivery, Intake
 from openworld_services.api.routing import TheServed, TheWorld, json_response, new_router, world_of
 from openworld_services.api.schemas import MAX_PAGE, MAX_POSITION, Text
@@ -76,15 +75,13 @@ def item(id: Text, world: TheWorld) -> Item:
 @router.post("/explanations")
 def explain(body: schemas.OneItem, world: TheWorld) -> Explanation:
     """Why this item gets its verdict: the classes' scores and the nearest examples."""
-    explanation = world.explain(parsed(world, [body.item])[0])
-    return replace(explanation, nearest=[shown(world, example) for example in explanation.nearest])
+    return explained(world, world.explain(parsed(world, [body.item])[0]))
 
 
 @router.get("/explanations/{id:path}")
 def explain_stored(id: Text, world: TheWorld) -> Explanation:
     """The same for a stored item."""
-    explanation = world.explain_stored(id)
-    return replace(explanation, nearest=[shown(world, example) for example in explanation.nearest])
+    return explained(world, world.explain_stored(id))
 
 
 @router.get("/feed", response_model=schemas.Feed)
