@@ -1,0 +1,27 @@
+"""A template as a person reads it."""
+
+import re
+from collections.abc import Sequence
+
+from openworld.encoders.log.masking import masked
+from openworld.encoders.log.tokens import shape_of, tokens_of
+from openworld.recognition.templates.shapes import MAX_TOKENS, VALUE, skeleton_of
+
+MARK = "<*>"
+MAX_LENGTH = 500
+
+_MARKS_IN_A_ROW = re.compile(r"<\*>(?:[ :,]*<\*>)+")
+
+
+def template_of(entries: Sequence[bytes]) -> str:
+    """The first entry, with a mark for each value and for each word that another entry lacks."""
+    first, *others = masked(entries)
+    line, shapes = first.decode(errors="replace"), set(map(shape_of, others))
+    pieces, tokens, done = [], tokens_of(line), 0
+    for code, start, end in tokens:
+        if skeleton_of(code) == VALUE or not all(code in shape for shape in shapes):
+            pieces += [line[done:start], MARK]
+            done = end
+    pieces.append(line[done:] if len(tokens) < MAX_TOKENS else line[done : tokens[-1].end] + "…")
+    text = _MARKS_IN_A_ROW.sub(MARK, " ".join("".join(pieces).split()))
+    return text if len(text) <= MAX_LENGTH else text[: MAX_LENGTH - 1] + "…"

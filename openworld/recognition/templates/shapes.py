@@ -1,0 +1,87 @@
+"""A log line as a shape, and a shape as a vector.
+
+A *shape* is a string with one character for each token of a line: `VALUE`, or a word's hash within its role's range.
+So shapes are compared, hashed and aligned at the speed of strings, and a model holds no line's text.
+A *skeleton* is a shape whose names count as values.
+
+A vector opens with a sketch of the words, which gives it the distances that maps and neighbours need. The line's
+checksum and its shape follow, scaled by a power of two: exactly recoverable, and too small to count in a distance.
+"""
+
+import re
+import zlib
+from collections.abc import Sequence
+from enum import IntEnum
+
+import numpy as np
+
+VALUE = "*"
+MAX_TOKENS = 127
+SKETCH = 64
+WIDTH = SKETCH + 1 + MAX_TOKENS
+
+_HASHES = 0x40000  # for each role; four of them fill Unicode's upper planes
+_SCALE = np.float32(2.0**-40)
+_CHECKSUMS = 1 << 24  # as many as a float32 holds exactly
+
+
+class Role(IntEnum):
+    """What a word's place says of it. The number is where its range of characters starts."""
+
+    NAME = 0x10000  # a user's or a host's, say: it never makes a line new, but a label may tell two apart
+    SLOT = 0x50000  # where values often stand, such as after "for" or "="
+    WORD = 0x90000
+    FIXED = 0xD0000  # never a value, such as "failed"
+
+    @classmethod
+    def of(cls, code: str) -> Role:
+        return cls(ord(code) - (ord(code) - cls.NAME) % _HASHES)
+
+    def code(self, word: str) -> str:
+        return chr(self + 1 + zlib.crc32(word.encode()) % (_HASHES - 1))  # the range's first stands for any word
+
+
+_NAMES = re.compile(f"[{chr(Role.NAME)}-{chr(Role.SLOT - 1)}]")
+
+
+def skeleton_of(shape: str) -> str:
+    return _NAMES.sub(VALUE, shape)
+
+
+def words_of(skeleton: str) -> str:
+    return skeleton.replace(VALUE, "")
+
+
+def to_vectors(shapes: Sequence[str], lines: Sequence[bytes]) -> np.ndarray:
+    distinct, which = _numbered(shapes)
+    codes = np.array(distinct, f"U{MAX_TOKENS}").view(np.uint32).reshape(-1, MAX_TOKENS)
+    rows, places = np.nonzero(codes >= Role.SLOT)
+    word_codes = codes[rows, places]
+    table = np.zeros((len(distinct), WIDTH), np.float32)
+    sketch = table[:, :SKETCH]
+    for shift in (0, 9):  # each word moves two entries, so that few words are mistaken for each other
+        hashes = word_codes >> shift
+        signs = np.where(hashes & SKETCH, 1, -1).astype(np.float32)
+        np.add.at(sketch, (rows, hashes % SKETCH), signs)
+    sketch /= np.linalg.norm(sketch, axis=1, keepdims=True).clip(1)
+    table[:, SKETCH + 1 :] = codes * _SCALE
+    vectors = table[which]
+    checksums = np.fromiter(map(zlib.crc32, lines), np.uint32, len(lines))
+    vectors[:, SKETCH] = checksums % _CHECKSUMS * _SCALE
+    return vectors
+
+
+def shapes_in(vectors: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The distinct shapes, and which of them each vector has."""
+    codes = (vectors[:, SKETCH + 1 :] / _SCALE).astype(np.uint32)
+    return _numbered(codes.view(f"U{MAX_TOKENS}").ravel().tolist())
+
+
+def checksums_in(vectors: np.ndarray) -> list[int]:
+    checksums: list[int] = (vectors[:, SKETCH] / _SCALE).astype(np.int64).tolist()
+    return checksums
+
+
+def _numbered(shapes: Sequence[str]) -> tuple[list[str], np.ndarray]:
+    numbers = {shape: number for number, shape in enumerate(dict.fromkeys(shapes))}
+    return list(numbers), np.fromiter(map(numbers.__getitem__, shapes), np.intp, len(shapes))
