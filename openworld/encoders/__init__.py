@@ -11,6 +11,7 @@ from openworld.encoders.image.codec import ImageCodec
 from openworld.encoders.image.photos import PhotoEncoder
 from openworld.encoders.image.pixels import PixelEncoder
 from openworld.encoders.joined import JoinedEncoder
+from openworld.encoders.log.encoder import LogCodec, LogEncoder
 from openworld.encoders.signal import SpectrumEncoder
 from openworld.encoders.table.codec import TableCodec
 from openworld.encoders.table.columns import ColumnOptions
@@ -31,6 +32,7 @@ _CODECS: Mapping[str, Codec] = {
     "image": ImageCodec(),
     "signal": SignalCodec(),
     "vector": VectorCodec(),
+    "log": LogCodec(),
 }
 _DEFAULTS = {
     "text": "sentence-transformers/all-MiniLM-L6-v2",
@@ -38,6 +40,7 @@ _DEFAULTS = {
     "image": "facebook/dinov2-small",
     "signal": DEEP_SVDD,
     "vector": AS_GIVEN,
+    "log": "words",
 }
 _STORED: Sequence[type[Features]] = (
     TextEncoder,
@@ -83,12 +86,16 @@ def create_encoder(kind: str, encoder: str | None, columns: Mapping[str, str] | 
             return JoinedEncoder(PixelEncoder()) if name == DEEP_SVDD else PhotoEncoder(name)
         case "signal":
             return JoinedEncoder(SpectrumEncoder())
+        case "log":
+            return LogEncoder()
         case _:
             return JoinedEncoder(VectorEncoder()) if name == DEEP_SVDD else VectorEncoder()
 
 
 def load_encoder(part: Part) -> Encoder:
     """The encoder whose `to_part` gave this."""
+    if part.meta.get("encoder") == LogEncoder.tag:
+        return LogEncoder()
     by_tag = {stored.tag: stored for stored in _STORED}
     if part.meta.get("encoder") not in by_tag:
         raise OpenWorldError(f"this version has no encoder {part.meta.get('encoder')!r}; upgrade openworld")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -38,14 +38,10 @@ class LogEncoder(Encoder):
         return self, np.zeros(len(contents), bool)
 
     def encode(self, contents: Sequence[bytes]) -> Encoded:
-        return Encoded(to_vectors(list(map(shape_of, masked(contents))), contents), {})
+        return Encoded(to_vectors(list(map(shape_of, masked(contents)))), {})
 
     def describe(self) -> Mapping[str, str]:
         return {"log": "the words of each line, without its times, numbers, ids, addresses and paths"}
 
     def to_part(self) -> Part:
         return Part(meta={"encoder": self.tag})
-
-    @classmethod
-    def from_part(cls, part: Part) -> Self:
-        return cls()

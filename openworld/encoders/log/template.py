@@ -9,7 +9,9 @@ from openworld.recognition.templates.shapes import MAX_TOKENS, VALUE, skeleton_o
 
 MARK = "<*>"
 MAX_LENGTH = 500
+NAME_WORDS, NAME_LENGTH = 6, 60
 
+_MESSAGE_FIELD = re.compile(r'\b(?:msg|message|event)(?:=|": ?)"([^"]*)')
 _MARKS_IN_A_ROW = re.compile(r"<\*>(?:[ :,]*<\*>)+")
 
 
@@ -25,3 +27,10 @@ def template_of(entries: Sequence[bytes]) -> str:
     pieces.append(line[done:] if len(tokens) < MAX_TOKENS else line[done : tokens[-1].end] + "…")
     text = _MARKS_IN_A_ROW.sub(MARK, " ".join("".join(pieces).split()))
     return text if len(text) <= MAX_LENGTH else text[: MAX_LENGTH - 1] + "…"
+
+
+def name_for(template: str) -> str | None:
+    """The opening words of its message."""
+    field = _MESSAGE_FIELD.search(template)
+    words = re.findall(r"[^\W\d][\w.'-]*", field[1] if field else template)
+    return " ".join(words[:NAME_WORDS])[:NAME_LENGTH].strip(" .'-") or None

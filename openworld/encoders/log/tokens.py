@@ -84,7 +84,9 @@ def _quoted(line: str, key: str, start: int, end: int) -> Iterator[Token]:
 def _role_after(before: str, previous: str, in_quotes: bool) -> Role:
     if previous in vocabulary.PERSONS and (before in vocabulary.PREPOSITIONS or before in vocabulary.DOUBTS):
         return Role.NAME
-    return Role.SLOT if in_quotes or previous in vocabulary.PERSONS or previous in vocabulary.PREPOSITIONS else Role.WORD
+    return (
+        Role.SLOT if in_quotes or previous in vocabulary.PERSONS or previous in vocabulary.PREPOSITIONS else Role.WORD
+    )
 
 
 @lru_cache(CACHED)

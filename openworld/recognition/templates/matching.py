@@ -86,7 +86,7 @@ def _swaps(ours: str, theirs: str) -> dict[int, str] | None:
         if max(gap.ours + gap.theirs) >= chr(Role.FIXED):
             return None
         surplus = len(gap.ours) - len(gap.theirs)
-        if not min(0, gap.spare_values) <= surplus <= max(0, gap.spare_values):
+        if surplus and surplus != gap.spare_values:
             return None
         swaps.update(zip(range(gap.start, gap.start + len(gap.ours)), gap.theirs, strict=False))
     return swaps

@@ -4,8 +4,8 @@ A *shape* is a string with one character for each token of a line: `VALUE`, or a
 So shapes are compared, hashed and aligned at the speed of strings, and a model holds no line's text.
 A *skeleton* is a shape whose names count as values.
 
-A vector opens with a sketch of the words, which gives it the distances that maps and neighbours need. The line's
-checksum and its shape follow, scaled by a power of two: exactly recoverable, and too small to count in a distance.
+A vector opens with a sketch of the words, which gives it the distances that maps and neighbours need. The shape
+follows, scaled by a power of two: exactly recoverable, and too small to count in a distance.
 """
 
 import re
@@ -16,13 +16,12 @@ from enum import IntEnum
 import numpy as np
 
 VALUE = "*"
-MAX_TOKENS = 127
+MAX_TOKENS = 128
 SKETCH = 64
-WIDTH = SKETCH + 1 + MAX_TOKENS
+WIDTH = SKETCH + MAX_TOKENS
 
 _HASHES = 0x40000  # for each role; four of them fill Unicode's upper planes
 _SCALE = np.float32(2.0**-40)
-_CHECKSUMS = 1 << 24  # as many as a float32 holds exactly
 
 
 class Role(IntEnum):
@@ -52,7 +51,7 @@ def words_of(skeleton: str) -> str:
     return skeleton.replace(VALUE, "")
 
 
-def to_vectors(shapes: Sequence[str], lines: Sequence[bytes]) -> np.ndarray:
+def to_vectors(shapes: Sequence[str]) -> np.ndarray:
     distinct, which = _numbered(shapes)
     codes = np.array(distinct, f"U{MAX_TOKENS}").view(np.uint32).reshape(-1, MAX_TOKENS)
     rows, places = np.nonzero(codes >= Role.SLOT)
@@ -64,22 +63,14 @@ def to_vectors(shapes: Sequence[str], lines: Sequence[bytes]) -> np.ndarray:
         signs = np.where(hashes & SKETCH, 1, -1).astype(np.float32)
         np.add.at(sketch, (rows, hashes % SKETCH), signs)
     sketch /= np.linalg.norm(sketch, axis=1, keepdims=True).clip(1)
-    table[:, SKETCH + 1 :] = codes * _SCALE
-    vectors = table[which]
-    checksums = np.fromiter(map(zlib.crc32, lines), np.uint32, len(lines))
-    vectors[:, SKETCH] = checksums % _CHECKSUMS * _SCALE
-    return vectors
+    table[:, SKETCH:] = codes * _SCALE
+    return table[which]
 
 
 def shapes_in(vectors: np.ndarray) -> tuple[list[str], np.ndarray]:
     """The distinct shapes, and which of them each vector has."""
-    codes = (vectors[:, SKETCH + 1 :] / _SCALE).astype(np.uint32)
+    codes = (vectors[:, SKETCH:] / _SCALE).astype(np.uint32)
     return _numbered(codes.view(f"U{MAX_TOKENS}").ravel().tolist())
-
-
-def checksums_in(vectors: np.ndarray) -> list[int]:
-    checksums: list[int] = (vectors[:, SKETCH] / _SCALE).astype(np.int64).tolist()
-    return checksums
 
 
 def _numbered(shapes: Sequence[str]) -> tuple[list[str], np.ndarray]:

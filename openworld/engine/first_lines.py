@@ -1,0 +1,58 @@
+"""A log world that nobody has taught takes its first lines as usual."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from openworld.encoders.log.usual import USUAL
+from openworld.engine import edits, events
+from openworld.engine.arrivals import Arrivals, Receipt
+from openworld.engine.core import Engine
+from openworld.engine.discover.view import DiscoveryView
+from openworld.store import first_lines, log
+from openworld.store.log import Label
+from openworld.wording import counted, quoted
+
+FIRST_LINES = 1000
+FEWEST_LINES, LONGEST_WAIT = 100, 3600  # a quiet log makes do with these, after this many seconds
+
+
+def ingest(engine: Engine, arrivals: Arrivals, store: Callable[[Engine, Arrivals], Receipt]) -> Receipt:
+    """The lines after the first ones are judged by them, even within one batch."""
+    with engine.database.read() as db:
+        times = None if first_lines.taught(db) else [*first_lines.times(db, FIRST_LINES).values()]
+    if times is None or (count := _needed(times, arrivals)) is None:
+        return store(engine, arrivals)
+    repeats = store(engine, _first(arrivals, count)).repeats
+    events.apply(engine, None, _teach)
+    receipt = store(engine, arrivals)
+    return replace(receipt, repeats=[*repeats, *(place for place in receipt.repeats if place >= count)])
+
+
+def _needed(stored_times: list[float], arrivals: Arrivals) -> int | None:
+    """How many of the batch complete the first lines; None if all of it does not."""
+    times = list(stored_times)
+    for place in arrivals.good:
+        waited = len(times) >= FEWEST_LINES and arrivals.times[place] - times[0] >= LONGEST_WAIT
+        if waited or len(times) >= FIRST_LINES:
+            return place
+        times.append(arrivals.times[place])
+    return len(arrivals.ids) if len(times) >= FIRST_LINES else None
+
+
+def _first(arrivals: Arrivals, count: int) -> Arrivals:
+    columns = {name: column[:count] for name, column in vars(arrivals).items() if isinstance(column, list)}
+    errors = {place: cause for place, cause in arrivals.errors.items() if place < count}
+    return replace(arrivals, **columns, errors=errors, unreadable=arrivals.unreadable.intersection(errors))
+
+
+def _teach(db: Connection, view: DiscoveryView) -> events.Plan | None:
+    if first_lines.taught(db):  # by another process, just now
+        return None
+    positions = list(first_lines.times(db, FIRST_LINES))
+    (class_id,), new_classes = view.snapshot.ids_for([USUAL])
+    named = log.labels_at(db, positions)
+    changes = edits.relabel(db, {at: Label(class_id, "taught", view.next_event) for at in positions if at not in named})
+    summary = f"Taught itself the first {counted(len(changes), 'line')} as {quoted(USUAL)}"
+    return events.Plan("teach", summary, changes, new_classes)
