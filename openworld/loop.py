@@ -23,7 +23,8 @@ from openworld.store import head, items
 
 
 def encode(engine: Engine, batch: Any) -> np.ndarray:
-    arrivals, encoding = Arrivals.check(engine.codec, batch), engine.snapshots.current().encoding
+    snapshot = engine.snapshots.current()
+    arrivals, encoding = Arrivals.check(snapshot.codec, batch), snapshot.encoding
     raise_first(arrivals.errors)
     if arrivals.ids and not encoding.encoder.fitted:
         if encoding.encoder.learns:
@@ -37,7 +38,7 @@ def encode(engine: Engine, batch: Any) -> np.ndarray:
 def recognize(engine: Engine, batch: Any) -> Verdicts:
     """F, from φ and ν."""
     snapshot = engine.snapshots.current()
-    arrivals = Arrivals.check(engine.codec, batch).encoded(snapshot.encoding)
+    arrivals = Arrivals.check(snapshot.codec, batch).encoded(snapshot.encoding)
     raise_first(arrivals.errors)
     return snapshot.named(arrivals.verdicts(snapshot))
 
@@ -45,15 +46,16 @@ def recognize(engine: Engine, batch: Any) -> Verdicts:
 def preview(engine: Engine, batch: Any) -> Receipt:
     """F, reporting bad items as `ingest` does."""
     snapshot = engine.snapshots.current()
-    arrivals = Arrivals.check(engine.codec, batch).encoded(snapshot.encoding)
+    arrivals = Arrivals.check(snapshot.codec, batch).encoded(snapshot.encoding)
     rows = arrivals.rows(snapshot, arrivals.verdicts(snapshot))
     return snapshot.named(Receipt.of([row._replace(id=str(place)) for place, row in enumerate(rows)], snapshot))
 
 
 def ingest(engine: Engine, batch: Any, *fields: Iterable[Any] | None) -> Receipt:
     """F on a stream: each item is stored with its verdict, and discovery takes it from there."""
-    arrivals = Arrivals.check(engine.codec, batch, *fields)
-    snapshot = refit.scaled_for(engine, arrivals.good_contents())
+    snapshot = engine.snapshots.current()
+    arrivals = Arrivals.check(snapshot.codec, batch, *fields)
+    snapshot = refit.scaled_for(engine, snapshot, arrivals.good_contents())
     arrivals = arrivals.encoded(snapshot.encoding)
     rows = arrivals.rows(snapshot, arrivals.verdicts(snapshot))
     with engine.database.write() as db:
@@ -87,6 +89,6 @@ def teach(
     engine: Engine, batch: Any, labels: Iterable[Any], ids: Iterable[Any] | None, metadata: Any, by: str | None
 ) -> list[str]:
     """I, from items that come with their labels."""
-    arrivals = Arrivals.check(engine.codec, batch, ids, metadata=metadata)
+    arrivals = Arrivals.check(engine.snapshots.current().codec, batch, ids, metadata=metadata)
     teaching.teach(engine, arrivals, labels, by)
     return arrivals.ids

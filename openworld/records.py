@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 Kind = Literal["text", "table", "image", "signal", "vector"]
 EventKind = Literal["teach", "label", "dismiss", "rename", "merge", "forget", "skip", "check", "rate", "undo"]
+Match = Literal["new", "same", "other", "erased"]
 Reason = Literal["new", "doubt", "check"]
 ItemStatus = Literal["streamed", "unknown", "bad", "example"]
 Condition = Literal["few_examples", "often_missed", "has_suspects", "good"]

@@ -1,7 +1,7 @@
 """The public face of a world. It only delegates; `loop.py` shows how the parts fit."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from openworld import loop
-from openworld.engine import core, deletion, edits, events, refit, undo
-from openworld.engine.arrivals import Receipt
+from openworld.engine import admission, core, deletion, edits, events, refit, undo
+from openworld.engine.arrivals import Arrivals, Receipt
 from openworld.engine.lookup import event_row, rows_by_id, stored_rows
 from openworld.engine.queries import classes as class_queries
 from openworld.engine.queries import explanation, inbox, questions, stream
@@ -32,6 +32,7 @@ from openworld.records import (
     Kind,
     LookAlikes,
     MapPoint,
+    Match,
     Moved,
     Question,
     Status,
@@ -50,9 +51,9 @@ class World:
     Threads and processes may share one. A read reflects every write that returned before it.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, read_only: bool = False) -> None:
         self.path = Path(path).expanduser()
-        self._engine = core.Engine(self.path)
+        self._engine = core.Engine(self.path, read_only)
         self._database = self._engine.database
 
     @classmethod
@@ -68,12 +69,14 @@ class World:
         database: str | None = None,
     ) -> Self:
         """`kind` is text, table, image, signal or vector. `database` is a PostgreSQL URL, in place of SQLite."""
-        core.create(Path(path).expanduser(), kind, encoder, model, columns, false_alarm_rate, database)
+        settings = core.checked_settings(kind, encoder, model, columns)
+        core.create(Path(path).expanduser(), settings, false_alarm_rate, database)
         return cls(path)
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str]) -> Self:
-        return cls(path)
+    def open(cls, path: str | os.PathLike[str], *, read_only: bool = False) -> Self:
+        """`read_only` refuses every change, and works on a read-only file system."""
+        return cls(path, read_only=read_only)
 
     @classmethod
     def connect(cls, path: str | os.PathLike[str], database: str) -> Self:
@@ -85,7 +88,7 @@ class World:
     def move(path: str | os.PathLike[str], database: str) -> Moved:
         """From SQLite to PostgreSQL, while nobody has it open. Nothing changes unless every row reads back equal."""
         rows = moving.move(source := Path(path).expanduser(), database)
-        return Moved(rows["items"], rows["events"], source / moving.RETIRED_FILE)
+        return Moved(rows["items"], rows["events"], source / folder.RETIRED_FILE)
 
     @staticmethod
     def exists(path: str | os.PathLike[str]) -> bool:
@@ -96,6 +99,7 @@ class World:
 
     def destroy(self) -> None:
         """Closes the world and deletes it for good, from its folder and from PostgreSQL."""
+        self._database.refuse_if_read_only()
         self.close()
         folder.destroy(self.path)
 
@@ -115,6 +119,11 @@ class World:
     def database(self) -> str | None:
         """The PostgreSQL URL, with any password; None for SQLite."""
         return folder.address_of(self.path)
+
+    @property
+    def read_only(self) -> bool:
+        """A copy of the model alone always is."""
+        return self._database.read_only
 
     @property
     def kind(self) -> Kind:
@@ -163,6 +172,11 @@ class World:
     ) -> Receipt:
         """Stores each item with its verdict, durably, before it returns. A bad item does not stop its batch."""
         return loop.ingest(self._engine, items, ids, times, metadata)
+
+    def match(self, items: Any, ids: Iterable[str | int | None]) -> list[Match]:
+        """For each item, whether its id is new, holds the same or other content, or was erased with this content."""
+        with self._engine.snapshots.reading() as (db, snapshot):
+            return admission.match(db, Arrivals.check(snapshot.codec, items, ids).rows(snapshot, None))
 
     # What deserves attention
 
@@ -276,7 +290,7 @@ class World:
     ) -> list[Item]:
         """Those with these ids, or a page: newest first, or oldest first from the position `after`.
 
-        `label` is the person's label for examples, and otherwise the verdict on arrival.
+        `label` is the person's label, or failing that the verdict on arrival. `search` looks in ids and values.
         """
         with self._engine.snapshots.reading() as (db, snapshot):
             if ids is None:
@@ -290,7 +304,7 @@ class World:
         after, limit = whole_number(after, "`after`"), whole_number(limit, "The limit")
         with self._engine.snapshots.reading() as (db, snapshot):
             return item_queries.describe(
-                db, snapshot, stored_items.page(db, "streamed", None, None, after, limit), brief=True
+                db, snapshot, stored_items.page(db, stored_items.Filter("streamed"), None, after, limit), brief=True
             )
 
     def event(self, event_id: int) -> Event:
@@ -337,9 +351,15 @@ class World:
 
     # Upkeep
 
-    def refit(self) -> None:
-        """Fits the encoder again on all examples, and swaps the new model in at once."""
-        refit.refit(self._engine)
+    def refit(
+        self,
+        *,
+        encoder: str | None = None,
+        columns: Mapping[str, str] | Sequence[str] | None = None,
+        progress: Callable[[float], None] | None = None,
+    ) -> None:
+        """Fits the encoder again, or a new one, and swaps the model in at once. `progress` gets the share done."""
+        refit.refit(self._engine, encoder, columns, progress or (lambda _: None))
 
     @property
     def refit_due(self) -> bool:
@@ -347,16 +367,23 @@ class World:
         return refit.due(self._engine)
 
     def erase(self, item_ids: Ids) -> None:
-        """Removes these items everywhere and refits whatever learned from them. It cannot be undone."""
+        """Removes these items everywhere, for good: sent again with the same ids, they are not stored."""
         deletion.erase(self._engine, item_ids)
 
     def prune(self, older_than: datetime) -> int:
-        """Deletes items from before that time that were never labelled, and returns how many."""
+        """Deletes items from before that time that have no label, and returns how many."""
         return deletion.prune(self._engine, required_time(older_than))
 
-    def backup(self, path: str | os.PathLike[str]) -> Path:
-        """Copies one consistent moment into a new folder, which opens as a world. Returns the one file in it."""
-        folder.copy(self._database, target := Path(path).expanduser())
+    def backup(self, path: str | os.PathLike[str], *, model_only: bool = False) -> Path:
+        """Copies one consistent moment into a new folder, which opens as a world. Returns the one file in it.
+
+        With `model_only` it has no items and no history, and only recognises.
+        """
+        target = Path(path).expanduser()
+        if model_only:
+            core.copy_model(self._engine, target)
+        else:
+            folder.copy(self._database, target)
         return target / folder.SQLITE_FILE
 
     def claim(self, name: str) -> Claim | None:

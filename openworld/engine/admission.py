@@ -7,7 +7,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from openworld.parts import digest_of
-from openworld.store import head, items
+from openworld.records import Match
+from openworld.store import erased, head, items
 from openworld.store.items import ItemRow
 
 _DERIVED_ID = re.compile(r"(.*)~[0-9a-f]{12}", re.DOTALL)
@@ -18,15 +19,19 @@ class Admission(NamedTuple):
     new: list[ItemRow]  # those that are yet to be stored, with their positions
     repeats: list[int]  # where the same id with the same content was there before
     clashes: dict[int, str]  # where the id was there with other content, and the message
+    erased: set[int]  # repeats that are not stored, since they have been erased
 
 
 def admit(db: Connection, offered: Sequence[ItemRow]) -> Admission:
     """Writes nothing. An item whose id is taken by other content is kept as a bad item, under a derived id."""
     known = items.by_id(db, [row.id for row in offered])
-    admission = Admission([], [], [], {})
-    position = head.read(db).last_position
+    now = head.read(db)
+    gone = (
+        erased.among(db, [(row.id, row.content, row.error is not None) for row in offered]) if now.any_erased else set()
+    )
+    admission, position = Admission([], [], [], {}, gone), now.last_position
     for place, row in enumerate(offered):
-        stored = known.get(row.id)
+        stored = row if place in gone else known.get(row.id)
         if stored and stored.content != row.content:
             admission.clashes[place] = f"The id {row.id!r} is taken by an item with other content; use a new id."
             row = _as_bad(row, admission.clashes[place])
@@ -46,6 +51,12 @@ def _as_bad(row: ItemRow, error: str) -> ItemRow:
     return no_verdict._replace(id=f"{row.id}~{digest_of(row.content)[:12]}", error=error)
 
 
+def sent_id(row: ItemRow) -> str:
+    """The id under which it came."""
+    derived = _DERIVED_ID.fullmatch(row.id)
+    return derived[1] if derived and row.error and row.id.endswith(digest_of(row.content)[:12]) else row.id
+
+
 def clashed_with(db: Connection, ids: Collection[str]) -> list[ItemRow]:
     """What came under these ids with other content, and was kept as bad items."""
     derived = [bad for bad in items.bad_ids(db) if (found := _DERIVED_ID.fullmatch(bad)) and found[1] in ids]
@@ -63,3 +74,10 @@ def answered(offered: Sequence[ItemRow], admission: Admission) -> list[ItemRow]:
     for place in admission.clashes:
         rows[place] = rows[place]._replace(id=offered[place].id)
     return rows
+
+
+def match(db: Connection, offered: Sequence[ItemRow]) -> list[Match]:
+    admission = admit(db, offered)
+    found: dict[int, Match] = dict.fromkeys(admission.repeats, "same")
+    found |= dict.fromkeys(admission.clashes, "other") | dict.fromkeys(admission.erased, "erased")
+    return [found.get(place, "new") for place in range(len(offered))]

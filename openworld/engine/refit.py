@@ -1,16 +1,19 @@
 """When and how the encoder is fitted again."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 
 from openworld.engine import fitting
-from openworld.engine.core import Engine
-from openworld.engine.fitting import SCALING_ITEMS
-from openworld.engine.snapshot import Snapshot
-from openworld.errors import OpenWorldError
-from openworld.store import classes, items, log
+from openworld.engine.core import Engine, checked_settings
+from openworld.engine.fitting import SCALING_ITEMS, Example
+from openworld.engine.snapshot import Encoding, Snapshot
+from openworld.errors import ConflictError
+from openworld.store import classes, erased, head, items, log
+from openworld.store.head import Columns
+from openworld.store.items import ItemRow
 
+ENCODED_AT_ONCE = 128  # items between reports of progress
 FIRST_BACKGROUND_REFIT = 200  # examples; with fewer, a network has little to add
 
 
@@ -23,35 +26,70 @@ def worthwhile(snapshot: Snapshot, examples: int) -> bool:
 def due(engine: Engine) -> bool:
     with engine.snapshots.reading() as (db, snapshot):
         examples = sum(classes.sizes(db).values())
-    return examples >= FIRST_BACKGROUND_REFIT and worthwhile(snapshot, examples)
+    return not engine.database.read_only and examples >= FIRST_BACKGROUND_REFIT and worthwhile(snapshot, examples)
 
 
-def refit(engine: Engine) -> None:
-    """The network trains outside the learner's lock, so people go on labelling meanwhile."""
-    with engine.snapshots.reading() as (db, snapshot):
+def refit(engine: Engine, encoder: str | None, columns: Columns | None, progress: Callable[[float], None]) -> None:
+    """Training and encoding happen outside the learner's lock, so people go on labelling meanwhile."""
+    engine.database.refuse_if_read_only()
+    view = engine.discoverer.catch_up()
+    old = view.snapshot.settings
+    settings = old
+    if encoder is not None or columns is not None:
+        settings = checked_settings(
+            old.kind, encoder or old.encoder, old.model, old.columns if columns is None else columns
+        )
+    with engine.database.read() as db:
         examples = fitting.load_examples(db, log.labels_of(db))
-    if not examples:
+        pooled = items.at(db, view.state.pool.positions.tolist())
+    if settings != old:
+        with engine.database.read() as db:
+            encoding = fitting.fresh_encoding(db, settings, examples)
+    elif examples:
+        encoding = fitting.refit_encoding(view.snapshot.encoding, examples)
+    else:
         return
-    encoding = fitting.refit_encoding(snapshot.encoding, examples)
+    encoded = _encoded(
+        encoding, [*{row.position: row for row in [*pooled, *(row for row, _ in examples)]}.values()], progress
+    )
     with engine.database.lock("learner"):
         with engine.snapshots.reading() as (db, snapshot):
             examples = fitting.load_examples(db, log.labels_of(db))
-            if len(items.by_id(db, [*encoding.seen])) < len(encoding.seen):
-                raise OpenWorldError("An example was erased during the refit; refit again.")
-        vectors = fitting.encode(encoding, examples)
-        with engine.snapshots.publishing(fitting.learn(snapshot.untaught(encoding), examples, vectors)) as db:
-            fitting.store_vectors(db, encoding, [example.row for example in examples], vectors)
+            if snapshot.settings != old:
+                raise ConflictError("The encoder or the columns were changed during the refit; refit again.")
+            if erased.known_ids(db, encoding.seen - items.by_id(db, [*encoding.seen]).keys()):
+                raise ConflictError("An example was erased during the refit; refit again.")
+        examples = [Example(encoded.get(row.position, row), label) for row, label in examples]
+        with engine.snapshots.publishing(
+            fitting.learn(replace(snapshot.untaught(encoding), settings=settings), examples)
+        ) as db:
+            head.set_settings(db, settings)
+            items.set_vectors(db, [*encoded], [row.vector for row in encoded.values()], encoding.version)
+    progress(1.0)
 
 
-def scaled_for(engine: Engine, arriving: Iterable[tuple[str, bytes]]) -> Snapshot:
+def _encoded(encoding: Encoding, rows: Sequence[ItemRow], progress: Callable[[float], None]) -> dict[int, ItemRow]:
+    """Those whose stored vectors are not this encoder's, with new ones, by position."""
+    stale = [] if encoding.encoder.verbatim else [row for row in rows if not encoding.is_current(row)]
+    found = {}
+    for start in range(0, len(stale), ENCODED_AT_ONCE):
+        progress(start / len(stale))
+        accepted, vectors = encoding.encodable(stale[start : start + ENCODED_AT_ONCE])
+        for row, vector in zip(accepted, encoding.to_store(vectors), strict=True):
+            found[row.position] = row._replace(vector=vector, encoder_version=encoding.version)
+    return found
+
+
+def scaled_for(engine: Engine, snapshot: Snapshot, arriving: Iterable[tuple[str, bytes]]) -> Snapshot:
     """The snapshot to ingest these ids and contents with: an untaught world first fits its scales."""
-    snapshot = engine.snapshots.current()
     if not _still_scaling(snapshot) or not (first := list(islice(arriving, SCALING_ITEMS))):
         return snapshot
     with engine.database.lock("learner"):
         with engine.snapshots.reading() as (db, snapshot):
             earliest = items.first_contents(db, SCALING_ITEMS)
-        if _still_scaling(snapshot):
+            gone = erased.among(db, [(item_id, content, False) for item_id, content in first])
+        first = [entry for place, entry in enumerate(first) if place not in gone]
+        if first and _still_scaling(snapshot):
             for item_id, content in first[: SCALING_ITEMS - len(earliest)]:
                 earliest.setdefault(item_id, content)
             engine.snapshots.swap(replace(snapshot, encoding=fitting.fit_encoding(snapshot.encoding, earliest, None)))

@@ -8,8 +8,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from openworld.encoders import load_encoder
-from openworld.encoders.base import Encoded, Encoder
+from openworld.encoders import codec_for, load_encoder
+from openworld.encoders.base import Codec, Encoded, Encoder
 from openworld.engine.copies import Copies, hash_of
 from openworld.errors import NotFoundError
 from openworld.parts import Part, digest_of
@@ -107,6 +107,10 @@ class Snapshot:
     def parts(self) -> dict[str, Part]:
         model = {_MODEL + name: part for name, part in self.recognizer.to_parts().items()}
         return self.encoding.parts | self.copies.parts | model
+
+    @property
+    def codec(self) -> Codec:
+        return codec_for(self.settings.kind)
 
     @staticmethod
     def recognizer_from(parts: Mapping[str, Part], false_alarm_rate: float) -> Recognizer:

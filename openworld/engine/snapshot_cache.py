@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from openworld.engine import fitting
 from openworld.engine.copies import Copies
 from openworld.engine.snapshot import Encoding, Snapshot
+from openworld.errors import StorageError
 from openworld.recognition import Recognizer
 from openworld.store import classes, head, log, models
 from openworld.store.database import Database
@@ -41,10 +42,9 @@ class SnapshotCache:
             while True:
                 with self._database.read() as db:
                     snapshot = self.load(db, head.read(db).model_version)
-                if snapshot:
+                if snapshot := snapshot or self._rebuild():
                     self._held = snapshot
                     return snapshot
-                self._rebuild()
 
     @contextmanager
     def reading(self) -> Iterator[tuple[Connection, Snapshot]]:
@@ -84,10 +84,12 @@ class SnapshotCache:
         recognizer = Snapshot.recognizer_from(parts, head.read(db).false_alarm_rate)
         return Snapshot(head.settings(db), encoding, recognizer, Copies.from_parts(parts), version, classes.read(db))
 
-    def _rebuild(self) -> None:
-        """Takes no lock but the writer's, since any caller may be the one to need it; the first to finish wins."""
+    def _rebuild(self) -> Snapshot | None:
+        """Takes no lock but the writer's, since any caller may be the one to need it. None if another was faster."""
         with self._database.read() as db:
-            before, settings = head.read(db), head.settings(db)
+            before, settings, rows = head.read(db), head.settings(db), classes.read(db)
+            if before.model_only:
+                raise StorageError("This model is damaged, and has no examples to learn from; copy it again.")
             manifest = models.manifest(db, before.model_version) or {}
             if manifest.keys() != Encoding.PARTS:  # which is what a migration leaves
                 logger.warning("The stored model is damaged; rebuilding it from the label log.")
@@ -98,7 +100,10 @@ class SnapshotCache:
             encoding = Encoding.from_parts(parts) if survived else fitting.fresh_encoding(db, settings, examples)
         blank = Snapshot(settings, encoding, Recognizer(false_alarm_rate=before.false_alarm_rate, model=settings.model))
         snapshot = fitting.learn(blank, examples)
+        if self._database.read_only:
+            return replace(snapshot, version=before.model_version, classes=rows)
         with self._database.write() as db:
-            if head.read(db).model_version == before.model_version:
-                models.drop_all(db)
-                publish(db, snapshot)
+            if head.read(db).model_version != before.model_version:
+                return None
+            models.drop_all(db)
+            return publish(db, snapshot)

@@ -73,5 +73,5 @@ def _admit(db: Connection, rows: Sequence[ItemRow], labels: Sequence[Label]) -> 
         at: f"The id {row.id!r} belongs to a bad item: {row.error}" for at, row in enumerate(admitted.rows) if row.error
     }
     fields.raise_first(bad | admitted.clashes)
-    wanted = {row.position: label for row, label in zip(admitted.rows, labels, strict=True)}
+    wanted = {row.position: labels[at] for at, row in enumerate(admitted.rows) if at not in admitted.erased}
     return [Example(row, wanted[row.position]) for row in admitted.new], relabel(db, wanted)

@@ -1,6 +1,8 @@
 """A world on disk: a folder with one SQLite file, or with the address of a PostgreSQL database."""
 
-from collections.abc import Callable, Iterator
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +17,8 @@ from openworld.store.database import Database
 
 SQLITE_FILE = "world.db"
 ADDRESS_FILE = "database.url"
+RETIRED_FILE = f"{SQLITE_FILE}.moved"
+UNFINISHED = "unfinished-world-"  # in plain sight, since a killed backup leaves its items there
 COPY_BATCH = 500
 
 
@@ -22,20 +26,26 @@ def exists(folder: Path) -> bool:
     return (folder / SQLITE_FILE).exists() or (folder / ADDRESS_FILE).exists()
 
 
-def create(folder: Path, address: str | None, fill: Callable[[Connection], None]) -> None:
+def create(folder: Path, address: str | None, fill: Callable[[Connection], None], *, at_rest: bool = False) -> None:
     _refuse_if_taken(folder)
-    build(folder, address, fill)
+    build(folder, address, fill, at_rest=at_rest)
 
 
-def build(folder: Path, address: str | None, fill: Callable[[Connection], None]) -> None:
-    """Makes the tables and fills them, in one transaction."""
-    with _aside(folder, address) as scratch, closing(_connect(scratch)) as database, database.write() as db:
-        if _revision(db):
-            raise OpenWorldError("That database already holds a world; give each world its own database.")
-        schema.metadata.create_all(db, checkfirst=False)
-        schema.revision.create(db)
-        db.execute(schema.revision.insert().values(version_num=schema.REVISION))
-        fill(db)
+def build(folder: Path, address: str | None, fill: Callable[[Connection], None], *, at_rest: bool = False) -> None:
+    """Makes the tables and fills them, in one transaction. A file `at_rest` can be read without writing beside it."""
+    with _aside(folder, address) as scratch, closing(_connect(scratch)) as database:
+        with database.write() as db:
+            if _revision(db):
+                raise OpenWorldError("That database already holds a world; give each world its own database.")
+            if taken := sorted(schema.metadata.tables.keys() & inspect(db).get_table_names()):
+                raise OpenWorldError(f"That database has a table {taken[0]!r}; give each world its own database.")
+            schema.metadata.create_all(db, checkfirst=False)
+            schema.revision.create(db)
+            db.execute(schema.revision.insert().values(version_num=schema.REVISION))
+            fill(db)
+        if at_rest:
+            with database.connect() as db:
+                db.exec_driver_sql("PRAGMA journal_mode=DELETE")
 
 
 def attach(folder: Path, address: str) -> None:
@@ -59,9 +69,20 @@ def destroy(folder: Path) -> None:
                 schema.metadata.drop_all(db)
                 schema.revision.drop(db)
     finally:
-        for pattern in (f"{SQLITE_FILE}*", ADDRESS_FILE, ".*.lock"):
+        for pattern in (f"{SQLITE_FILE}*", ADDRESS_FILE, ".*.lock", ".wipe"):
             for file in folder.glob(pattern):
                 file.unlink()
+
+
+def remove_stale_copies(folder: Path) -> None:
+    """What a move or a killed backup left in the world's folder."""
+    (folder / RETIRED_FILE).unlink(missing_ok=True)
+    _remove(folder.glob(f"*/{UNFINISHED}*"))
+
+
+def _remove(scratches: Iterable[Path]) -> None:
+    for scratch in scratches:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _refuse_if_taken(folder: Path) -> None:
@@ -74,7 +95,8 @@ def _aside(folder: Path, address: str | None) -> Iterator[Path]:
     """A scratch folder whose one file moves in at the end, so that a failure leaves no half of a world."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=folder, prefix=".new-") as scratch:
+        _remove(folder.glob(f"{UNFINISHED}*"))
+        with TemporaryDirectory(dir=folder, prefix=UNFINISHED) as scratch:
             file = Path(scratch, ADDRESS_FILE if address else SQLITE_FILE)
             file.touch(0o600)  # items and passwords are private
             file.write_text(str(address or ""))
@@ -84,11 +106,13 @@ def _aside(folder: Path, address: str | None) -> Iterator[Path]:
         raise StorageError(f"Cannot create a world in {folder}: {error.strerror}.") from error
 
 
-def open_database(folder: Path) -> Database:
+def open_database(folder: Path, read_only: bool = False) -> Database:
     """Brings an older world's tables up to date, in one transaction."""
     if not exists(folder):
         raise OpenWorldError(f"There is no world in {folder}; create one with `openworld init` or World.create.")
-    database = _connect(folder)
+    if not (read_only or address_of(folder) or os.access(folder, os.W_OK)):
+        raise StorageError(f"{folder} cannot be written to; open it read-only, or change its permissions.")
+    database = _connect(folder, read_only)
     try:
         with database.read() as db:
             revision = _revision(db)
@@ -98,6 +122,8 @@ def open_database(folder: Path) -> Database:
             raise OpenWorldError(f"The database of {folder} holds no world; restore it from a backup.")
         if int(revision) > int(schema.REVISION):
             raise OpenWorldError(f"{folder} was written by a newer openworld (format {revision}); upgrade to open it.")
+        if revision != schema.REVISION and read_only:
+            raise OpenWorldError(f"{folder} is of an older format; open it once for writing, which upgrades it.")
         if revision != schema.REVISION:
             from openworld.store.migrations import upgrade  # Alembic is slow to import, and rarely needed
 
@@ -109,18 +135,18 @@ def open_database(folder: Path) -> Database:
     return database
 
 
-def copy(source: Database, folder: Path, address: str | None = None) -> None:
+def copy(source: Database, folder: Path) -> None:
     """One consistent moment of a live world, as a new world."""
 
     def fill(db: Connection) -> None:
         with source.read() as original:
             copy_rows(original, db)
 
-    create(folder, address, fill)
+    create(folder, None, fill, at_rest=True)
 
 
-def copy_rows(original: Connection, db: Connection) -> None:
-    for table in schema.metadata.sorted_tables:
+def copy_rows(original: Connection, db: Connection, tables: Iterable[Table] | None = None) -> None:
+    for table in tables or schema.metadata.sorted_tables:
         for rows in pages(original, table):
             insert_rows(db, table.insert(), rows)
 
@@ -130,14 +156,14 @@ def pages(db: Connection, table: Table) -> Iterator[list[tuple[Any, ...]]]:
         yield [tuple(row) for row in rows]
 
 
-def _connect(folder: Path) -> Database:
+def _connect(folder: Path, read_only: bool = False) -> Database:
     if (address := address_of(folder)) is None:
-        return Database(URL.create("sqlite", database=str((folder / SQLITE_FILE).resolve())))
+        return Database(URL.create("sqlite", database=str((folder / SQLITE_FILE).resolve())), read_only)
     try:
         url = make_url(address)
         if url.get_backend_name() not in ("postgresql", "postgres"):
             raise ValueError(url.drivername)
-        return Database(url.set(drivername="postgresql+psycopg"))
+        return Database(url.set(drivername="postgresql+psycopg"), read_only)
     except exc.ArgumentError, ValueError:
         raise OpenWorldError("The database must be a PostgreSQL URL, such as postgresql://user@host/name.") from None
     except ImportError as error:

@@ -13,15 +13,17 @@ from openworld.records import Kind
 from openworld.store.bulk import upsert
 from openworld.store.schema import bookmarks, head
 
+Columns = Mapping[str, str] | Sequence[str]
+
 
 @dataclass(frozen=True)
 class WorldSettings:
-    """What is fixed when a world is created."""
+    """What a world was created with. A refit may change the encoder and the columns."""
 
     kind: Kind
     encoder: str | None
     model: str
-    columns: Mapping[str, str] | Sequence[str] | None
+    columns: Columns | None
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Head:
     ingested: int = 0
     unknown: int = 0
     bad: int = 0
+    any_erased: bool = False
+    model_only: bool = False
 
 
 _READ = select(*(head.c[field.name] for field in fields(Head)))
@@ -51,6 +55,10 @@ def world_id(db: Connection) -> str:
 
 def settings(db: Connection) -> WorldSettings:
     return WorldSettings(**orjson.loads(db.execute(select(head.c.settings)).scalar_one()))
+
+
+def set_settings(db: Connection, changed: WorldSettings) -> None:
+    db.execute(head.update(), {"settings": orjson.dumps(changed)})
 
 
 def read(db: Connection) -> Head:

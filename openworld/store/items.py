@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, exists, select
+from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, select
 
 from openworld.records import ItemStatus
 from openworld.store import head, marks
 from openworld.store.bulk import delete_among, insert_rows, select_among
-from openworld.store.schema import IS_BAD, IS_GIVEN, IS_UNKNOWN, changes, items, labels, leases
+from openworld.store.schema import IS_BAD, IS_GIVEN, IS_UNKNOWN, changes, events, items, labels, leases
 
 
 class ItemRow(NamedTuple):
@@ -123,28 +123,46 @@ def set_vectors(
         db.execute(statement, [{"at": at, "vector": vector} for at, vector in zip(positions, vectors, strict=True)])
 
 
-def page(
-    db: Connection,
-    status: ItemStatus | None,
-    class_ids: Collection[str] | None,
-    before: int | None,
-    after: int | None,
-    limit: int,
-) -> list[ItemRow]:
-    """Newest first, or oldest first when `after` is given. `class_ids` are the examples' labels, or the verdicts."""
+class Filter(NamedTuple):
+    status: ItemStatus | None = None
+    class_ids: Collection[str] | None = None  # of the person's label, or else of the verdict on arrival
+    fragment: str = ""  # in the id, the metadata or the content, whatever the case of ASCII letters
+    textual: bool = False  # whether readable contents are text, and so worth searching
+
+
+def page(db: Connection, wanted: Filter, before: int | None, after: int | None, limit: int) -> list[ItemRow]:
+    """Newest first, or oldest first when `after` is given."""
     query: Any = select(items)
-    position = items.c.position
-    if status == "example":
-        position = labels.c.position
-        query = query.join(labels, position == items.c.position).where(IS_GIVEN)
-    elif status:
-        query = query.where({"streamed": items.c.streamed, "unknown": IS_UNKNOWN, "bad": IS_BAD}[status])
-    if class_ids is not None:
-        query = query.where((labels.c.class_id if status == "example" else items.c.label).in_(class_ids))
+    position, label = items.c.position, (labels.c.position == items.c.position) & IS_GIVEN
+    if wanted.status == "example":
+        position, query = labels.c.position, query.join(labels, label)
+    elif wanted.status:
+        query = query.where({"streamed": items.c.streamed, "unknown": IS_UNKNOWN, "bad": IS_BAD}[wanted.status])
+    if wanted.class_ids is not None and wanted.status == "example":
+        query = query.where(labels.c.class_id.in_(wanted.class_ids))
+    elif wanted.class_ids is not None:
+        query = query.outerjoin(labels, label).where(
+            func.coalesce(labels.c.class_id, items.c.label).in_(wanted.class_ids)
+        )
+    if wanted.fragment:
+        in_id, in_metadata, in_content = (
+            _holds(db, items.c[name], wanted.fragment) for name in ("id", "metadata", "content")
+        )
+        query = query.where(in_id | in_metadata | (in_content if wanted.textual else ~items.c.readable & in_content))
     if before is not None:
         query = query.where(position < before)
     query = query.order_by(position.desc()) if after is None else query.where(position > after).order_by(position)
     return [ItemRow(*row) for row in db.execute(query.limit(limit))]
+
+
+def _holds(db: Connection, column: ColumnElement[Any], fragment: str) -> ColumnElement[bool]:
+    if db.dialect.name == "sqlite":
+        return func.instr(func.lower(column), fragment) > 0
+    # PostgreSQL's text cannot hold every content, so both sides are compared as escaped bytes.
+    data = func.convert_to(column, "UTF8") if column is items.c.id else column
+    return (
+        func.strpos(func.lower(func.encode(data, "escape").collate("C")), func.encode(fragment.encode(), "escape")) > 0
+    )
 
 
 def older_than(db: Connection, time: float, after: int, limit: int) -> list[int]:
@@ -152,7 +170,9 @@ def older_than(db: Connection, time: float, after: int, limit: int) -> list[int]
     return list(db.scalars(query.order_by(items.c.position).limit(limit)))
 
 
-def never_labelled(db: Connection, positions: Sequence[int]) -> list[ItemRow]:
-    """Those that no event has touched, so that no undo can need them."""
-    untouched = select(items).where(~exists().where(changes.c.position == items.c.position))
-    return [ItemRow(*row) for row in select_among(db, untouched, items.c.position, positions)]
+def unneeded(db: Connection, positions: Sequence[int]) -> list[ItemRow]:
+    """Those with no label, nor one that an event in force took away and its undo would bring back."""
+    in_force = (changes.c.event_id == events.c.id, ~events.c.undone, events.c.kind != "undo")
+    taken_away = exists().where(changes.c.position == items.c.position, changes.c.old_source != "inferred", *in_force)
+    query = select(items).where(~exists().where(labels.c.position == items.c.position), ~taken_away)
+    return [ItemRow(*row) for row in select_among(db, query, items.c.position, positions)]

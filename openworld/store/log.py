@@ -149,6 +149,12 @@ def ever_labelled(db: Connection, positions: Sequence[int]) -> bool:
     return bool(select_among(db, select(changes.c.position).limit(1), changes.c.position, positions))
 
 
+def first_model_without(db: Connection, positions: Sequence[int]) -> int:
+    """The version from which no model has learned any of these unlabelled items."""
+    query = select(func.max(events.c.model_after)).join(changes, changes.c.event_id == events.c.id)
+    return max((row[0] or 0 for row in select_among(db, query, changes.c.position, positions)), default=0)
+
+
 def labels_at(db: Connection, positions: Sequence[int]) -> dict[int, Label]:
     return {row[0]: Label(*row[1:]) for row in select_among(db, select(labels), labels.c.position, positions)}
 

@@ -38,7 +38,7 @@ def save(db: Connection, version: int, named: Mapping[str, Part]) -> None:
     listing = orjson.dumps({name: part.digest for name, part in named.items()})
     db.execute(snapshots.insert(), {"version": version, "manifest": listing})
     if version % KEPT_VERSIONS == 0:
-        _drop_before(db, version - KEPT_VERSIONS)
+        drop_before(db, version - KEPT_VERSIONS)
 
 
 def drop_all(db: Connection) -> None:
@@ -46,8 +46,9 @@ def drop_all(db: Connection) -> None:
     db.execute(parts.delete())
 
 
-def _drop_before(db: Connection, version: int) -> None:
-    db.execute(snapshots.delete().where(snapshots.c.version < version))
+def drop_before(db: Connection, version: int) -> None:
+    if not db.execute(snapshots.delete().where(snapshots.c.version < version)).rowcount:
+        return
     kept = db.scalars(select(snapshots.c.version)).all()
     needed = {digest for each in kept for digest in (manifest(db, each) or {}).values()}
     delete_among(db, parts, "digest", [*set(db.scalars(select(parts.c.digest))) - needed])

@@ -9,8 +9,6 @@ from sqlalchemy import Connection, Table, exc
 from openworld.errors import OpenWorldError, StorageError
 from openworld.store import folder, schema
 
-RETIRED_FILE = f"{folder.SQLITE_FILE}.moved"
-
 
 def move(path: Path, address: str) -> dict[str, int]:
     """Returns each table's number of rows. Nothing changes unless every row reads back as it was."""
@@ -28,7 +26,7 @@ def move(path: Path, address: str) -> dict[str, int]:
                     raise StorageError(f"The table {table.name} reads back changed, so the world was not moved.")
 
         folder.build(path, address, fill)
-    (path / folder.SQLITE_FILE).rename(path / RETIRED_FILE)
+    (path / folder.SQLITE_FILE).rename(path / folder.RETIRED_FILE)
     return counts
 
 

@@ -38,6 +38,8 @@ head = Table(
     _required("unknown", Count),
     _required("bad", Count),
     Column("id", Text),
+    Column("any_erased", Boolean),
+    Column("model_only", Boolean),
 )
 
 items = Table(
@@ -133,7 +135,7 @@ leases = Table(
     _required("reason", Text),
 )
 
-erased = Table("erased", metadata, _key("digest", Text))
+erased = Table("erased", metadata, _key("id", Text), _key("content", Text), _key("bad", Boolean))  # digests
 
 snapshots = Table(
     "snapshots",

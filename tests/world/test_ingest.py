@@ -177,3 +177,26 @@ def test_handles_in_several_threads_share_one_world(world, make_blobs):
     with World.open(world.path) as other:
         world.rename("six", "renamed")
         assert other.recognize(make_blobs().centres[6:7]).labels == ["renamed"]
+
+
+def test_search_finds_values_however_old_and_not_the_names_of_columns(tmp_path, database):
+    texts = ["Übergabe FEHLT", "ЗАКАЗ 17", "注文が届かない", 'a "quoted" c:\\path', "nul\0then 100%_sure"]
+    with World.create(tmp_path, kind="table", columns=["size"], database=database) as world:
+        world.ingest(
+            [{"size": 1, "remark": text} for text in texts], [*"abcd", "É-1"], metadata=[{"sender": "Åsa"}, *[None] * 4]
+        )
+        world.ingest([{"size": 2, "remark": "заказы"}] * 1100)
+        searches = {
+            "übergabe fehlt": "a",
+            " åSA ": "a",
+            "заказ 17": "b",
+            "届か": "c",
+            '"quoted" C:\\p': "d",
+            "é-1": "É-1",
+            "%_s": "É-1",
+        }
+        for search, item_id in searches.items():
+            assert [item.id for item in world.items(search=search)] == [item_id], search
+        assert world.items(search="remark") == world.items(search="sender") == world.items(search="\ud800") == []
+        world.label(["a"], "late")
+        assert [item.id for item in world.items(status="streamed", label="late", search="fehlt")] == ["a"]

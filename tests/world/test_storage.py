@@ -1,14 +1,17 @@
 import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from datetime import UTC, datetime
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
 from sqlalchemy import NullPool, create_engine, text
 
-from openworld import NotFoundError, OpenWorldError, StorageError, World
+from openworld import OpenWorldError, StorageError, World
+from openworld.export import to_json
 from openworld.store.folder import open_database
 from openworld.store.schema import metadata
 
@@ -89,6 +92,7 @@ def test_a_commit_waits_for_the_disk(empty):
     """Killing a process cannot show this; only a power cut would."""
     with closing(open_database(empty.path)) as database, database.write() as db:
         assert db.exec_driver_sql("PRAGMA synchronous").scalar() >= 2  # FULL
+        assert db.exec_driver_sql("PRAGMA fullfsync").scalar()
 
 
 @pytest.mark.parametrize("taught", [False, True])
@@ -123,41 +127,75 @@ def test_a_backup_is_a_whole_world(world, blobs, scores, tmp_path):
         assert scores(copy) == scores(world) and copy.bookmark("cursor") == {"line": 3}
 
 
-def test_prune_takes_only_old_items_that_were_never_labelled(world, blobs):
-    years = [datetime(year, 1, 1, tzinfo=UTC) for year in (2020, 2020, 2020, 2024)]
-    world.ingest(blobs.centres[:4], ids=["old", "labelled", "forgotten", "recent"], times=years)
-    world.label(["labelled"], "1")
-    world.label(["forgotten"], "brief")
-    world.forget("brief")
-    assert world.prune(datetime(2022, 1, 1, tzinfo=UTC)) == 1
-    assert [item.id for item in world.verdicts()] == ["labelled", "forgotten", "recent"]
-    world.undo()
-    assert world.classes()["brief"] == 1
-
-
-def test_erase_leaves_no_trace_in_the_files_or_the_model(tmp_path, database):
+def test_a_copy_of_the_model_gives_the_same_verdicts_and_holds_no_item(tmp_path, database):
     rng = np.random.default_rng(0)
+    rows = [{"size": size + rng.normal(), "note": f"secret {rng.integers(1e9)}"} for size in [0] * 30 + [9] * 30]
+    with World.create(tmp_path / "world", kind="table", columns=["size"], database=database) as world:
+        world.teach(rows, ["secret name"] * 30 + ["b"] * 30, [f"secret-{n}" for n in range(60)], by="secret")
+        world.rename("secret name", "a")
+        probes = [*rows[:5], *({"size": size} for size in range(-3, 30))]
+        world.ingest(probes)
+        data, expected = (
+            world.backup(tmp_path / "model", model_only=True).read_bytes(),
+            to_json(vars(world.recognize(probes))),
+        )
+    assert b"secret" not in data
+    with World.open(tmp_path / "model", read_only=True) as model:
+        assert to_json(vars(model.recognize(probes))) == expected
+        assert (model.classes(), model.status().examples) == ({"a": 30, "b": 30}, 60)
+        assert model.history() == model.items() == model.groups() == model.explain(probes[0]).nearest == []
+        assert [file.read_bytes() for file in model.path.iterdir()] == [data]
+    with World.open(tmp_path / "model") as model, pytest.raises(OpenWorldError, match="read-only"):
+        model.forget("a")
 
-    def rows(count, size, colour):
-        return [{"size": size + rng.normal(), "colour": colour} for _ in range(count)]
 
-    def stored(world):
-        """PostgreSQL's own files are its administrator's business, so there it is every row, through a backup."""
-        folder = Path(mkdtemp(dir=tmp_path)) if database else world.path
-        if database:
-            world.backup(folder)
-        return b"".join(file.read_bytes() for file in folder.iterdir())
+def test_a_read_only_world_follows_its_writer_and_changes_nothing(world, blobs, scores):
+    ids = list(blobs.feed(world, 20, c5=30))
+    with World.open(world.path, read_only=True) as reader:
+        assert reader.groups() == [] and world.groups() == reader.groups() != []
+        world.label(ids[:5], "new")
+        assert scores(reader) == scores(world) and reader.questions(2) == world.questions(2)
+        for change in (reader.refit, reader.undo, reader.destroy, lambda: reader.ingest(blobs.draw([0]))):
+            with pytest.raises(OpenWorldError, match="read-only"):
+                change()
 
-    with World.create(tmp_path / "world", kind="table", database=database) as world:
-        world.teach(rows(40, 0, "red") + rows(40, 9, "blue"), ["a"] * 40 + ["b"] * 40)
-        secret = world.ingest(rows(20, 30, "top-secret-shade"), metadata=[{"note": "top-secret-note"}] * 20).ids
-        world.label(world.groups()[0].item_ids[:10], "c")
-        world.refit()
-        assert b"top-secret" in stored(world)
-        world.erase(secret)
-        assert b"top-secret" not in stored(world)
-        assert world.recognize(rows(1, 30, "top-secret-shade")).labels == [None]
-        assert (world.classes(), world.groups(), world.alerts()[0].item_ids) == ({"a": 40, "b": 40}, [], [])
-        world.undo()
-        with pytest.raises(NotFoundError):
-            world.item(secret[0])
+
+@pytest.mark.stores("sqlite")
+def test_a_world_opens_where_nothing_can_be_written(blobs):
+    script = """if True:
+        import json, os, sys, openworld
+        with openworld.World.open(sys.argv[1]) as world:
+            world.recognize([[0] * 16])  # loads every module while it still may
+        os.chmod(sys.argv[1], 0o555)
+        if os.getuid() == 0:
+            os.setuid(65534)
+        print(openworld.World.open(sys.argv[1], read_only=True).recognize([json.loads(sys.argv[2])]).labels[0])
+    """
+    with TemporaryDirectory() as folder:
+        with World.create(folder, kind="vector") as world:
+            blobs.teach(world)
+        Path(folder, "world.db").chmod(0o644)
+        command = [sys.executable, "-c", script, folder, str(blobs.centres[2].tolist())]
+        assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "2\n"
+
+
+@pytest.mark.stores("postgresql")
+def test_an_unfit_database_is_refused_with_the_cause(postgres, database, tmp_path):
+    postgres.execute("CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
+    postgres.execute("CREATE ROLE guest LOGIN")
+    for url, cause in (
+        (f"{database.rpartition('/')[0]}/latin", "UTF8"),
+        (database.replace("test@", "guest@"), "permission"),
+    ):
+        with pytest.raises(OpenWorldError, match=cause):
+            World.create(tmp_path / "world", kind="vector", database=url)
+    assert not World.exists(tmp_path / "world")
+
+
+@pytest.mark.stores("postgresql")
+def test_writers_take_turns_whatever_the_default_isolation(postgres, database, tmp_path, blobs):
+    name = database.rpartition("/")[2]
+    postgres.execute(f"ALTER DATABASE {name} SET default_transaction_isolation = 'repeatable read'")
+    with World.create(tmp_path, kind="vector", database=database) as world, ThreadPoolExecutor(6) as threads:
+        list(threads.map(world.ingest, blobs.draw([0] * 60).reshape(60, 1, -1)))
+        assert world.status().items == 60

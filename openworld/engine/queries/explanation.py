@@ -22,7 +22,8 @@ def of_item(engine: Engine, item: Any) -> Explanation:
     if engine.kind == "table" and hasattr(item, "to_frame"):  # a row of a DataFrame
         item = item.to_dict()
     batch = item if is_data_frame(item) else [item]
-    rows = Arrivals.check(engine.codec, batch).rows(engine.snapshots.current(), None)
+    snapshot = engine.snapshots.current()
+    rows = Arrivals.check(snapshot.codec, batch).rows(snapshot, None)
     if len(rows) != 1:
         raise OpenWorldError(f"Explain one item at a time, not {len(rows)}.")
     return _explain(engine, rows[0])
@@ -47,7 +48,7 @@ def _explain(engine: Engine, row: ItemRow) -> Explanation:
         described = describe(db, latest, neighbours)
     contents = [neighbour.content for neighbour in neighbours]
     return Explanation(
-        content=engine.codec.unpack(row.content),
+        content=snapshot.codec.unpack(row.content),
         verdict=verdict_at(snapshot.named(snapshot.recognize(query, [row.content])), 0, snapshot.version),
         scores={
             snapshot.names[key]: score for key, score in snapshot.recognizer.top_classes(query, TOP_CLASSES)[0].items()

@@ -1,13 +1,13 @@
 """Stored items, with what a person said of each and what today's model says."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import get_args
+from typing import Any, get_args
 
 from sqlalchemy import Connection
 
 from openworld import fields
-from openworld.encoders import codec_for
 from openworld.engine.snapshot import Snapshot
 from openworld.errors import OpenWorldError
 from openworld.recognition import Verdicts
@@ -16,7 +16,7 @@ from openworld.records import Item, ItemStatus, Verdict
 from openworld.store import items, log
 from openworld.store.items import ItemRow
 
-SCAN_LIMIT = 20_000  # items that one filtered page looks through, so that it stays quick in a world of millions
+BINARY_KINDS = ("image", "signal", "vector")  # their contents are not searched
 SCAN_BATCH = 1000
 
 
@@ -38,18 +38,19 @@ def page(
     if status is not None and status not in get_args(ItemStatus):
         raise OpenWorldError(f"The status must be one of {', '.join(get_args(ItemStatus))}, not {status!r}.")
     before, after = fields.optional_number(before, "`before`"), fields.optional_number(after, "`after`")
-    limit, found, scanned = fields.whole_number(limit, "The limit"), list[Item](), 0
+    limit, found, search = fields.whole_number(limit, "The limit"), list[Item](), str(search or "").strip().lower()
     class_ids = None if label is None else snapshot.lineage(class_name(label))
-    size = SCAN_BATCH if search else limit
-    while len(found) < limit and scanned < max(SCAN_LIMIT, limit):
-        rows = items.page(db, status, class_ids, before, after, size)
-        kept = [row for row in rows if not search or _holds(row, str(search))]
+    textual = snapshot.settings.kind not in BINARY_KINDS
+    wanted, size = items.Filter(status, class_ids, _fragment(search), textual), limit
+    while len(found) < limit:
+        rows = items.page(db, wanted, before, after, size)
+        kept = [row for row in rows if not search or _holds(snapshot, row, search, textual)]
         described = describe(db, snapshot, kept if status == "unknown" else kept[: limit - len(found)])
         found += [item for item in described if status != "unknown" or _still_unknown(item)]
         if len(rows) < size:
             break
         before, after = (rows[-1].position, None) if after is None else (before, rows[-1].position)
-        scanned, size = scanned + len(rows), SCAN_BATCH
+        size = SCAN_BATCH
     return found[:limit]
 
 
@@ -58,12 +59,12 @@ def describe(db: Connection, snapshot: Snapshot, rows: Sequence[ItemRow], *, bri
     labels = log.labels_at(db, [row.position for row in rows])
     given = {position: label for position, label in labels.items() if log.given(label)}
     people = log.labellers(db, {label.event_id for label in given.values()})
-    current, codec = {} if brief else _current(snapshot, rows), codec_for(snapshot.settings.kind)
+    current = {} if brief else _current(snapshot, rows)
     return [
         Item(
             id=row.id,
             position=row.position,
-            content=None if brief else codec.unpack(row.content) if row.readable else row.content.decode(),
+            content=None if brief else _content(snapshot, row),
             time=datetime.fromtimestamp(row.time, UTC),
             metadata=fields.unpack_metadata(row.metadata),
             error=row.error,
@@ -97,10 +98,25 @@ def _still_unknown(item: Item) -> bool:
     return item.label is None and (item.current is None or item.current.label is None)
 
 
-def _holds(row: ItemRow, search: str) -> bool:
-    """Pixels and floats are not text; decoding stops at their first odd byte."""
-    try:
-        content = row.content.decode()
-    except UnicodeDecodeError:
-        content = ""
-    return search.casefold() in f"{row.id}\n{(row.metadata or b'').decode()}\n{content}".casefold()
+def _fragment(search: str) -> str:
+    """The longest stretch that the database can look for: it folds only ASCII, and stored JSON escapes some signs."""
+    plain = (each if each.isprintable() and (each.isascii() or each == each.upper()) else '"' for each in search)
+    return max(re.split(r'["\\]', "".join(plain)), key=len)
+
+
+def _holds(snapshot: Snapshot, row: ItemRow, search: str, textual: bool) -> bool:
+    content = _content(snapshot, row) if textual or not row.readable else None
+    return any(search in text.lower() for text in _values([row.id, content, fields.unpack_metadata(row.metadata)]))
+
+
+def _values(value: Any) -> Iterator[str]:
+    """As text, without the names of columns and keys."""
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _values(each)
+    elif value is not None:
+        yield str(value)
+
+
+def _content(snapshot: Snapshot, row: ItemRow) -> Any:
+    return snapshot.codec.unpack(row.content) if row.readable else row.content.decode()

@@ -22,7 +22,7 @@ def upgrade() -> None:
     _change_tables()
     db = op.get_bind()
     world_id = _bookmark(db, "consumer") or f"openworld-{secrets.token_hex(6)}"  # brokers know it by this
-    db.execute(sa.text("UPDATE head SET id = :id"), {"id": str(world_id)})
+    db.execute(sa.text("UPDATE head SET id = :id, any_erased = FALSE, model_only = FALSE"), {"id": str(world_id)})
     op.execute("INSERT INTO marks SELECT 'skipped', position, '', 0 FROM skips")
     op.execute("INSERT INTO marks SELECT 'dismissed', target, '', id FROM events WHERE kind = 'dismiss'")
     op.execute(
@@ -32,6 +32,7 @@ def upgrade() -> None:
     for alert in set(_bookmark(db, "ui/read-alerts") or ()):
         db.execute(sa.text("INSERT INTO marks VALUES ('dismissed alert', :alert, '', 0)"), {"alert": int(alert)})
     _replay_events(db)
+    _strike_pruned_from_alerts(db)
     _keep_only_the_encoder(db)
     op.drop_table("skips")
     op.drop_column("events", "target")
@@ -53,6 +54,8 @@ def _change_tables() -> None:
     ):
         op.alter_column(table, old, new_column_name=new)
     op.add_column("head", sa.Column("id", sa.Text))
+    op.add_column("head", sa.Column("any_erased", sa.Boolean))
+    op.add_column("head", sa.Column("model_only", sa.Boolean))
     op.add_column("items", sa.Column("confidence", sa.Double))
     op.add_column("items", sa.Column("margin", sa.Double))
     op.add_column("events", sa.Column("origin", Count))
@@ -81,7 +84,12 @@ def _change_tables() -> None:
         sa.Column("rank", Count, nullable=False),
         sa.Column("reason", sa.Text, nullable=False),
     )
-    op.create_table("erased", sa.Column("digest", sa.Text, primary_key=True))
+    op.create_table(
+        "erased",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("content", sa.Text, primary_key=True),
+        sa.Column("bad", sa.Boolean, primary_key=True),
+    )
 
 
 def _replay_events(db: sa.Connection) -> None:
@@ -118,6 +126,20 @@ def _replay_events(db: sa.Connection) -> None:
         )
     for key, successor in successors.items():
         db.execute(sa.text("UPDATE classes SET successor = :next WHERE id = :id"), {"id": key, "next": successor})
+
+
+def _strike_pruned_from_alerts(db: sa.Connection) -> None:
+    """Format 1 left their ids and words there."""
+    stored = sa.text("SELECT 1 FROM items WHERE id = :id")
+    for alert, evidence, item_ids in db.execute(sa.text("SELECT id, evidence, item_ids FROM alerts")).all():
+        evidence, item_ids = orjson.loads(evidence), orjson.loads(item_ids)
+        if len(kept := [each for each in item_ids if db.scalar(stored, {"id": each})]) < len(item_ids):
+            evidence |= {
+                "words": [],
+                "representative_ids": [each for each in evidence["representative_ids"] if each in kept],
+            }
+            values = {"id": alert, "evidence": orjson.dumps(evidence), "kept": orjson.dumps(kept)}
+            db.execute(sa.text("UPDATE alerts SET evidence = :evidence, item_ids = :kept WHERE id = :id"), values)
 
 
 def _keep_only_the_encoder(db: sa.Connection) -> None:
