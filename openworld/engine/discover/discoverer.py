@@ -38,6 +38,8 @@ class Discoverer:
         """Reflects every write that returned before this call."""
         with self.database.connect() as db:
             now = head.read(db)
+        if self.database.read_only:  # it shows what the writers have found
+            return self._run_to(now.discovery_position)
         view = self._view
         if view and view.matches(now) and now.discovery_position == now.last_position:
             return view
