@@ -10,6 +10,7 @@ from openworld.engine import edits, events
 from openworld.engine.arrivals import Arrivals, Receipt
 from openworld.engine.core import Engine
 from openworld.engine.discover.view import DiscoveryView
+from openworld.engine.snapshot import Snapshot
 from openworld.store import first_lines, log
 from openworld.store.log import Label
 from openworld.wording import counted, quoted
@@ -18,15 +19,17 @@ FIRST_LINES = 1000
 FEWEST_LINES, LONGEST_WAIT = 100, 3600  # a quiet log makes do with these, after this many seconds
 
 
-def ingest(engine: Engine, arrivals: Arrivals, store: Callable[[Engine, Arrivals], Receipt]) -> Receipt:
+def ingest(
+    engine: Engine, snapshot: Snapshot, arrivals: Arrivals, store: Callable[[Engine, Snapshot, Arrivals], Receipt]
+) -> Receipt:
     """The lines after the first ones are judged by them, even within one batch."""
     with engine.database.read() as db:
         times = None if first_lines.taught(db) else [*first_lines.times(db, FIRST_LINES).values()]
     if times is None or (count := _needed(times, arrivals)) is None:
-        return store(engine, arrivals)
-    repeats = store(engine, _first(arrivals, count)).repeats
+        return store(engine, snapshot if snapshot.ids else engine.snapshots.current(), arrivals)
+    repeats = store(engine, snapshot, _first(arrivals, count)).repeats
     events.apply(engine, None, _teach)
-    receipt = store(engine, arrivals)
+    receipt = store(engine, engine.snapshots.current(), arrivals)
     return replace(receipt, repeats=[*repeats, *(place for place in receipt.repeats if place >= count)])
 
 
