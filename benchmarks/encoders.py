@@ -12,6 +12,7 @@ import numpy as np
 
 from benchmarks.datasets import load
 from openworld.encoders import codec_for, create_encoder, encoder_name
+from openworld.encoders.choices import ENGLISH
 
 SEED = 0
 RUNS = 4  # the first warms up
@@ -36,7 +37,7 @@ def text_speed(folder: Path) -> None:
     if importlib.util.find_spec("sentence_transformers"):
         from sentence_transformers import SentenceTransformer
 
-        rivals["sentence-transformers"] = SentenceTransformer(encoder_name("text", None), device="cpu").encode
+        rivals["sentence-transformers"] = SentenceTransformer(ENGLISH, device="cpu").encode
     times = [[seconds(embed, texts) for embed in rivals.values()] for texts in runs][1:]
     for name, taken in zip(rivals, zip(*times, strict=True), strict=True):
         print(f"| {name} | CLINC150 | | {TEXTS / median(taken):,.0f} |", flush=True)

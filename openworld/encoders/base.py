@@ -31,6 +31,14 @@ class Encoded:
         return np.isin(np.arange(len(self.vectors)), list(self.errors), invert=True)
 
 
+@dataclass(frozen=True)
+class Located:
+    """Where a photo is unlike good parts, and the vector of the most similar good photo."""
+
+    heatmap: np.ndarray
+    good: np.ndarray
+
+
 class Codec(Protocol):
     """Checks items of one kind and gives each a canonical stored form: equal items, equal bytes."""
 
@@ -72,9 +80,21 @@ class Encoder(ABC):
     def describe(self) -> Mapping[str, str]:
         """For people: how the input is treated; for a table, one entry per column."""
 
+    def treatments(self) -> Mapping[str, str]:
+        """Each column's, as `columns` takes them; empty unless a table."""
+        return {}
+
     def unusual(self, content: bytes, neighbours: Sequence[bytes]) -> Mapping[str, float]:
         """Each column's share of the distance to these examples, largest first; empty unless a table."""
         return {}
+
+    def locate(self, content: bytes) -> Located | None:
+        """None unless the encoder inspects parts."""
+        return None
+
+    def remembers(self, content: bytes) -> bool:
+        """Whether it holds this item as a good one, so that taking its label away needs a refit."""
+        return False
 
     @abstractmethod
     def to_part(self) -> Part: ...

@@ -4,12 +4,14 @@ import zlib
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
-from typing import Self
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 
 from openworld.encoders.base import Encoded, Encoder
+from openworld.encoders.hub import ModelFiles, find_model, loading
 from openworld.errors import OpenWorldError
 from openworld.parts import Part
 
@@ -46,7 +48,7 @@ class Features(Encoder):
     def _encode(self, contents: Sequence[bytes]) -> Encoded: ...
 
     def to_part(self) -> Part:
-        return Part(meta={"encoder": self.tag, **asdict(self)})
+        return Part(meta={"encoder": self.tag, **{k: v for k, v in asdict(self).items() if v is not None}})
 
     @classmethod
     def from_part(cls, part: Part) -> Self:
@@ -56,12 +58,43 @@ class Features(Encoder):
 
 @dataclass(frozen=True)
 class Pretrained(Features):
-    """An encoder that is all in a model's files, so that only the model's name is stored."""
+    """An encoder that runs a model's files. Its first fit records which, and from then on it accepts no others."""
+
+    files: ClassVar[tuple[str, ...]] = ("preprocessor_config.json",)  # one that it must have, then optional ones
 
     model: str
+    revision: str | None = None
+    fingerprint: str | None = ""  # empty until the first fit; None in format 1, which recorded none
+
+    @property
+    def learns(self) -> bool:
+        return self.fingerprint == ""
+
+    @cached_property
+    def located(self) -> ModelFiles:
+        with loading(self.model, "this world's items"):
+            found = find_model(self.model, self.files, self.revision)
+        if self.fingerprint and found.fingerprint != self.fingerprint:
+            download = f"run `hf download {self.model} --revision {self.revision} --force-download`"
+            raise OpenWorldError(
+                f"the files of the model {self.model!r} are not those that made this world's vectors; "
+                f"{download if self.revision else 'put the old ones back'}, "
+                f"or move the world to the new ones with `openworld refit WORLD --encoder {self.model}`"
+            )
+        return found
+
+    def pinned(self) -> Self:
+        return replace(self, revision=self.located.revision, fingerprint=self.located.fingerprint)
+
+    def _fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> Self:
+        return self.pinned()
 
     def describe(self) -> Mapping[str, str]:
         return {self.tag: f"embedded by {self.model}"}
+
+    @classmethod
+    def from_part(cls, part: Part) -> Self:
+        return super().from_part(Part(part.arrays, {"fingerprint": None, **part.meta}))
 
 
 def canonical_order(contents: Sequence[bytes], labels: Sequence[str] | None) -> np.ndarray:

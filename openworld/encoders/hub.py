@@ -1,11 +1,14 @@
 """Finds a pretrained model's files: in a folder, in the Hugging Face cache, or else by downloading them."""
 
+import hashlib
 import json
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +21,18 @@ WEIGHT_FILES = (SAFETENSORS, ONNX, "model.onnx")  # in order of preference; pick
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
+@dataclass(frozen=True)
+class ModelFiles:
+    name: str
+    folder: Path
+    fingerprint: str  # of the weights and of every file that shapes a vector
+
+    @property
+    def revision(self) -> str | None:
+        """The hub's commit, after which its cache names the folder."""
+        return None if Path(self.name).is_absolute() else self.folder.name
+
+
 def resolve_model(name: str) -> str:
     """A folder as an absolute path, so that the world opens from anywhere; a Hugging Face name as it is."""
     if isinstance(name, str | Path) and name:
@@ -28,28 +43,50 @@ def resolve_model(name: str) -> str:
     raise OpenWorldError(f"encoder {name!r} is neither a folder nor a Hugging Face name such as 'owner/model'")
 
 
-def model_folder(name: str, companion: str, *optional: str) -> Path:
+def find_model(name: str, files: Sequence[str], revision: str | None = None) -> ModelFiles:
+    folder = model_folder(name, *files, revision=revision)
+    present = [path for file in ("config.json", *files) if (path := folder / file).exists()]
+    stamps = tuple(
+        (path, path.stat().st_mtime_ns, path.stat().st_size) for path in [*present, weights_in(folder)] if path
+    )
+    return ModelFiles(name, folder, _fingerprint(stamps))
+
+
+@lru_cache(maxsize=16)
+def _fingerprint(stamps: tuple[tuple[Path, int, int], ...]) -> str:
+    """Files are read again only when their time or size has changed."""
+    total = hashlib.sha256()
+    for path, _, _ in stamps:
+        with path.open("rb") as file:
+            total.update(hashlib.file_digest(file, "sha256").digest())
+    return total.hexdigest()[:16]
+
+
+def model_folder(name: str, companion: str, *optional: str, revision: str | None = None) -> Path:
     """Where the model is, with the `companion` that it must have and the `optional` files that it does have.
 
-    A cached model never touches the network.
+    A model that is cached whole never touches the network.
     """
     if Path(name).is_absolute():
         return _checked(Path(name), companion)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import get_cached_repo_tree, snapshot_download
 
-    wanted = ["config.json", companion, *optional]
-    with suppress(OSError, ValueError, OpenWorldError):
-        return _checked(Path(snapshot_download(name, allow_patterns=wanted, local_files_only=True)), companion)
+    def fetch(*weights: str, offline: bool = False) -> Path:
+        wanted = ["config.json", companion, *optional, *weights]
+        return Path(snapshot_download(name, revision=revision, allow_patterns=wanted, local_files_only=offline))
+
+    with suppress(Exception):  # the client tells a missing file from one that never existed only by this listing
+        get_cached_repo_tree(name, revision=revision)
+        return _checked(fetch(offline=True), companion)
     try:
         for weights in WEIGHT_FILES:
-            if weights_in(folder := Path(snapshot_download(name, allow_patterns=[*wanted, weights]))):
+            if weights_in(folder := fetch(weights)):
                 break
     except Exception as error:  # the hub's, its HTTP client's and the disk's have no common base
         raise OpenWorldError(
             f"cannot download the model {name!r} ({first_line(error).split('. ')[0]}); check the name and the network, "
-            f"or run `hf download {name} --local-dir FOLDER` on a connected machine and create the world with that "
-            "folder as its encoder; for an existing world, copy that machine's Hugging Face cache instead"
+            f"or run `hf download {name} --local-dir FOLDER` on a connected machine and give that folder as the encoder"
         ) from error
     return _checked(folder, companion)
 

@@ -93,6 +93,9 @@ class JoinedEncoder(Encoder):
     def describe(self) -> Mapping[str, str]:
         return self.features.describe()
 
+    def treatments(self) -> Mapping[str, str]:
+        return self.features.treatments()
+
     def unusual(self, content: bytes, neighbours: Sequence[bytes]) -> Mapping[str, float]:
         return self.features.unusual(content, neighbours)
 

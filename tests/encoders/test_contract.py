@@ -133,7 +133,7 @@ def test_a_single_item_is_no_batch(kind, items):
         (("text", "./no/such/folder", None), "neither a folder"),
         (("signal", "owner/model", None), "deep-svdd"),
         (("text", None, ["a"]), "table"),
-        (("table", None, {"a": "float"}), "number, category, text, ignore"),
+        (("table", None, {"a": "float"}), "number, category, text"),
         (("table", None, "a"), "list of column names"),
     ],
 )

@@ -88,6 +88,9 @@ class TableEncoder(Features):
     def describe(self) -> Mapping[str, str]:
         return {column.name: column.describe() for column in self.columns}
 
+    def treatments(self) -> Mapping[str, str]:
+        return {column.name: column.treatment for column in self.columns}
+
     def to_part(self) -> Part:
         meta = {"encoder": self.tag, "wishes": asdict(self.options), "columns": list(map(asdict, self.columns))}
         return Part(asdict(self.scaling) if self.scaling else {}, meta)
