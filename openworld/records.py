@@ -123,6 +123,16 @@ class Status:
 
 
 @dataclass(frozen=True)
+class Accuracy:
+    """The share of verdicts on arrival whose closest class was right, by random checks and feedback."""
+
+    estimate: float | None  # None while too few have been checked to say
+    low: float  # a 95% interval
+    high: float
+    checked: int  # the labelled items that it rests on
+
+
+@dataclass(frozen=True)
 class Traffic:
     """Verdicts on arrival, in one slice of item time."""
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from openworld import loop
-from openworld.engine import admission, core, deletion, edits, events, refit, undo
+from openworld.engine import accuracy, admission, core, deletion, edits, events, refit, undo
 from openworld.engine.arrivals import Arrivals, Receipt
 from openworld.engine.lookup import event_row, rows_by_id, stored_rows
 from openworld.engine.queries import classes as class_queries
@@ -21,6 +21,7 @@ from openworld.fields import optional_number, person, required_time, whole_numbe
 from openworld.recognition import Verdicts
 from openworld.recognition.names import class_name
 from openworld.records import (
+    Accuracy,
     Alert,
     Claim,
     ClassHealth,
@@ -334,6 +335,11 @@ class World:
         view = loop.discover(self._engine)
         with self._database.read() as db:
             return stream.status(db, view)
+
+    def accuracy(self, since: datetime | None = None) -> Accuracy:
+        """How right the verdicts on arrival were, for items from that time on. Hard questions do not count."""
+        with self._engine.snapshots.reading() as (db, snapshot):
+            return accuracy.accuracy(db, snapshot, None if since is None else required_time(since))
 
     def traffic(self, *, since: datetime | None = None, slices: int = 60) -> list[Traffic]:
         loop.discover(self._engine)

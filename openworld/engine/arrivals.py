@@ -33,6 +33,8 @@ class Receipt(Verdicts):
             novelty=np.array([nan if row.novelty is None else row.novelty for row in rows]),
             p_values=np.array([nan if row.p_value is None else row.p_value for row in rows]),
             approximate=snapshot.recognizer.approximate,
+            confidence=np.array([row.confidence for row in rows], float),
+            margins=np.array([row.margin for row in rows], float),
             ids=[row.id for row in rows],
             errors={place: row.error for place, row in enumerate(rows) if row.error is not None},
             metadata=[fields.unpack_metadata(row.metadata) for row in rows],
@@ -105,7 +107,7 @@ class Arrivals:
         vectors = blank if self.vectors is None else encoding.to_store(self.vectors)
         scores: Sequence[Sequence[Any]] = [blank] * 7
         if verdicts is not None:
-            numbers = verdicts.novelty.tolist(), verdicts.p_values.tolist(), blank, blank, [snapshot.version] * count
+            numbers = verdicts.novelty.tolist(), verdicts.p_values.tolist(), verdicts.confidence.tolist(), verdicts.margins.tolist(), [snapshot.version] * count
             scores = [verdicts.labels, verdicts.closest, *numbers]
         results, streamed, version = zip(*scores, vectors, strict=True), verdicts is not None, encoding.version
         rows = []

@@ -8,12 +8,12 @@ from typing import Any
 from sqlalchemy import Connection
 
 from openworld import fields
-from openworld.engine import fitting
+from openworld.engine import accuracy, feedback, fitting
 from openworld.engine.core import Engine
 from openworld.engine.discover.view import DiscoveryView
 from openworld.engine.snapshot import Snapshot
 from openworld.records import EventKind
-from openworld.store import classes, log, marks
+from openworld.store import classes, findings, log, marks
 from openworld.store.log import Change, Edit, EventRow
 from openworld.store.marks import Mark
 
@@ -42,7 +42,8 @@ def apply(engine: Engine, by: str | None, edit: Callable[..., Plan | None], *arg
             if plan is None:
                 return NO_EVENT
             if plan.changes and not plan.snapshot:
-                plan = replace(plan, snapshot=_relearned(db, view.snapshot, plan.changes))
+                learned = _relearned(db, view.snapshot, plan.changes)
+                plan = replace(plan, snapshot=feedback.recalibrated(db, view, learned, plan.changes))
         for edit_of_rate in (each for each in plan.edits if each.field == "rate"):
             plan = replace(plan, snapshot=view.snapshot.with_rate(edit_of_rate.new))
         return commit(engine, view, plan, by)
@@ -76,6 +77,8 @@ def commit(engine: Engine, view: DiscoveryView, plan: Plan, by: str | None) -> i
         classes.add(db, plan.new_classes)
         log.append(db, event, changes)
         marks.add(db, plan.marks, event_id)
+        if plan.kind == "label":
+            findings.add_alerts(db, accuracy.fall(db, before, event_id))
     return event_id
 
 

@@ -132,6 +132,7 @@ class Snapshot:
         for place, owner, _ in self.copies.look_up(contents):
             verdicts.labels[place] = verdicts.closest[place] = self.by_hash[owner]
             verdicts.novelty[place], verdicts.p_values[place] = 0, 1
+            verdicts.confidence[place] = verdicts.margins[place] = 1
         return verdicts
 
     @cached_property

@@ -6,13 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import Connection
 
+from openworld.discovery import checks
+from openworld.discovery.levels import ODD
 from openworld.discovery.questions import choose
 from openworld.engine.core import Engine
 from openworld.engine.discover.view import DiscoveryView
 from openworld.records import Question, Reason
-from openworld.store import items, leases, log, marks
+from openworld.store import items, leases, log, marks, outcomes
 
 SUGGESTIONS = 5
+ROUNDS = 500  # latest labelling events, by which an item is stale or fresh
+DISPUTED = 0.25  # an unknown with this f_i in two classes lies between them, and not beyond
 LEASE_SECONDS = 300  # long enough to look something up, and short enough that a closed tab hides little
 
 Chosen = list[tuple[int, Reason]]  # items' positions, and why each is asked about
@@ -37,11 +41,41 @@ def questions(engine: Engine, count: int, reviewer: str | None) -> list[Question
 
 
 def _choose(db: Connection, view: DiscoveryView, taken: set[int], count: int) -> Chosen:
-    pool = view.state.pool
-    if not len(pool):
-        return []
-    unavailable = np.isin(pool.positions, [*taken, *marks.targets(db, "skipped", int(pool.positions[0]))])
-    return [(int(pool.positions[row]), "new") for row in choose(view.state, unavailable, count)]
+    """Hard items, with a check in every fifth place. Events count as places, so that single questions get theirs."""
+    state = view.state
+    dismissed = state.pool.positions[np.isin(state.assigned, [*state.dismissed])]
+    closed = np.array([*taken, *marks.targets(db, "skipped"), *dismissed.tolist()], np.int64)
+    places = range(-(view.last_event + 1) % checks.EVERY, count, checks.EVERY)
+    drawn = _checks(db, view, closed)[: len(places)] if places else []
+    chosen = _hard(db, view, np.append(closed, drawn), count - len(drawn))
+    for place, position in zip(places, drawn, strict=False):
+        chosen.insert(place, (position, "check"))
+    return chosen
+
+
+def _hard(db: Connection, view: DiscoveryView, closed: np.ndarray, count: int) -> Chosen:
+    pool, recognizer = view.state.pool, view.snapshot.recognizer
+    odd = pool.p_values <= max(ODD, recognizer.false_alarm_rate)
+    askable = odd & ~pool.labelled & ~np.isin(pool.positions, closed)
+    if np.count_nonzero(free := askable & ~checks.set_aside(pool.positions)) >= count:
+        askable = free
+    rounds = np.array(outcomes.answering_positions(db, ROUNDS), np.int64)
+    rows = choose(view.state, askable, rounds, lambda vectors: recognizer.recognize(vectors).margins, count) if count else []
+    chosen: Chosen = []
+    for row, scores in zip(rows, recognizer.top_classes(pool.vectors[rows], 2) if rows else [], strict=True):
+        disputed = sum(score >= DISPUTED for score in scores.values()) > 1
+        chosen.append((pool.positions.item(row), "new" if view.state.unknown[row] and not disputed else "doubt"))
+    return chosen
+
+
+def _checks(db: Connection, view: DiscoveryView, closed: np.ndarray) -> list[int]:
+    """In random order, but first those that have come since the latest to be checked."""
+    recent = view.state.recent
+    candidates = recent.positions[checks.set_aside(recent.positions) & (recent.closest != "")]
+    answered = [at for at, label in log.labels_at(db, candidates.tolist()).items() if log.given(label)]
+    candidates = np.setdiff1d(candidates, np.append(closed, answered))
+    order = np.lexsort((checks.lots(candidates), candidates < max(answered, default=0)))
+    return [*candidates[order].tolist()]
 
 
 def _still_open(db: Connection, view: DiscoveryView, held: Chosen) -> Chosen:
