@@ -1,10 +1,10 @@
 """The open-world loop [F, φ, ν, L, I] of Bendale and Boult, on one page.
 
-φ  one compact abating probability model per class      recognition/
-ν  novelty: a conformal p-value of max φ                recognition/
-F  the best class, or unknown when ν says so            `recognize`, `ingest`
-L  a person naming what discovery has grouped           `discover`, `label`
-I  new class models from those names                    `teach`, `label`
+φ  one compact abating probability model f_i per class          recognition/cap/kernel.py
+ν  a conformal p-value of the best f_i's doubt and distance     recognition/cap/nonconformity.py, calibration.py
+F  the best class, or unknown when ν says so                    `recognize`, `ingest`
+L  a person naming what discovery has grouped                   `discover`, `label`
+I  new class models from those names                            `teach`, `label`
 """
 
 from collections.abc import Iterable, Mapping

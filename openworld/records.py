@@ -23,6 +23,7 @@ class Verdict:
     novelty: float
     p_value: float
     model_version: int
+    confidence: float | None  # the chance that `closest` is right; None in verdicts stored by version 0.1
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 The strangest item is often a one-off. An item amid other doubtful ones, be they a new class or a disputed border,
 teaches the model about them all. What came lately tells most about what comes next.
 """
-import os
+
 from collections.abc import Callable
 
 import numpy as np
@@ -14,7 +14,7 @@ from openworld.discovery.state import DiscoveryState
 CANDIDATES = 600  # bounds the time of a call
 NEIGHBOURS = 16  # items that one answer can help
 FLOOR = 0.02  # no p-value counts as lower, or one-offs would outweigh classes
-PATIENCE = float(os.environ.get("PAT", 2))  # an item counts a quarter once this many rounds of answers have passed it over
+PATIENCE = 2  # an item counts a quarter once this many rounds of answers have passed it over
 
 
 def choose(
@@ -42,7 +42,6 @@ def choose(
     scales = np.where(np.isfinite(gaps), gaps, distances[:, -1]).clip(np.finfo(float).tiny)
     gaps, doubts = scales.copy(), 1 - margins_of(vectors).clip(0, 0.99)
     weights = doubts**2 * freshness[rows] / scales
-    if os.environ.get("ODD"): weights = doubts * promise[rows] / scales
 
     chosen: list[int] = []
     for _ in range(min(count, len(rows))):

@@ -97,7 +97,7 @@ class Arrivals:
     def verdicts(self, snapshot: Snapshot) -> Verdicts:
         """For the good items."""
         if self.vectors is None or not len(self.vectors):  # no encoder yet, so no class either
-            return snapshot.recognizer.recognize(np.zeros((len(self.good), 1))) if self.good else _no_verdicts(snapshot)
+            return Verdicts.unknown(len(self.good), snapshot.recognizer.approximate)
         return snapshot.recognize(self.vectors, [self.contents[place] for place in self.good])
 
     def rows(self, snapshot: Snapshot, verdicts: Verdicts | None) -> list[ItemRow]:
@@ -107,8 +107,13 @@ class Arrivals:
         vectors = blank if self.vectors is None else encoding.to_store(self.vectors)
         scores: Sequence[Sequence[Any]] = [blank] * 7
         if verdicts is not None:
-            numbers = verdicts.novelty.tolist(), verdicts.p_values.tolist(), verdicts.confidence.tolist(), verdicts.margins.tolist(), [snapshot.version] * count
-            scores = [verdicts.labels, verdicts.closest, *numbers]
+            numbers = verdicts.novelty, verdicts.p_values, verdicts.confidence, verdicts.margins
+            scores = [
+                verdicts.labels,
+                verdicts.closest,
+                *(each.tolist() for each in numbers),
+                [snapshot.version] * count,
+            ]
         results, streamed, version = zip(*scores, vectors, strict=True), verdicts is not None, encoding.version
         rows = []
         for place, (item_id, moment, metadata, content) in enumerate(
@@ -120,7 +125,3 @@ class Arrivals:
             values = (0, item_id, moment, streamed, readable, error, *verdict, version, metadata, vector, content)
             rows.append(ItemRow._make(values))
         return rows
-
-
-def _no_verdicts(snapshot: Snapshot) -> Verdicts:
-    return Verdicts([], [], np.empty(0), np.empty(0), snapshot.recognizer.approximate)

@@ -43,7 +43,9 @@ def answers_after(db: Connection, changes: Sequence[Change], earlier: Sequence[A
     """The earlier ones as these changes leave them, and then the new ones."""
     touched = {change.position for change in changes}
     given = {at: new for at, _, new in changes[-ANSWERS:] if new and new.source == "answered"}
-    new = [Answer(given[item.position].event_id, given[item.position].class_id, item) for item in outcomes.at(db, [*given])]
+    new = [
+        Answer(given[item.position].event_id, given[item.position].class_id, item) for item in outcomes.at(db, [*given])
+    ]
     return [*(answer for answer in earlier if answer.item.position not in touched), *new]
 
 

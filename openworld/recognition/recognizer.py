@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -33,11 +33,13 @@ class Verdicts:
     novelty: np.ndarray  # in [0, 1], higher is stranger; the one statistic that decides
     p_values: np.ndarray  # falls as novelty rises, and is 0 where every f_i is; unknown when at most the rate
     approximate: bool  # there are too few typical examples to certify the rate
-    confidence: np.ndarray = field(default_factory=lambda: np.empty(0))
-    # the chance that `closest` is right; an item of a class that is lacking counts as wrong
-    margins: np.ndarray = field(
-        default_factory=lambda: np.empty(0)
-    )  # the closest class's lead over the next, from −1 to 1
+    confidence: np.ndarray  # the chance that `closest` is right; an item of a class that is lacking counts as wrong
+    margins: np.ndarray  # the closest class's lead over the next, from −1 to 1
+
+    @staticmethod
+    def unknown(count: int, approximate: bool) -> Verdicts:
+        p_values, confidence, margins = np.zeros((3, count))
+        return Verdicts([None] * count, [None] * count, np.ones(count), p_values, approximate, confidence, margins)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -170,12 +172,8 @@ class Recognizer:
     def recognize(self, vectors: Any) -> Verdicts:
         model, rate = self._model, self._rate
         vectors = checks.as_vectors(vectors, model.width if model else None)
-        count = len(vectors)
-        if not model or not count:
-            p_values, confidence, margins = np.zeros((3, count))
-            return Verdicts(
-                [None] * count, [None] * count, np.ones(count), p_values, self.approximate, confidence, margins
-            )
+        if not model or not len(vectors):
+            return Verdicts.unknown(len(vectors), self.approximate)
         names, calibration = model.scorer.names, model.calibration
         best = Best.joined([model.scorer.best(batch) for batch in batches(vectors, _ROWS_AT_ONCE)])
         closest: list[str | None] = [names[number] for number in best.classes.tolist()]

@@ -22,7 +22,9 @@ SCAN_BATCH = 1000
 
 def verdict_at(verdicts: Verdicts, place: int, model_version: int) -> Verdict:
     scores = float(verdicts.novelty[place]), float(verdicts.p_values[place])
-    return Verdict(verdicts.labels[place], verdicts.closest[place], *scores, model_version)
+    return Verdict(
+        verdicts.labels[place], verdicts.closest[place], *scores, model_version, float(verdicts.confidence[place])
+    )
 
 
 def page(
@@ -91,7 +93,7 @@ def _on_arrival(snapshot: Snapshot, row: ItemRow) -> Verdict | None:
     if row.novelty is None or row.p_value is None or row.model_version is None:
         return None
     label, closest = (key and snapshot.names[key] for key in (row.label, row.closest))
-    return Verdict(label, closest, row.novelty, row.p_value, row.model_version)
+    return Verdict(label, closest, row.novelty, row.p_value, row.model_version, row.confidence)
 
 
 def _still_unknown(item: Item) -> bool:

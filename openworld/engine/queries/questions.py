@@ -60,7 +60,11 @@ def _hard(db: Connection, view: DiscoveryView, closed: np.ndarray, count: int) -
     if np.count_nonzero(free := askable & ~checks.set_aside(pool.positions)) >= count:
         askable = free
     rounds = np.array(outcomes.answering_positions(db, ROUNDS), np.int64)
-    rows = choose(view.state, askable, rounds, lambda vectors: recognizer.recognize(vectors).margins, count) if count else []
+    rows = (
+        choose(view.state, askable, rounds, lambda vectors: recognizer.recognize(vectors).margins, count)
+        if count
+        else []
+    )
     chosen: Chosen = []
     for row, scores in zip(rows, recognizer.top_classes(pool.vectors[rows], 2) if rows else [], strict=True):
         disputed = sum(score >= DISPUTED for score in scores.values()) > 1
