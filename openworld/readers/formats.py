@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import count
 from typing import IO, Any
 
@@ -9,7 +10,6 @@ import numpy as np
 
 from openworld.errors import BadItem, OpenWorldError
 from openworld.readers.layout import MAX_CHANNELS, Layout
-from openworld.readers.sheets import xlsx_rows
 from openworld.readers.source import LINE_FORMATS, Row, Source
 from openworld.readers.text import document, text_rows
 
@@ -26,12 +26,12 @@ class Samples:
     rate: int | None = None
 
 
-def read_rows(source: Source, layout: Layout, *, in_folder: bool = False) -> Iterator[Row]:
+def read_rows(source: Source, layout: Layout) -> Iterator[Row]:
     with source.open() as file:
         try:
             if source.format == "image":
                 yield Row(1, _image(source, file))
-            elif in_folder and is_document(source):
+            elif source.format == "document":
                 yield Row(1, document(source, file))
             elif source.format in (*LINE_FORMATS, "json"):
                 yield from _unwrapped(text_rows(source, file, layout), source)
@@ -39,11 +39,6 @@ def read_rows(source: Source, layout: Layout, *, in_folder: bool = False) -> Ite
                 yield from _binary_rows(source, file, layout)
         except OpenWorldError as error:
             raise error.at(source.name) from error
-
-
-def is_document(source: Source) -> bool:
-    """Whether the file, when met in a folder, is one text rather than one per line."""
-    return source.format == "auto" and source.name.lower().endswith((".txt", ".txt.gz"))
 
 
 def _unwrapped(rows: Iterator[Row], source: Source) -> Iterator[Row]:
@@ -67,7 +62,9 @@ def _image(source: Source, file: IO[bytes]) -> Any:
 def _binary_rows(source: Source, file: IO[bytes], layout: Layout) -> Iterator[Row]:
     try:
         if source.format == "xlsx":
-            yield from xlsx_rows(file, layout, source.options.sheet)
+            from openworld.readers.workbook import workbook_rows
+
+            yield from workbook_rows(file, layout, source.options.sheet)
         elif source.format == "parquet":
             yield from map(Row, count(1), _parquet_values(file))
         elif source.format == "npy":
@@ -92,17 +89,27 @@ def _parquet_values(file: IO[bytes]) -> Iterator[dict[str, Any]]:
 
 
 def _parquet_column(column: Any) -> Any:
-    from pyarrow import float64, string, types
+    from pyarrow import duration, string, types
 
     if types.is_nested(column.type) and not types.is_struct(column.type):
         if types.is_floating(getattr(column.type, "value_type", string())):
             return column.to_numpy(zero_copy_only=False)  # one array per row, without a Python float per number
         return column.to_pylist()
     if types.is_decimal(column.type):
-        return column.cast(float64()).to_pylist()
+        return [None if number is None else _exactly(number) for number in column.to_pylist()]
+    if types.is_duration(column.type):
+        return [
+            None if span is None else span.total_seconds()
+            for span in column.cast(duration("us"), safe=False).to_pylist()
+        ]
     if types.is_temporal(column.type):
         return column.cast(string()).to_pylist()
     return column.to_pylist()
+
+
+def _exactly(number: Decimal) -> int | float | str:
+    """A whole one may be an id, of more digits than a float or JSON holds."""
+    return float(number) if number != int(number) else int(number) if abs(number) < 2**63 else str(int(number))
 
 
 def _npy_values(source: Source, file: IO[bytes], layout: Layout) -> Iterator[Any]:
@@ -134,5 +141,5 @@ def _wav_blocks(file: IO[bytes]) -> Iterator[Samples]:
     import soundfile
 
     with soundfile.SoundFile(file) as sound:
-        for block in sound.blocks(_BLOCK_SAMPLES, dtype="float32", always_2d=True):
+        while len(block := sound.read(_BLOCK_SAMPLES, dtype="float32", always_2d=True)):  # some codings cannot seek
             yield Samples(block, sound.samplerate)

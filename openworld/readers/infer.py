@@ -10,16 +10,18 @@ from typing import Any
 import numpy as np
 
 from openworld.errors import BadItem, OpenWorldError
+from openworld.readers.entries import Entry
 from openworld.readers.formats import Samples
-from openworld.readers.layout import DEFAULT_WINDOW, MAX_CHANNELS, Layout, column_key
+from openworld.readers.layout import DEFAULT_WINDOW, MAX_CHANNELS, WORDED, Layout, column_key
 from openworld.readers.spelling import is_number
 from openworld.records import Kind
 
 _TEXT_NAMES = ("text", "item", "message", "body", "content", "sentence", "utterance")
+_LABEL_NAMES = ("label", "class", "category", "intent", "topic", "type")
 _CLOCK_NAMES = ("t", "time", "timestamp", "seconds", "sample", "index")  # numbers that are no channel or coordinate
 _ENVELOPE = {"item", "id", "time", "metadata", "label"}
 _PROSE_WORDS = 3  # a column whose cells average this many words is written by people
-_NUMBERS_BESIDE_TEXT = 2  # a ticket has a number and a priority; more than that makes a table
+_IDS_BESIDE_TEXT = 2  # a ticket has its own number and its customer's; more numbers than that are measurements
 _VECTOR_COLUMNS = 16  # this many numbered columns, such as e0 to e15, are coordinates
 _SHOWN_COLUMNS = 12
 _WORD = re.compile(
@@ -74,7 +76,7 @@ def complete(layout: Layout, values: Sequence[Any]) -> Layout:
     roles = {role: name or getattr(layout, role) for role, name in roles.items()}
     rest = {name: cells for name, cells in columns.items() if name not in roles.values()}
     layout = replace(layout, kind=layout.kind or ("text" if layout.text else _kind_of_columns(rest)), **roles)  # type: ignore[arg-type]
-    if layout.kind == "text":
+    if layout.kind in WORDED:
         text = find(layout.text, "text") or (None if layout.text else _text_column(rest) or _only(rest))
         if text is None:
             raise no_column(layout.text or "text", list(columns), "text")
@@ -82,6 +84,11 @@ def complete(layout: Layout, values: Sequence[Any]) -> Layout:
     if not rest:
         raise OpenWorldError("no column is left for the item, beside its label, id and time")
     return layout if layout.kind == "table" else _with_features(layout, rest, spelled)
+
+
+def label_column(names: Sequence[str]) -> str | None:
+    spelled = {column_key(name): name for name in names}
+    return next((spelled[usual] for usual in _LABEL_NAMES if usual in spelled), None)
 
 
 def no_column(name: str, columns: list[str], *remedy: str) -> OpenWorldError:
@@ -106,6 +113,8 @@ def _without_columns(layout: Layout, values: Sequence[Any]) -> Layout:
 
 
 def _kind_of_value(value: Any) -> Kind:
+    if isinstance(value, Entry):
+        return "log"
     if isinstance(value, Path | bytes | dict) or (isinstance(value, str) and value.startswith("data:image/")):
         return "image"
     if not isinstance(value, list | np.ndarray):
@@ -122,25 +131,46 @@ def _kind_of_columns(columns: Columns) -> Kind:
     if whole and "text" not in map(column_key, columns):
         first = columns[whole][0]
         return "vector" if isinstance(first, str) and first.startswith("[") else _kind_of_value(first)
-    text = _text_column(columns)
-    if text and (column_key(text) == "text" or len(numeric) <= _NUMBERS_BESIDE_TEXT):
-        return "text"
+    if text := _text_column(columns):
+        others = {name: cells for name, cells in columns.items() if name != text}
+        informs = column_key(text) != "text" and (
+            len(numeric) > _IDS_BESIDE_TEXT or any(map(_describes, others.values()))
+        )
+        return "table" if informs or _prose(others) else "text"
     stems = {re.sub(r"\d+", "", name) for name in numeric}
     return "vector" if len(numeric) == len(columns) >= _VECTOR_COLUMNS and len(stems) == 1 else "table"
 
 
 def _text_column(columns: Columns) -> str | None:
-    worded = {name: cells for name, cells in columns.items() if not all(map(is_number, cells))}
-    words = {
-        name: fmean(len(_WORD.findall(str(cell)[:_CELL_START])) for cell in cells) for name, cells in worded.items()
-    }
+    worded = {column_key(name): name for name, cells in columns.items() if not all(map(is_number, cells))}
     for usual in _TEXT_NAMES:
-        for name in words:
-            if column_key(name) == usual and (usual == "text" or words[name] >= _PROSE_WORDS):
-                return name
-    varied = [name for name in words if 2 * len(set(map(str, columns[name]))) > len(columns[name])]
-    prose = [name for name in varied if words[name] >= _PROSE_WORDS or len(columns) == 1]
-    return max(prose, key=words.__getitem__, default=None)
+        if usual in worded and (usual == "text" or _words(columns[worded[usual]]) >= _PROSE_WORDS):
+            return worded[usual]
+    prose = [name for name in worded.values() if _is_varied(columns[name])] if len(columns) == 1 else _prose(columns)
+    return max(prose, key=lambda name: _words(columns[name]), default=None)
+
+
+def _prose(columns: Columns) -> list[str]:
+    return [
+        name
+        for name, cells in columns.items()
+        if _is_varied(cells) and isinstance(cells[0], str) and _words(cells) >= _PROSE_WORDS
+    ]
+
+
+def _words(cells: list[Any]) -> float:
+    return fmean(len(_WORD.findall(str(cell)[:_CELL_START])) for cell in cells)
+
+
+def _is_varied(cells: list[Any]) -> bool:
+    return 2 * len(set(map(str, cells))) > len(cells)
+
+
+def _describes(cells: list[Any]) -> bool:
+    """Whether a column holds categories or measurements, as opposed to ids, dates or one value."""
+    distinct = set(map(str, cells))
+    is_measured = all(map(is_number, cells)) and (len(distinct) < len(cells) or not all(map(str.isdigit, distinct)))
+    return len(distinct) > 1 and (is_measured or not _is_varied(cells))
 
 
 def _only(columns: Columns) -> str | None:

@@ -5,7 +5,7 @@ import binascii
 import struct
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from openworld.errors import BadItem, OpenWorldError
+from openworld.readers.entries import Entry
 from openworld.readers.formats import Samples
+from openworld.readers.header import Cells
 from openworld.readers.infer import is_envelope
-from openworld.readers.layout import Layout, column_key
-from openworld.readers.sheets import Cells
+from openworld.readers.json_text import any_json, json_value
+from openworld.readers.layout import WORDED, Layout, column_key
 from openworld.readers.spelling import plain_numbers, read_name, read_time
-from openworld.readers.text import any_json, json_value
 
 if TYPE_CHECKING:
     from openworld import Receipt, World
@@ -48,17 +49,18 @@ class Batch:
     times: list[float | None]
     metadata: list[dict[str, Any] | None]
     places: list[str]
+    notes: dict[str, str] = field(default_factory=dict, kw_only=True)  # its source's
 
     @classmethod
-    def of(cls, records: Iterable[Record]) -> Batch:
+    def of(cls, records: Iterable[Record], notes: dict[str, str] | None = None) -> Batch:
         records = list(records)
-        return cls(*([getattr(record, name) for record in records] for name in Record.__slots__))
+        return cls(*([getattr(record, name) for record in records] for name in Record.__slots__), notes=notes or {})
 
     def __len__(self) -> int:
         return len(self.items)
 
     def __getitem__(self, rows: slice) -> Batch:
-        return Batch(*(column[rows] for column in vars(self).values()))
+        return Batch(*(column[rows] for column in vars(self).values() if column is not self.notes), notes=self.notes)
 
     def error(self, position: int, receipt: Receipt) -> OpenWorldError:
         """Why that row is bad, with its place and its remedy."""
@@ -120,7 +122,9 @@ def parse_item(value: Any, layout: Layout) -> Any:
         return value
     if isinstance(value, Path | bytes) and layout.kind != "image":
         return bad_item(getattr(value, "name", "binary data"), f"an image, but the world's kind is {layout.kind}")
-    if layout.kind == "text":
+    if isinstance(value, Entry):
+        return str(value)
+    if layout.kind in WORDED:
         is_number = isinstance(value, int | float) and not isinstance(value, bool) and value == value
         return str(value) if is_number else value.strip() if isinstance(value, str) else value
     if layout.kind == "table":
@@ -167,15 +171,15 @@ def _take_item(row: dict[str, Any], layout: Layout, decimal: str | None) -> Any:
             item = dict(zip(row, plain, strict=True))
         row.clear()
         return item
-    names = (layout.text or "text",) if layout.kind == "text" else layout.features or ("item",)
+    names = (layout.text or "text",) if layout.kind in WORDED else layout.features or ("item",)
     cells = list(map(row.pop, names, repeat(None))) if spelled else [_take(row, name) for name in names]
     if len(cells) == 1:
         if cells[0] is None:
             raise OpenWorldError(f"{names[0]!r} is missing")
         is_whole = not isinstance(cells[0], str | int | float) or str(cells[0]).startswith("[")
-        if is_whole or layout.kind in ("text", "image"):
+        if is_whole or layout.kind in (*WORDED, "image"):
             return parse_item(cells[0], layout)
-    if decimal != ",":
+    if decimal in (None, "."):
         with suppress(OpenWorldError):  # as good as every row, so nothing is respelled until it fails
             return _numbers(cells, names)
     return _numbers(plain_numbers(cells, decimal) if spelled else cells, names)

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from openworld import World
 
 _BOOKMARK = "readers/layout"
-_REMEMBERED = ("label", "text", "id", "time", "time_format", "features", "window", "hop", "sample_rate")
+_REMEMBERED = ("label", "text", "id", "time", "time_format", "features", "window", "hop", "sample_rate", "order")
+WORDED = ("text", "log")  # the kinds whose item is one string
 DEFAULT_WINDOW = 1024  # samples: tens of milliseconds of sound or vibration, and a fine enough spectrum
 MAX_CHANNELS = 64  # anything wider is a stack of windows, not a recording
 
@@ -35,6 +36,8 @@ class Layout:
     window: int | None = None  # samples
     hop: int | None = None  # samples from one window's start to the next; None: a whole window
     sample_rate: int | None = None
+    texts: tuple[str, ...] = ()  # a table's columns that the user has named as prose
+    order: tuple[str, ...] = ()  # every column of the file, for exports
     class_name: str | None = None  # the class of every item in the file
     required: tuple[str, ...] = ()  # columns that the user has just named, so that their absence is a mistake
 
@@ -50,6 +53,7 @@ class Layout:
         """What was chosen for the world's first file, so that later files need no options."""
         saved: dict[str, Any] = dict(world.bookmark(_BOOKMARK) or {})
         saved["features"] = tuple(saved.get("features") or ()) or None
+        saved["order"] = tuple(saved.get("order", ()))
         if world.kind == "signal" and (examples := world.items(status="example", limit=1)):
             saved["window"] = examples[0].content.shape[0]
         return cls(kind=world.kind, **saved)
@@ -57,12 +61,35 @@ class Layout:
     def remember(self, world: World) -> None:
         world.set_bookmark(_BOOKMARK, {name: value for name, value in asdict(self).items() if name in _REMEMBERED})
 
+    def remember_more(self, world: World) -> None:
+        """What only a file can tell a world that began empty."""
+        saved = world.bookmark(_BOOKMARK) or {}
+        settled = ("sample_rate", *(("label", "text", "id", "order") if self.order and not saved.get("order") else ()))
+        if more := {name: value for name in settled if (value := getattr(self, name)) and not saved.get(name)}:
+            world.set_bookmark(_BOOKMARK, saved | more)
+
     def override(self, **choices: Any) -> Layout:
-        """With the user's choices, where they are not None."""
+        """With the user's choices, where they are not None. Several columns of `text` make a table."""
         given = {name: value for name, value in choices.items() if value is not None}
+        if not isinstance(given.get("text", ""), str):
+            texts = tuple(given.pop("text"))
+            if len(texts) > 1 and given.get("kind", self.kind) not in (None, "table"):
+                raise OpenWorldError("Several columns of text need a world of the kind table.")
+            given |= {"kind": "table", "texts": texts} if len(texts) > 1 else {"text": texts[0]} if texts else {}
         return replace(self, **given, required=(*self.required, *Layout(**given).columns))
 
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column that it names."""
-        return tuple(filter(None, (self.label, self.text, self.id, self.time, *(self.features or ()))))
+        return tuple(filter(None, (self.label, self.text, self.id, self.time, *self.texts, *(self.features or ()))))
+
+    @property
+    def expected_names(self) -> set[str]:
+        """By which a header is known. Columns that are merely numbered look like data."""
+        return {column_key(name) for name in (*self.columns, "label", "text") if not name.isdigit()}
+
+    def table_columns(self, columns: Any) -> Any:
+        """`columns` for `World.create`, with what this layout says of them."""
+        if self.kind == "table" and self.features:
+            return list(self.features)
+        return dict.fromkeys(self.texts, "text") | (columns or {}) if self.texts else columns

@@ -1,35 +1,54 @@
-"""One message from a broker, or one line of a followed file, to a record."""
+"""One item that comes by itself: a broker's message, a line of a pipe, or what a person types."""
 
+import re
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-import orjson
+import numpy as np
+import simdjson
 
-from openworld.errors import BadItem, OpenWorldError
+from openworld.errors import OpenWorldError
+from openworld.readers.entries import readable
+from openworld.readers.header import Cells
 from openworld.readers.infer import complete, is_envelope
-from openworld.readers.items import Record, bad_item, float_row, read_record
+from openworld.readers.items import Record, bad_item, read_record
+from openworld.readers.json_text import json_value, text_or_json
 from openworld.readers.layout import Layout
-from openworld.readers.sheets import Cells, csv_rows
-from openworld.readers.spelling import decimal_mark
-from openworld.readers.text import json_value, text_or_json, unreadable
+from openworld.readers.spelling import decimal_mark, plain_numbers
+from openworld.readers.text import unreadable
 
 
-def parse_line(line: bytes | str, layout: Layout, *, header: bytes | str | None = None) -> Record:
-    """Never raises and never opens a path. `header` is the first line of the CSV file that `line` is from."""
-    if layout.kind in ("vector", "signal") and header is None and line[:1] == b"[":
-        with suppress(orjson.JSONDecodeError):  # bare numbers are long, and need none of the checks below
-            if (row := float_row(orjson.loads(line))) is not None:
-                return Record(row, layout.class_name)
-    text = _text(line)
-    if layout.kind == "image" and isinstance(line, bytes) and header is None and not (text.isascii() or text[0] == "{"):
+def parse_line(line: bytes | str, layout: Layout) -> Record:
+    """Never raises and never opens a path."""
+    if layout.kind in ("vector", "signal") and isinstance(line, bytes) and line.rfind(b"[") == 0:
+        with suppress(TypeError, ValueError, RuntimeError):  # bare numbers are long, and need no Python floats
+            array: Any = simdjson.Parser().parse(line)
+            return Record(np.frombuffer(array.as_buffer(of_type="d")), layout.class_name)
+    text = line if isinstance(line, str) else line.decode(errors="surrogateescape")
+    text = text.removeprefix("\ufeff").strip("\r\n ")
+    if layout.kind == "image" and isinstance(line, bytes) and not (text.isascii() or text[0] == "{"):
         return Record(line)
+    if layout.kind == "log":
+        return Record(str(readable(text)))
     if bad := unreadable(text):
         return Record(bad)
-    try:
-        return lone_record(_value(text, layout, header), layout)
-    except OpenWorldError as error:
-        return Record(bad_item(text, error.cause, error.remedy))
+    may_be_plain = layout.kind == "text" or (layout.kind == "image" and not text.startswith("["))
+    return lone_record(text_or_json(text) if may_be_plain else json_value(text), layout)
+
+
+def parse_typed(typed: str | Mapping[str, str], layout: Layout) -> Any:
+    """A text, a table's cells, or numbers as a JSON list or as a spreadsheet copies them. May give a BadItem."""
+    if not isinstance(typed, str):
+        cells = [cell.strip() for cell in typed.values()]
+        return dict(zip(typed, plain_numbers(cells, decimal_mark(cells)), strict=True))
+    if layout.kind not in ("vector", "signal"):
+        return typed
+    if "[" not in typed:  # a comma parts numbers where nothing else does, or where a space follows it
+        cells = re.split(r"[\s;]+|,\s+" if re.search(r"[^\s,][\s;]+\S", typed) else r",\s*", typed.strip(" ,;\r\n\t"))
+        typed = f"[{','.join(plain_numbers(cells, decimal_mark(cells)))}]"
+    return parse_line(typed, layout).item
 
 
 def lone_record(value: Any, layout: Layout, place: str = "") -> Record:
@@ -41,24 +60,10 @@ def lone_record(value: Any, layout: Layout, place: str = "") -> Record:
         layout = _table_layout(layout, tuple(value)) if by_names else complete(layout, [value])
     except OpenWorldError as error:
         return Record(bad_item(value, error.cause, error.remedy), place=place)
-    return read_record(value, layout, place, decimal_mark(value.values()) if isinstance(value, Cells) else None)
+    return read_record(value, layout, place)
 
 
 @lru_cache(maxsize=16)
 def _table_layout(layout: Layout, names: tuple[str, ...]) -> Layout:
     """A table's depends on the names alone, and a stream repeats them."""
     return complete(layout, [Cells.fromkeys(names, "")])
-
-
-def _text(line: bytes | str) -> str:
-    text = line if isinstance(line, str) else line.decode(errors="surrogateescape")
-    return text.removeprefix("\ufeff").strip("\r\n ")
-
-
-def _value(text: str, layout: Layout, header: bytes | str | None) -> Any:
-    if header is not None:
-        rows = csv_rows(iter([_text(header), text]), layout, head_rows=1)
-        return next((row.value for row in rows if row.number > 1), BadItem(text, "the line holds no values"))
-    if layout.kind == "text" or (layout.kind == "image" and not text.startswith("[")):
-        return text_or_json(text)
-    return json_value(text)

@@ -2,9 +2,9 @@
 
 import gzip
 import io
+import re
 import zipfile
 import zlib
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -18,10 +18,9 @@ _FORMAT_BY_SUFFIX = {
     **dict.fromkeys([".csv", ".tsv"], "csv"),
     **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
     **dict.fromkeys([".txt", ".log", ""], "auto"),  # the first line decides
-    **dict.fromkeys(
-        [".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".pgm", ".ppm"], "image"
-    ),
-    **dict.fromkeys([".wav", ".flac"], "wav"),
+    **dict.fromkeys([".png", ".jpg", ".jpeg", ".jfif", ".heic", ".heif", ".hif", ".avif"], "image"),
+    **dict.fromkeys([".webp", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm"], "image"),
+    **dict.fromkeys([".wav", ".flac", ".aiff", ".ogg", ".mp3"], "wav"),
     ".json": "json",
     ".parquet": "parquet",
     ".xlsx": "xlsx",
@@ -31,6 +30,9 @@ _FORMAT_BY_SUFFIX = {
 SUFFIXES = (*filter(None, _FORMAT_BY_SUFFIX), ".gz")
 LINE_FORMATS = ("csv", "jsonl", "lines", "auto")
 FORMATS = ("csv", "jsonl", "json", "lines", "parquet", "xlsx", "npy", "wav")
+MAX_LINE = 16 * 2**20  # characters: room for a book, or a photo in base64
+NOT_UTF8 = "this is not UTF-8 text (Excel's CSV on Western Windows is cp1252)"
+_ROTATED = re.compile(r"[.-][\d._-]+(\.gz)?$")  # as in app.log.1
 
 
 class Row(NamedTuple):
@@ -45,11 +47,16 @@ class ReadOptions:
     """What a file cannot say about itself."""
 
     format: str | None = None  # None: by the file's suffix
-    encoding: str | None = None  # None: UTF-8, with or without a BOM
+    encoding: str | None = None  # None: UTF-8; a byte order mark overrules it
     sheet: str | None = None
     decimal: str | None = None  # "." or ","; needed only where every number reads both ways
+    separator: str | None = None  # one character, or "tab"
 
     def __post_init__(self) -> None:
+        if self.separator in ("tab", "\\t"):
+            object.__setattr__(self, "separator", "\t")
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise OpenWorldError(f"The separator is one character, such as ';', or 'tab', not {self.separator!r}.")
         if self.format not in (None, *FORMATS):
             raise OpenWorldError(f"There is no format {self.format!r}. Choose from {', '.join(FORMATS)}.")
         if self.decimal not in (None, ".", ","):
@@ -72,13 +79,15 @@ class Source:
         size: int | None,
         path: Path | None = None,
     ) -> None:
-        self.name = name
+        self.name = name.encode(errors="surrogateescape").decode(errors="replace")  # ids must be valid Unicode
         self.options = options or ReadOptions()
         self.size = size
         self.path = path
         self._opener = opener
         self._file: IO[bytes] | None = None
-        self._members_share = 0.0
+        self.members_read: float | None = None  # the share of a folder's files
+        self.class_name: str | None = None  # which its place in a folder gives it; for a ZIP, its one folder's name
+        self.notes: dict[str, str] = {}  # by topic, what a person should be told about how it was read
 
     @classmethod
     def from_path(cls, path: str | Path, options: ReadOptions | None = None) -> Source:
@@ -86,11 +95,11 @@ class Source:
         if not path.exists():
             raise OpenWorldError(f"There is no file or folder {str(path)!r}. Check the path.")
         size = path.stat().st_size if path.is_file() or path.is_dir() else None
-        return cls(_readable(path.absolute().name), partial(_open_binary, path), options, size=size, path=path)
+        return cls(path.absolute().name, partial(Path.open, path, "rb"), options, size=size, path=path)
 
     @classmethod
     def from_bytes(cls, name: str, data: bytes, options: ReadOptions | None = None) -> Source:
-        return cls(_readable(name), partial(io.BytesIO, data), options, size=len(data))
+        return cls(name, partial(io.BytesIO, data), options, size=len(data))
 
     @classmethod
     def from_stream(cls, stream: IO[bytes], options: ReadOptions | None = None) -> Source:
@@ -100,11 +109,15 @@ class Source:
     def is_stream(self) -> bool:
         return self.size is None
 
+    @property
+    def is_one_item(self) -> bool:
+        return self.format in ("image", "document")
+
     @cached_property
     def format(self) -> str:
         if self.path and self.path.is_dir():
             return "folder"
-        by_suffix = _FORMAT_BY_SUFFIX.get(_suffix(self.name))
+        by_suffix = format_by_suffix(self.name) or format_by_suffix(_ROTATED.sub("", self.name))
         found = "folder" if by_suffix == "folder" else self.options.format or by_suffix
         if found is None:
             raise OpenWorldError(f"Cannot tell whether {self.name} is {', '.join(FORMATS)}.", remedy=("format",))
@@ -115,9 +128,9 @@ class Source:
     @property
     def share_read(self) -> float:
         """How far the current reading has come, from 0 to 1, for a progress bar."""
-        if self.size and self._file and not self._file.closed:
+        if self.members_read is None and self.size and self._file and not self._file.closed:
             return self._file.tell() / self.size
-        return self._members_share
+        return self.members_read or 0.0
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -131,68 +144,6 @@ class Source:
         except (OSError, EOFError, zlib.error, zipfile.BadZipFile, UnicodeError, NotImplementedError) as error:
             raise OpenWorldError(f"Cannot read {self.name}: {getattr(error, 'strerror', None) or error}.") from error
 
-    def members(self, kind: str | None) -> Iterator[Source]:
-        """A folder's files that can hold items of this kind, by name, each named by its path in the folder."""
-        with ExitStack() as stack:
-            if self.path and self.path.is_dir():
-                found = list(self._files_on_disk(self.path))
-            else:
-                found = self._files_in_zip(stack.enter_context(zipfile.ZipFile(stack.enter_context(self.open()))))
-            found = _for_kind(sorted(found, key=lambda member: member.name), kind)
-            self._file = None
-            for done, member in enumerate(found):
-                self._members_share = done / len(found)
-                yield member
 
-    def _files_on_disk(self, folder: Path) -> Iterator[Source]:
-        # Class folders are often links, so the first level follows them; deeper ones could loop.
-        for entry in folder.iterdir():
-            for path in entry.rglob("*") if entry.is_dir() else [entry]:
-                name = _readable(path.relative_to(folder).as_posix())
-                if _is_data(name) and path.is_file():
-                    yield Source(name, partial(_open_binary, path), self.options, size=path.stat().st_size, path=path)
-
-    def _files_in_zip(self, archive: zipfile.ZipFile) -> list[Source]:
-        entries = [entry for entry in archive.infolist() if _is_data(entry.filename) and not entry.is_dir()]
-        if any(entry.flag_bits & 1 for entry in entries):
-            raise OpenWorldError(f"{self.name} is protected by a password. Unpack it first.")
-        # Zipping a folder of class folders wraps them in one more.
-        tops = {entry.filename.partition("/")[0] for entry in entries}
-        wrapped = len(tops) == 1 and any(entry.filename.count("/") > 1 for entry in entries)
-        prefix = f"{tops.pop()}/" if wrapped else ""
-        return [
-            Source(each.filename.removeprefix(prefix), partial(archive.open, each), self.options, size=each.file_size)
-            for each in entries
-        ]
-
-
-def is_delimited(name: str) -> bool:
-    return _FORMAT_BY_SUFFIX.get(_suffix(name)) == "csv"
-
-
-def _open_binary(path: Path) -> IO[bytes]:
-    return path.open("rb")
-
-
-def _suffix(name: str) -> str:
-    return PurePosixPath(name.lower().removesuffix(".gz")).suffix
-
-
-def _readable(name: str) -> str:
-    """A file name need not be valid Unicode, but ids and metadata must."""
-    return name.encode(errors="surrogateescape").decode(errors="replace")
-
-
-def _is_data(name: str) -> bool:
-    hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in name.split("/"))
-    return not hidden and _suffix(name) not in ("", ".zip") and _suffix(name) in _FORMAT_BY_SUFFIX
-
-
-def _for_kind(members: list[Source], kind: str | None) -> list[Source]:
-    """Leaves out what lies beside the data, such as the README and the index of a photo folder."""
-    if kind is None:
-        commonest = Counter(member.format for member in members).most_common(1)
-        return [member for member in members if member.format == commonest[0][0]]
-    tabular = {"csv", "jsonl", "json", "parquet", "xlsx", "npy"}
-    wanted = {"image": {"image", "npy"}, "signal": {"wav", *tabular}, "text": {"auto", "lines", *tabular}}
-    return [member for member in members if member.format in wanted.get(kind, tabular)]
+def format_by_suffix(name: str) -> str | None:
+    return _FORMAT_BY_SUFFIX.get(PurePosixPath(name.lower().removesuffix(".gz")).suffix)

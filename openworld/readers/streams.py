@@ -7,9 +7,12 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import IO
 
+from openworld.readers.entries import entries
 from openworld.readers.items import Record
+from openworld.readers.layout import Layout
 
 _BACKLOG = 2000  # records; past that the pipe slows the writer
 _LINGER = 0.1  # seconds that a record waits for others to share its batch
@@ -21,7 +24,8 @@ def stdin() -> IO[bytes]:
 
 
 class ReadAhead:
-    def __init__(self, records: Iterator[Record]) -> None:
+    def __init__(self, records: Iterator[Record], layout: Layout) -> None:
+        self._is_log = layout.kind == "log"
         self._arrivals: queue.Queue[Record] = queue.Queue(_BACKLOG)
         self._failure: Exception | None = None
         threading.Thread(target=self._read, args=[records], name="stream reader", daemon=True).start()
@@ -46,5 +50,13 @@ class ReadAhead:
             except queue.ShutDown:
                 if not taken and self._failure:
                     raise self._failure from None
-                return taken or None
-        return taken
+                if not taken:
+                    return None
+        return _joined(taken) if self._is_log else taken
+
+
+def _joined(lines: list[Record]) -> list[Record]:
+    """A stack trace joins the line that it came with."""
+    if not all(isinstance(line.item, str) for line in lines):
+        return lines
+    return [replace(line, item=str(entry)) for line, entry in entries((line, line.item) for line in lines)]

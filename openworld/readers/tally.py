@@ -1,6 +1,6 @@
 """What became of a source's items, counted as their receipts come."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from openworld.errors import OpenWorldError
@@ -20,6 +20,7 @@ class Tally:
     bad: int = 0
     repeats: int = 0
     first_bad: OpenWorldError | None = None
+    notes: dict[str, str] = field(default_factory=dict)
 
     def add(self, receipt: Receipt, batch: Batch | None = None) -> None:
         """With the batch, a bad item goes by its place in the file rather than by its id."""
@@ -28,6 +29,7 @@ class Tally:
             self.first_bad = (
                 batch.error(at, receipt) if batch else OpenWorldError(receipt.errors[at]).at(receipt.ids[at])
             )
+        self.notes |= batch.notes if batch else {}
         self.items += len(receipt.ids)
         self.bad += len(receipt.errors)
         self.unknown += receipt.labels.count(None) - len(receipt.errors)
@@ -37,4 +39,5 @@ class Tally:
         known = self.items - self.unknown - self.bad
         bad = f", {self.bad:,} bad" if self.bad else ""
         repeats = f" {self.repeats:,} of them had been stored before." if self.repeats else ""
-        return f"{counted(self.items, 'item')}: {known:,} known, {self.unknown:,} unknown{bad}.{repeats}"
+        counts = f"{counted(self.items, 'item')}: {known:,} known, {self.unknown:,} unknown{bad}.{repeats}"
+        return " ".join([counts, *self.notes.values()])

@@ -1,48 +1,88 @@
-"""Text files to rows: CSV, JSON Lines, JSON and plain lines."""
+"""Text to rows. A file, an upload, a pipe and a followed file all come through one `Dialect`."""
 
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, count
-from typing import IO, Any
+from itertools import chain, islice, starmap
+from json import detect_encoding
+from typing import IO, Any, Self
 
-from pydantic_core import from_json, to_json
-
+from openworld.encoders.log.entries import looks_like_log
 from openworld.errors import BadItem, OpenWorldError
-from openworld.readers.layout import Layout, column_key
-from openworld.readers.sheets import HEAD_ROWS, MAX_LINE, NOT_UTF8, UNDECODED, csv_rows
-from openworld.readers.source import Row, Source
+from openworld.readers.delimited import ONE_COLUMN, find_separator, split_lines
+from openworld.readers.entries import entries, readable
+from openworld.readers.header import HEAD_ROWS, Cells, Header, SemicolonCells
+from openworld.readers.json_text import json_rows, json_value, text_or_json
+from openworld.readers.layout import WORDED, Layout, column_key
+from openworld.readers.source import MAX_LINE, NOT_UTF8, Row, Source
 from openworld.readers.spelling import is_number
 
+HEAD_CHARACTERS = 2**16  # from which the dialect is told, besides the first `HEAD_ROWS` lines
+_UNDECODED = re.compile("[\ud800-\udfff]")  # what bytes that are not of the encoding decode to
 _JSON_DOCUMENT = re.compile(r"\[\s*(\{|\[|\"|$)|\{$")  # a first line that is no record by itself
-_CHUNK = 2**16
-_MAX_DEPTH = 200  # as for a line
-_NESTING = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+_LABELLED = re.compile(r'\{(?=.*"label" ?:)(?=.*"(text|item)" ?:)')  # an example, even in a world of JSON logs
+_LINE_READERS: dict[str, Callable[[str], Any]] = {"jsonl": json_value, "either": text_or_json, "lines": str}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a file's lines make rows."""
+
+    format: str
+    separator: str = ","
+    header: Header | None = None
+
+    @classmethod
+    def of(cls, source: Source, head: Sequence[str], layout: Layout) -> Self:
+        found = _format_of(source, head, layout)
+        if found != "csv":
+            return cls(found)
+        separator = source.options.separator or find_separator(head, layout.expected_names)
+        header = Header.find(list(islice(split_lines(head, separator), HEAD_ROWS)), layout)
+        if header and _UNDECODED.search("".join(header.names)):
+            raise OpenWorldError(NOT_UTF8, remedy=("encoding",))
+        return cls(found, ONE_COLUMN if header and len(header.cells or ()) == 1 else separator, header)
+
+    def rows(self, lines: Iterable[str], first: int = 1) -> Iterator[Row]:
+        """The lines may begin at any row of the file, whose number is `first`."""
+        if self.format == "csv":
+            grid = split_lines(lines, self.separator, len(self.header.names) if self.header else 0, first)
+            row_type = SemicolonCells if self.separator == ";" else Cells
+            return map(_checked, self.header.rows(grid, row_type) if self.header else grid)
+        if self.format == "log":
+            return starmap(Row, entries(enumerate(lines, first)))
+        if self.format == "log lines":  # of a pipe, which cannot wait for the next line to see an entry's end
+            return (Row(number, readable(line.rstrip())) for number, line in enumerate(lines, first) if line.strip())
+        read, stripped = _LINE_READERS[self.format], enumerate(map(str.strip, lines), first)
+        return (Row(number, unreadable(line) or read(line)) for number, line in stripped if line)
 
 
 def text_rows(source: Source, file: IO[bytes], layout: Layout) -> Iterator[Row]:
     text = _decoded(source, file)
-    pieces = iter(partial(text.readline, _CHUNK), "")  # a JSON document may be one endless line
-    head = []
+    pieces = iter(partial(text.readline, HEAD_CHARACTERS), "")  # a JSON document may be one endless line
+    start = []
     for line in pieces:
-        head.append(line)
+        start.append(line)
         if line.strip():
             break
-    first = head[-1].strip() if head else ""
-    if first.count("\0") > len(first) // 4:
-        raise OpenWorldError(NOT_UTF8, remedy=("encoding",))
-    found = _format_of(source, first, layout)
-    if found == "json":
-        return _json_rows(chain(head, pieces))
-    if first and not head[-1].endswith(("\n", "\r")):
-        head[-1] += text.readline(MAX_LINE - len(head[-1]))
-    whole = _whole_lines(chain(head, iter(partial(text.readline, MAX_LINE), "")))
-    if found == "csv":  # a stream's rows cannot wait for later ones
-        return map(_checked_cells, csv_rows(whole, layout, 1 if source.is_stream else HEAD_ROWS))
-    read: Callable[[str], Any] = json_value if found == "jsonl" else text_or_json if found == "either" else str
-    stripped = enumerate(map(str.strip, whole), 1)
-    return (Row(number, unreadable(line) or read(line)) for number, line in stripped if line)
+    if _format_of(source, start, layout) == "json":
+        return json_rows(chain(start, pieces))
+    if start and not start[-1].endswith(("\n", "\r")):
+        start[-1] += text.readline(MAX_LINE - len(start[-1]))
+    lines = _whole_lines(chain(start, iter(partial(text.readline, MAX_LINE), "")))
+    head = list(islice(lines, len(start))) if source.is_stream else head_of(lines)  # a stream's rows cannot wait
+    return Dialect.of(source, head, layout).rows(chain(head, lines))
+
+
+def head_of(lines: Iterator[str]) -> list[str]:
+    head = list(islice(lines, HEAD_ROWS))
+    size = sum(map(len, head))
+    while size < HEAD_CHARACTERS and (line := next(lines, "")):
+        head.append(line)
+        size += len(line)
+    return head
 
 
 def document(source: Source, file: IO[bytes]) -> str | BadItem:
@@ -51,26 +91,38 @@ def document(source: Source, file: IO[bytes]) -> str | BadItem:
 
 
 def _decoded(source: Source, file: IO[bytes]) -> io.TextIOWrapper:
-    # Bytes that do not decode are carried along, so that they spoil only their own row.
-    return io.TextIOWrapper(file, source.options.encoding or "utf-8-sig", errors="surrogateescape", newline="")
+    """By its byte order mark, or as UTF-8. Bytes that do not decode are carried along, and spoil only their row."""
+    buffered: Any = file if hasattr(file, "peek") else io.BufferedReader(file)  # type: ignore[type-var]
+    encoding = detect_encoding(buffered.peek(4)[:4])
+    if encoding == "utf-8":
+        encoding = source.options.encoding or encoding
+    return io.TextIOWrapper(buffered, encoding, errors="surrogateescape", newline="")
 
 
-def _format_of(source: Source, first: str, layout: Layout) -> str:
+def _format_of(source: Source, head: Sequence[str], layout: Layout) -> str:
+    first = next(filter(None, map(str.strip, head)), "")
+    is_lines = source.format in ("auto", "lines", "jsonl") and not source.options.separator
+    if is_lines and layout.kind == "log" and not _LABELLED.match(first):
+        return "log lines" if source.is_stream else "log"
     if source.format in ("csv", "lines") or source.options.format:
         return source.format
+    if source.options.separator:
+        return "csv"
     if source.format == "json":
         return "jsonl" if first.startswith("{") and first.endswith("}") else "json"
     # A signal's or an image's line holds nested lists too.
     if _JSON_DOCUMENT.match(first) and not (layout.kind in ("signal", "image") and first.startswith("[[")):
         return "json"
-    if source.format == "jsonl":
-        return "jsonl"
-    if layout.kind not in (None, "text"):
+    if source.format == "auto" and layout.kind not in (None, *WORDED):
         return "jsonl" if first.startswith(("{", "[", '"data:')) or layout.kind == "image" else "csv"
     cells = {column_key(cell.strip(' "')) for cell in re.split("[,;\t|]", first)}
     is_header = column_key(layout.text or "text") in cells or column_key(layout.label or "label") in cells
     is_numbers = layout.kind is None and all(map(is_number, cells))
-    return "csv" if (is_header or is_numbers) and not first.startswith("{") else "either"
+    if (is_header or is_numbers) and source.format == "auto" and not first.startswith("{"):
+        return "csv"
+    if layout.kind is None and not layout.columns and not _LABELLED.match(first) and looks_like_log(head):
+        return "log"
+    return "jsonl" if source.format == "jsonl" else "either"
 
 
 def _whole_lines(pieces: Iterator[str]) -> Iterator[str]:
@@ -83,63 +135,14 @@ def _whole_lines(pieces: Iterator[str]) -> Iterator[str]:
 
 def unreadable(text: str) -> BadItem | None:
     if len(text) >= MAX_LINE - 2:
-        return BadItem(
-            text[:_CHUNK].encode(errors="replace").decode(), f"longer than the limit of {MAX_LINE:,} characters"
-        )
-    if not text.isascii() and UNDECODED.search(text):
-        return BadItem(UNDECODED.sub("\ufffd", text), NOT_UTF8, ("encoding",))
+        start = text[:HEAD_CHARACTERS].encode(errors="replace").decode()
+        return BadItem(start, f"longer than the limit of {MAX_LINE:,} characters")
+    if not text.isascii() and _UNDECODED.search(text):
+        return BadItem(_UNDECODED.sub("\ufffd", text), NOT_UTF8, ("encoding",))
     return None
 
 
-def _checked_cells(row: Row) -> Row:
-    if isinstance(row.value, BadItem):
-        return Row(row.number, unreadable(row.value.raw) or row.value)
-    bad = unreadable(",".join(row.value.values()))
-    return Row(row.number, bad) if bad else row
-
-
-def json_value(line: str) -> Any:
-    """NaN, which is how Python writes a gap, is accepted. Endless nesting is not."""
-    try:
-        return from_json(line)
-    except ValueError as error:
-        return BadItem(line, f"not valid JSON: {error}")
-
-
-def any_json(value: Any) -> bytes:
-    """Whatever a reader can make, numbers of any size included."""
-    return to_json(value, bytes_mode="base64", inf_nan_mode="null", serialize_unknown=True)
-
-
-def text_or_json(line: str) -> Any:
-    """For text: a line that only looks like JSON, such as "[INFO] up" or "42", is text."""
-    if line.startswith('{"'):
-        return json_value(line)
-    value = json_value(line) if line.startswith(("{", '"')) else line
-    return line if isinstance(value, BadItem) else value
-
-
-def _json_rows(pieces: Iterator[str]) -> Iterator[Row]:
-    import ijson
-
-    first = next(filter(str.strip, pieces), "")
-    chunks = ijson.from_iter(piece.encode() for piece in chain([first], pieces))
-    prefix = "item" if first.lstrip().startswith("[") else ""
-    try:
-        events = _shallow(ijson.basic_parse(chunks, multiple_values=True, use_float=True))
-        yield from map(Row, count(1), ijson.items(ijson.parse(events), prefix))
-    except UnicodeError:
-        raise OpenWorldError(NOT_UTF8, remedy=("encoding",)) from None
-    except ijson.JSONError as error:
-        if first:
-            cause = " ".join(str(error).split("\n")[:2]).split()
-            raise OpenWorldError(f"not valid JSON: {' '.join(cause)}") from None
-
-
-def _shallow(events: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
-    """ijson's memory grows with the square of the depth."""
-    depth = 0
-    for event in events:
-        if (depth := depth + _NESTING.get(event[0], 0)) > _MAX_DEPTH:
-            raise OpenWorldError(f"this JSON is nested more than {_MAX_DEPTH} levels deep")
-        yield event
+def _checked(row: Row) -> Row:
+    is_bad = isinstance(row.value, BadItem)
+    bad = unreadable(row.value.raw if is_bad else ",".join(row.value.values()))
+    return Row(row.number, replace(row.value, **vars(bad)) if is_bad else bad) if bad else row

@@ -11,9 +11,11 @@ from openworld.readers.formats import Samples
 from openworld.readers.items import Record
 
 
-def cut_windows(records: Iterator[Record], name: str, window: int, hop: int | None, channels: int) -> Iterator[Record]:
+def cut_windows(
+    records: Iterator[Record], name: str, window: int, hop: int | None, channels: int, first_sample: int
+) -> Iterator[Record]:
     """No window spans two labels. A remainder shorter than a window is left out."""
-    position, made = 0, False
+    position, made = first_sample, False
     for label, stretch in groupby(_carry_labels(records), key=lambda record: record.label):
         held: list[np.ndarray] = []
         held_samples, start, times = 0, position, {}
@@ -36,7 +38,7 @@ def cut_windows(records: Iterator[Record], name: str, window: int, hop: int | No
             held = [joined[start - first :]]
             held_samples = len(held[0])
             times = {at: time for at, time in times.items() if at >= start}
-    if position and not made:
+    if position > first_sample and not made:
         reason = f"no stretch of its {position} samples fills one window of {window}"
         yield Record(BadItem(name, reason), place=name)
 

@@ -7,7 +7,17 @@ import pandas as pd
 import pytest
 
 from openworld import OpenWorldError, World
-from openworld.readers import Layout, ReadOptions, Source, create_world, ingest_file, recognize_batches, teach_file
+from openworld.readers import (
+    Layout,
+    ReadOptions,
+    Source,
+    create_world,
+    ingest_file,
+    label_file,
+    layout_for,
+    recognize_batches,
+    teach_file,
+)
 
 
 def upload(text, name="stream.csv", **options):
@@ -53,7 +63,7 @@ def test_a_grown_file_adds_its_new_rows_and_another_file_adds_all(points, name):
     assert added(1, 1, 2) == 3
     assert added(1, 1, 2) == 0
     assert added(1, 1, 2, 2, 3) == 2
-    assert added(1, 1, 4) == 3
+    assert added(1, 7, 4) == 3
     assert added(1, 1, 2, 2, 3, 5) == 1
     assert added(1, 1, 2) == 0
 
@@ -88,10 +98,10 @@ def test_the_wrong_file_is_refused_whole(points, text, name, message):
 
 def test_a_file_is_taught_as_one_event_and_only_once(points):
     source = upload("x,y,label\n" + "".join(f"{i},20,007\n" for i in range(30)))
-    assert teach_file(points, source) == {"007": 30}
+    assert teach_file(points, source).classes == {"007": 30}
     assert len(points.history()) == 2
-    teach_file(points, source)
-    assert points.classes()["007"] == 30
+    assert str(teach_file(points, source)).startswith("Nothing was new.")
+    assert (points.classes()["007"], len(points.history())) == (30, 2)
 
 
 @pytest.mark.parametrize("row", ["5,nan,new", "5,,new", "5,5,", "5,5"])
@@ -142,3 +152,87 @@ def test_a_folder_ingested_again_adds_only_what_is_new(points, tmp_path):
         (tmp_path / "drop" / name).write_text(text)
         list(ingest_file(points, Source.from_path(tmp_path / "drop")))
         assert points.status().items == total
+
+
+def frame(count, start=0):
+    xs = np.arange(start, start + count)
+    return pd.DataFrame({"x": xs / 2, "y": xs % 3 * 1.0, "label": np.where(xs % 2, "odd", "even")})
+
+
+def as_excel_saves_it(rows):
+    return upload(rows.to_csv(index=False, float_format="%g", lineterminator="\r\n"))
+
+
+@pytest.mark.parametrize("kind", ["table", "vector"])
+@pytest.mark.parametrize("own_ids", [False, True])
+def test_an_edited_copy_corrects_labels_and_doubles_nothing(tmp_path, kind, own_ids):
+    rows = frame(42).assign(id=range(42)) if own_ids else frame(42)
+    with create_world(tmp_path, upload(rows[:40].to_csv(index=False)), Layout(kind=kind)) as world:
+        rows.loc[0, "label"] = "odd"
+        taught = teach_file(world, as_excel_saves_it(rows.drop(index=5)[::-1]))
+        assert world.classes() == {"even": 20, "odd": 22}
+        assert taught.classes.total() == 3 and "Corrected: 1 example." in str(taught)
+        assert taught.event_id == world.history()[0].id
+
+
+def test_an_edited_copy_adds_only_its_changed_rows_and_nothing_erased(points):
+    rows = pd.concat([frame(30), frame(2)], ignore_index=True).drop(columns="label").assign(at=range(32))
+    (receipt,) = ingest_file(points, upload(rows.to_csv(index=False)))
+    points.erase(receipt.ids[3:4])
+    rows.loc[7, "x"], rows.loc[0, "at"] = 99, 77  # the same reading at another time is another row
+    for edited, added in ((rows[::-1], 2), (rows[::-1], 0), (rows[2:], 0), (pd.concat([rows[:1], rows]), 1)):
+        assert ingest(points, edited.to_csv(index=False)) == added
+    assert ingest(points, rows.assign(at=rows["at"] + 100).to_csv(index=False)) == 32
+
+
+def test_an_erased_example_is_not_taught_again(points):
+    source = upload(frame(20).to_csv(index=False))
+    teach_file(points, source)
+    points.erase([points.items(status="example", label="odd")[0].id])
+    assert "Erased before, and left out: 1 example." in str(teach_file(points, source))
+    assert points.classes()["odd"] == 9
+
+
+def test_a_second_file_whose_ids_start_again_is_refused_whole(points):
+    assert ingest(points, frame(20).assign(ID=range(20)).to_csv(index=False), "monday.csv") == 20
+    tuesday = upload(frame(2500, 50).assign(ID=range(2500))[::-1].to_csv(index=False), "tuesday.csv")
+    with pytest.raises(OpenWorldError, match="20 of its ids") as raised:
+        list(ingest_file(points, tuesday))
+    assert (raised.value.remedy, points.status().items) == (("id",), 20)
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["1.0", "1", "2.00", "007", "1.50"], {"1": 2, "2": 1, "007": 1, "1.50": 1}),
+        (["1.0", "v1"], {"1.0": 1, "v1": 1}),
+        (["LOGIN", "login", "login", "LEFT"], {"login": 3, "left": 1}),
+    ],
+)
+def test_spellings_of_one_class_are_joined(points, labels, classes):
+    taught = teach_file(points, upload(frame(len(labels)).assign(label=labels).to_csv(index=False)))
+    assert taught.classes == classes
+    assert ("Read “" in str(taught)) == (not set(labels) <= set(classes))
+
+
+def test_a_column_called_category_holds_the_labels_unless_it_is_a_feature(tmp_path):
+    unnamed = upload(frame(20).rename(columns={"label": "Category"}).to_csv(index=False))
+    with create_world(tmp_path / "a", unnamed) as world:
+        assert (set(world.classes()), set(world.describe_input())) == ({"even", "odd"}, {"x", "y"})
+    with create_world(tmp_path / "b", upload(frame(20).assign(category=["p", "q"] * 10).to_csv(index=False))) as world:
+        assert layout_for(world, unnamed).label is None
+
+
+def test_a_gap_in_a_number_column_is_no_bad_row(tmp_path):
+    with create_world(tmp_path, upload(frame(20).to_csv(index=False))) as world:
+        (receipt,) = ingest_file(world, upload("x,y\n1,-\n2,?\n3,#N/A\n4,#DIV/0!\n5,\n5,oops\n"))
+        assert list(receipt.errors) == [5]
+
+
+def test_feedback_comes_from_a_file_of_ids_and_labels_as_one_event(points):
+    points.ingest([[0, 0], [9, 0], [50, 0], [60, 0]], ids=["007", "b", "c", "d"])
+    taught = label_file(points, upload("ID;note;Category\n007;;LEFT\nb;;left\nc;;far\nd;;\nb;;right\n"))
+    assert [item.label for item in points.items(ids=["007", "b", "c", "d"])] == ["left", "right", "far", None]
+    assert [event.id for event in points.history()[:-1]] == [taught.event_id]
+    with pytest.raises(OpenWorldError, match="typo"):
+        label_file(points, upload("id,label\nd,far\ntypo,far\n"))

@@ -3,11 +3,15 @@ import io
 import json
 import tracemalloc
 from datetime import UTC, datetime
+from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from openworld.errors import BadItem, OpenWorldError
 from openworld.readers import Layout, Source, infer_layout, read_batches, read_records
@@ -37,6 +41,8 @@ def npy(array):
 SAME_TABLE = {
     "clean.csv": CLEAN,
     "bom.csv": "\ufeff" + CLEAN,
+    "unicode.txt": CLEAN.replace(",", "\t").encode("utf-16"),
+    "money.csv": CLEAN.replace("1234.5", '"$1,234.50"').replace("3.25", "325%"),
     "crlf.CSV": CLEAN.replace("\n", "\r\n"),
     "cr.csv": CLEAN.replace("\n", "\r"),
     "tabs.tsv": CLEAN.replace(",", "\t"),
@@ -77,15 +83,10 @@ def test_a_typographic_minus_is_a_minus(read):
     assert record.item == {"amount": "-1.5", "range": "3−4"}
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_a_windows_encoding_is_read_when_named_and_never_guessed(read, encoding):
-    data = CLEAN.encode(encoding)
-    assert read("a.csv", data, {"encoding": encoding})[0].item["city"] == "Köln"
-    try:
-        reason = read("a.csv", data)[0].item.remedy
-    except OpenWorldError as error:
-        reason = error.remedy
-    assert reason == ("encoding",)
+def test_a_windows_encoding_is_read_when_named_and_never_guessed(read):
+    data = CLEAN.encode("cp1252")
+    assert read("a.csv", data, {"encoding": "cp1252"})[0].item["city"] == "Köln"
+    assert read("a.csv", data)[0].item.remedy == ("encoding",)
 
 
 def test_a_number_that_reads_both_ways_is_not_guessed(read):
@@ -94,6 +95,63 @@ def test_a_number_that_reads_both_ways_is_not_guessed(read):
     assert read("a.tsv", data, {"decimal": ","})[0].item["a"] == "1.234"
     assert read("a.tsv", data, {"decimal": "."})[0].item["a"] == "1234"
     assert read("a.tsv", data + "2,5\t6\n")[0].item["a"] == "1.234"
+
+
+def test_a_point_in_a_semicolon_file_needs_evidence(read):
+    data = "count;label\n1.322;a\n958;b\n"
+    assert read("a.csv", data)[0].item.remedy == ("decimal",)
+    assert read("a.csv", data, kind="vector")[0].item.remedy == ("decimal",)
+    for more, value in (("2,5", 1322), ("1.200.000", 1322), ("2.5", 1.322)):
+        assert float(read("a.csv", f"{data}{more};c\n")[0].item["count"]) == value
+
+
+@pytest.mark.parametrize("cell", ["(13.5)", "13.5-", "-$13.50", "($13.5)", '"13,5- "', "−13.5 €"])
+def test_an_accountants_minus_is_a_minus(read, cell):
+    assert float(read("a.csv", f"x,y\n{cell},a\n")[0].item["x"]) == -13.5
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("inner", ["  at step; frame; line", "a\tb\tc", "a|b|c|d", "1,2,3", "well, then, so"])
+@pytest.mark.parametrize("order", [["no", "text", "label"], ["text", "no", "label"], ["no", "label", "text"]])
+def test_a_cell_of_many_lines_is_one_cell(read, separator, inner, order):
+    texts = ["It crashed:\n" + "\n".join([inner] * 36), "where is my parcel", "I cannot log in"]
+    data = pd.DataFrame({"no": [1, 2, 3], "text": texts, "label": "a"})[order].to_csv(index=False, sep=separator)
+    assert [record.item for record in read("a.csv", data, text="text")] == texts
+
+
+@pytest.mark.parametrize("closed_at", [None, 14, 400])
+def test_a_stray_quote_spoils_one_row(read, closed_at):
+    texts = [f"ticket {number}" + '"' * (number == closed_at) for number in range(500)]
+    texts[10] = '"ticket 10'
+    records = read("a.csv", "text,label\n" + "".join(f"{text},a\n" for text in texts))
+    assert "quote" in records[10].item.reason
+    assert [record.item for record in records[:10] + records[11:]] == texts[:10] + texts[11:]
+
+
+def test_any_separator_can_be_named_and_one_column_needs_none(read):
+    assert read("a.txt", "x^y\n1^2\n", {"separator": "^"})[0].item == {"x": "1", "y": "2"}
+    lines = ["well, it broke, again", "hi, there", 'so, "what" now', "yes, no"]
+    assert [record.item for record in read("a.csv", "\n".join(["text", *lines]))] == lines
+
+
+def test_parquet_keeps_ids_exact_and_durations_in_seconds(read):
+    for id_ in (Decimal("12345678901234567890123"), Decimal(2**53 + 1), UUID(int=7)):
+        table = pa.table({"id": [id_], "took": pa.array([1500], pa.duration("ms")), "price": [Decimal("1.25")]})
+        parquet.write_table(table, file := io.BytesIO())
+        (record,) = read("a.parquet", file.getvalue())
+        assert (record.id, record.item) == (str(id_), {"took": 1.5, "price": 1.25})
+
+
+def test_a_merged_cell_fills_its_range_and_a_date_cell_needs_no_format(read):
+    book, day = openpyxl.Workbook(), datetime(2024, 2, 1)
+    for row in (["Report"], ["x", "y", "at", "label"], [1, None, day, "a"], [2, 3, "01/02/2024"], [4, 5, day, "#N/A"]):
+        book.active.append(row)
+    for cells in ("A1:D1", "A3:B3", "D3:D4"):
+        book.active.merge_cells(cells)
+    book.save(file := io.BytesIO())
+    records = read("a.xlsx", file.getvalue(), time="at", time_format="%d/%m/%Y")
+    assert [(*each.item.values(), each.label) for each in records] == [(1, 1, "a"), (2, 3, "a"), (4, 5, None)]
+    assert {record.time for record in records} == {day.timestamp()}
 
 
 def test_only_numbers_are_respelled(read):
@@ -173,6 +231,12 @@ def test_vectors_come_in_many_forms(name, data):
         ("no,description,label\n1,my card was declined today,a\n2,where is my parcel now,b\n", "text", "description"),
         ("问题,label\n我的包裹在哪里呢,a\n我忘记了我的密码,b\n", "text", "问题"),
         ("text\nhello\nbye\n", "text", "text"),
+        (
+            "title,text,Category\nmy card fails,it was declined twice,a\nlate parcel again,where is it now,b\n",
+            "table",
+            None,
+        ),
+        ("body,price,label\nmy card was declined,1.5,a\nwhere is my parcel,7.2,b\n", "table", None),
         ("proto,bytes,label\ntcp,1,a\nudp,2,b\n", "table", None),
         ("note,a,b,c,label\nthe pump is loud,1,2,3,x\nthe belt has slipped,4,5,6,y\n", "table", None),
     ],

@@ -4,10 +4,21 @@ import wave
 
 import numpy as np
 import pytest
+import soundfile
 from PIL import Image
 
+from openworld import World
 from openworld.errors import BadItem, OpenWorldError
-from openworld.readers import Layout, Source, create_world, infer_layout, ingest_file, read_records
+from openworld.readers import (
+    Layout,
+    Source,
+    create_world,
+    infer_layout,
+    ingest_file,
+    is_labelled,
+    read_records,
+    teach_file,
+)
 
 RAMP = np.arange(100, dtype=np.int16)
 
@@ -122,3 +133,39 @@ def test_a_world_remembers_its_window_and_sample_rate(tmp_path):
         assert (receipt.closest, receipt.errors) == (["normal"] * 3, {})
         with pytest.raises(OpenWorldError, match=r"44100 Hz.*8000 Hz"):
             list(ingest_file(world, Source.from_bytes("fast.wav", wav(hum, 44100))))
+
+
+@pytest.mark.parametrize(
+    ("files", "labels"),
+    [
+        ("train/cat/1.png train/dog/1.png Test/cat/1.png val/dog/1.png", ["cat", "cat", "dog", "dog"]),
+        ("train/1.png car/1.png mask/1.png", ["car", "mask", "train"]),
+        ("train/1.png test/1.png", [None, None]),
+        ("cat/train/1.png cat/test/1.png dog/day1/1.png", ["cat", "cat", "dog"]),
+        ("nut/train/good/1.png nut/test/crack/1.png nut/ground_truth/crack/1_mask.png", ["crack", "good"]),
+        ("crack/1.jpg crack/1.png good/1.png good/1_mask.png good/2.HEIC good/a.pdf", ["crack", "good", "good"]),
+    ],
+)
+def test_a_data_sets_layout_gives_its_classes_and_the_rest_is_counted(tmp_path, files, labels):
+    for name in files.split():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(b"x")
+    source = Source.from_path(tmp_path)
+    assert [record.label for record in read_records(source, Layout(kind="image"))] == labels
+    assert sum(int(note.split()[2]) for note in source.notes.values()) == len(files.split()) - len(labels)
+
+
+def test_a_zip_of_one_folder_has_no_class(photos, tmp_path):
+    source = Source.from_path(shutil.make_archive(tmp_path / "upload", "zip", photos, "light"))
+    assert not is_labelled(source, infer_layout(source))
+
+
+def test_a_world_that_began_empty_takes_its_first_rate_and_reads_gsm(tmp_path):
+    hum = 9000 * np.sin(np.arange(6400) / 3)
+    soundfile.write(tmp_path / "call.wav", hum / 2**15, 8000, "GSM610")
+    with World.create(tmp_path / "world", kind="signal") as world:
+        assert teach_file(
+            world, Source.from_path(tmp_path / "call.wav"), Layout("signal", class_name="hum")
+        ).classes == {"hum": 6}
+        with pytest.raises(OpenWorldError, match=r"16000 Hz.*8000 Hz"):
+            list(ingest_file(world, Source.from_bytes("fast.wav", wav(hum, 16000))))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from openworld.errors import BadItem
 from openworld.export import to_json
-from openworld.readers import Layout, Record, Source, parse_item, parse_line, read_batches, read_records
+from openworld.readers import Layout, Record, Source, parse_item, parse_line, parse_typed, read_batches, read_records
 
 KINDS = ["text", "table", "vector", "signal", "image"]
 
@@ -28,9 +28,10 @@ def test_a_table_may_have_a_column_named_item():
     assert parse_line('{"item": "apple", "id": 1}', Layout(kind="table")).item == {"item": "apple"}
 
 
-def test_a_csv_line_is_read_with_its_header():
-    record = parse_line(b"2,5;a1;1", Layout(kind="vector", features=("x", "y")), header="\ufeffY;id;X\r\n".encode())
-    assert (record.item.tolist(), record.id) == ([1, 2.5], "a1")
+@pytest.mark.parametrize("typed", ["[1.5, -2.5]", "1.5,-2.5", "1.5, -2.5", "1,5 -2,5", "1,5;-2,5", "1,5\t-2,5\n"])
+def test_numbers_are_typed_in_many_ways(typed):
+    assert parse_typed(typed, Layout(kind="vector")).tolist() == [1.5, -2.5]
+    assert parse_typed({"a": " 1,5", "b": "x"}, Layout(kind="table")) == {"a": "1.5", "b": "x"}
 
 
 def test_text_is_never_taken_as_a_path(tmp_path):
@@ -54,9 +55,9 @@ JSON = st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)
-@given(JSON.map(to_json) | st.binary(), st.sampled_from(KINDS), st.sampled_from([None, None, "x,text", ""]))
-def test_no_message_raises(line, kind, header):
-    record = parse_line(line, Layout(kind=kind, time="time"), header=header)
+@given(JSON.map(to_json) | st.binary(), st.sampled_from(KINDS))
+def test_no_message_raises(line, kind):
+    record = parse_line(line, Layout(kind=kind, time="time"))
     assert not (kind == "image" and isinstance(record.item, str))
 
 

@@ -95,6 +95,14 @@ def test_truncation_is_noticed_even_when_the_file_has_grown_back(follow, lines):
     assert stored() == [1, 2, 1, 3, 4]
 
 
+def test_a_rewrite_is_noticed_even_with_the_same_last_line(follow, lines):
+    path, stored = follow
+    append(path, lines(1, 9))
+    assert stored() == [1, 9]
+    path.write_text(lines(2, 9))
+    assert stored() == [1, 9, 2, 9]
+
+
 def test_copy_and_truncate_keeps_the_unread_tail(follow, lines):
     path, stored = follow
     append(path, lines(1))
@@ -140,6 +148,15 @@ def test_a_followed_csv_has_a_header_and_cells_with_line_breaks(tmp_path):
         append(path, 'second"\r\n')
         drain(pump, world)
         assert [world.item(id_).content["note"] for id_ in "ab"] == ['5" screen', "first\nsecond"]
+
+
+def test_a_followed_csv_may_have_a_title_and_a_quote_that_never_closes(tmp_path, monkeypatch):
+    path = tmp_path / "rows.csv"
+    with World.create(tmp_path / "table", kind="table") as world, closing(Pump(str(path))) as pump:
+        append(path, 'Monday\nsize,note\n1,"oops\n' + "2,fine\n" * 40 + '3,"again\n4,fine\n')
+        assert len(drain(pump, world)) == 41
+        monkeypatch.setattr("openworld_services.sources.followed.PATIENCE_SECONDS", 0)
+        assert (len(drain(pump, world)), world.status().bad) == (43, 2)
 
 
 def test_a_watched_folder_reads_each_file_once(tmp_path, world, lines):

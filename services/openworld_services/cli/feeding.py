@@ -51,6 +51,8 @@ def init(
     with progress(f"Teaching {source.name}" if source else "Creating the world"):
         world = create_world(folder, source, choices, labels=labels, by=opt.user(), database=database, **new.arguments)
     with world:
+        for remark in source.notes.values() if source else ():
+            say(remark)
         _describe(world, Layout.of(world))
         if source and not (unlabelled or world.classes()):
             say(
@@ -102,12 +104,9 @@ def teach(folder: opt.Folder, file: File, labelling: opt.Labelling, roles: opt.R
     source = parsing.open(file)
     with opt.open_world(folder) as world:
         layout = labelling.apply(Layout.of(world).override(**vars(roles)))
-        before = world.classes()
         with progress(f"Teaching {source.name}"):
             taught = teach_file(world, source, layout, labels=labelling.open(), by=opt.user())
-        new = [name for name in taught if name not in before]
-        news = f" New: {_listed(new)}." if new else ""
-        say(f"Taught {counted(taught.total(), 'example')} of {counted(len(taught), 'class')}.{news}")
+        say(str(taught))
         _warn_if_approximate(world)
 
 

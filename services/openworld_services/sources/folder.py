@@ -1,5 +1,6 @@
 """A folder that files are dropped into. Each is read as `ingest` would read it, and none is moved or changed."""
 
+import logging
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -8,10 +9,13 @@ from itertools import islice
 from pathlib import Path
 
 from openworld import OpenWorldError, World, readers
-from openworld.errors import StorageError
 from openworld.parts import digest_of
 from openworld.readers import Layout, Record
-from openworld.readers.identity import FileKeys
+from openworld.readers.folders import members
+from openworld.readers.identity import FileIds
+from openworld.readers.preview import with_sample_rate
+from openworld.readers.reading import read_members
+from openworld_services.logs import log
 from openworld_services.sources.base import POLL_SECONDS
 
 SETTLE_SECONDS = 1.0  # a file that stays the same this long is taken to be whole
@@ -21,27 +25,17 @@ FILES_PER_ROUND = 500  # are marked done together, and so read again together af
 RING = 256
 
 
-class _Files(readers.Source):
-    """The folder, as if it held only these files."""
-
-    def __init__(self, folder: Path, files: list[readers.Source]) -> None:
-        super().__init__(folder.name, lambda: folder.open("rb"), None, size=0, path=folder)
-        self._files = files
-
-    def members(self, kind: str | None) -> Iterator[readers.Source]:
-        return iter(self._files)
-
-
 class WatchedFolder:
     def __init__(self, path: Path, world: World) -> None:
         self._path = path
         self._world = world
         self._layout = Layout.of(world)
-        self._keys = FileKeys(world, self._layout)
+        self._ids = FileIds(world, self._layout)
         self._done = {state for slot in range(RING) for state in world.bookmark(f"folder:{path}:{slot}") or ()}
         self._slot = 0
         self._scanned: set[str] = set()
         self._next_scan = 0.0
+        self._passed_over = ""
         self._ready: deque[tuple[str, readers.Source]] = deque()
         self._round: list[str] = []
         self._records: Iterator[Record] | None = None
@@ -58,7 +52,7 @@ class WatchedFolder:
         records = list(islice(self._records, limit))
         if len(records) < limit:
             self._records = None
-        self._keys.save()
+        self._ids.save()
         return records
 
     def acknowledge(self) -> None:
@@ -72,20 +66,20 @@ class WatchedFolder:
         self._records = None
 
     def _read(self, files: list[readers.Source]) -> Iterator[Record]:
-        # A damaged file comes as a bad item. The one error left says that all these files are empty.
-        with suppress(OpenWorldError):
-            yield from readers.read_records(_Files(self._path, files), self._layout, self._key)
-
-    def _key(self, file: readers.Source) -> str:
-        """The readers take any OpenWorldError for the file's fault, and would move on from it."""
-        try:
-            return self._keys.key(file)
-        except StorageError as error:
-            raise OSError(str(error)) from error
+        for file in files:
+            with suppress(OpenWorldError):  # reading it will say what is wrong
+                if file.format == "wav" and not self._layout.sample_rate:
+                    self._layout = with_sample_rate(file, self._layout)
+                    self._layout.remember_more(self._world)
+        return read_members(files, self._layout, self._ids.identify)
 
     def _scan(self) -> None:
         started = time.monotonic()
-        files = {_state_of(file): file for file in readers.Source.from_path(self._path).members(self._layout.kind)}
+        folder = readers.Source.from_path(self._path)
+        files = {_state_of(file): file for file in members(folder, self._layout.kind)}
+        if (passed_over := " ".join(folder.notes.values())) not in ("", self._passed_over):
+            log(logging.WARNING, "files passed over", source=str(self._path), cause=passed_over)
+        self._passed_over = passed_over
         self._done.intersection_update(files)
         self._ready.extend(
             (state, files[state]) for state in files if state in self._scanned and state not in self._done

@@ -6,28 +6,30 @@ import re
 import time
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
 
 from openworld import OpenWorldError, World
 from openworld.parts import digest_of
-from openworld.readers import SUFFIXES, Layout, Record, is_delimited, parse_line
+from openworld.readers import Layout, Record
+from openworld.readers.identity import content_bytes
+from openworld.readers.source import LINE_FORMATS, format_by_suffix
+from openworld.readers.tail import Piece, Tail
 from openworld_services.sources.base import MAX_BATCH_BYTES, POLL_SECONDS
-from openworld_services.sources.lines import read_line
 
-MAX_ROW_LINES = 1_000  # for a CSV cell with line breaks; past this its quote was never going to close
-
-_LINE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".txt", ".log"}
-_QUOTED_CELL = re.compile(rb'(?:^|(?<=[,;\t]))"(?:[^"]++|"")*+("?)')
+PATIENCE_SECONDS = 10.0  # for a quote to close, before its line is taken to be bad
+LOG_PATIENCE_SECONDS = 1.0  # for the stack trace that may follow a log's last line
+CHECKED_BYTES = 2**18  # of what was read last; a file that no longer has them there was written anew
+FIRST_BYTES = 2**18  # are read at a time, and twice as many as long as they hold too few rows
 
 
 @dataclass(frozen=True)
 class Place:
-    """How far we have read. The last row's digest shows whether a file is still the one we were reading."""
+    """How far we have read. The digest of the last bytes shows whether a file is still the one we were reading."""
 
     generation: int = 0  # counts rotations and truncations
     inode: int = 0
     offset: int = 0
-    rows: int = 0
+    rows: int = 0  # lines
+    samples: int = 0  # of a recording
     last_length: int = 0
     last_digest: str = digest_of(b"")
 
@@ -38,14 +40,20 @@ class Place:
 
 class FollowedFile:
     def __init__(self, path: Path, world: World) -> None:
-        if not path.is_file() or path.suffix.lower() in set(SUFFIXES) - _LINE_SUFFIXES:
+        if (
+            not path.is_file()
+            or path.suffix == ".gz"
+            or format_by_suffix(path.name) not in (*LINE_FORMATS, "json", None)
+        ):
             raise OpenWorldError(
                 f"Only a plain file of lines can be followed. Ingest {path.name}, or watch its folder."
             )
         self._path = path
         self._world = world
         self._layout = Layout.of(world)
-        self._delimited = is_delimited(path.name)
+        self._tail: tuple[int, Tail] | None = None  # with its generation
+        self._size = FIRST_BYTES
+        self._waiting = time.monotonic()
         self._bookmark = f"file:{path}"
         self._place = self._acknowledged = Place(**world.bookmark(self._bookmark) or {})
         self._file = self._find_place()
@@ -73,44 +81,49 @@ class FollowedFile:
 
     def _read(self, limit: int, *, finished: bool) -> list[Record]:
         """Whole rows only, unless the writer has `finished` with this file."""
-        records: list[Record] = []
         place = self._place
-        offset, rows, last = place.offset, place.rows, None
-        with open(self._file.fileno(), "rb", buffering=2**18, closefd=False) as reader:  # a new buffer is never stale
-            reader.seek(0)
-            header = self._read_row(reader) if self._delimited else None
-            reader.seek(offset)
-            while len(records) < limit and offset - place.offset < MAX_BATCH_BYTES:
-                row = self._read_row(reader)
-                if not row.endswith(b"\n") and not (finished and row):
-                    break
-                is_header = header is not None and offset == 0
-                offset, rows, last = reader.tell(), rows + 1, row
-                if row.strip() and not is_header:
-                    records.append(self._record(row, rows, header))
-        if last is not None:
-            length = len(last) if len(last) < MAX_BATCH_BYTES else 1  # of a line that was cut, only the end is true
-            self._place = replace(
-                place, offset=offset, rows=rows, last_length=length, last_digest=digest_of(last[-length:])
+        self._file.seek(max(0, place.offset - CHECKED_BYTES))
+        before = self._file.read(min(place.offset, CHECKED_BYTES))
+        data, piece = self._piece(limit, finished)
+        if piece.size or not data:
+            self._waiting = time.monotonic()
+        if piece.size:
+            last = (before + data[: piece.size])[-CHECKED_BYTES:]
+            counts = place.offset + piece.size, place.rows + piece.lines, place.samples + piece.samples
+            self._place = Place(place.generation, place.inode, *counts, len(last), digest_of(last))
+        return [record if record.id else record.with_id(self._id(line, record)) for line, record in piece.records]
+
+    def _piece(self, limit: int, finished: bool) -> tuple[bytes, Piece]:
+        patience = LOG_PATIENCE_SECONDS if self._layout.kind == "log" else PATIENCE_SECONDS
+        place, patient = self._place, not finished and time.monotonic() - self._waiting < patience
+        while True:
+            self._file.seek(place.offset)
+            if not (data := self._file.read(self._size)):
+                return data, Piece([], 0, 0, 0)
+            at_end, is_full = len(data) < self._size, len(data) >= MAX_BATCH_BYTES
+            piece = self._reader().read(
+                data,
+                line=place.rows,
+                sample=place.samples,
+                limit=limit,
+                finished=(finished and at_end) or (is_full and b"\n" not in data),  # an endless line is a bad item
+                patient=patient if at_end else not is_full,
             )
-        return records
+            if piece.size or at_end or is_full:
+                wanted = piece.size * limit // max(1, len(piece.records))
+                self._size = min(MAX_BATCH_BYTES, max(FIRST_BYTES, wanted + wanted // 8))
+                return data, piece
+            self._size *= 2
 
-    def _read_row(self, reader: BinaryIO) -> bytes:
-        row = read_line(reader)
-        for _ in range(MAX_ROW_LINES):
-            if not (self._delimited and b"" in _QUOTED_CELL.findall(row)) or len(row) >= MAX_BATCH_BYTES:
-                break
-            if not (more := read_line(reader)):
-                return row.rstrip(b"\n")  # half written
-            row += more
-        return row
+    def _reader(self) -> Tail:
+        if not self._tail or self._tail[0] != self._place.generation or not self._tail[1].is_settled:
+            self._file.seek(0)
+            self._tail = self._place.generation, Tail(self._path.name, self._file, self._layout)
+        return self._tail[1]
 
-    def _record(self, row: bytes, number: int, header: bytes | None) -> Record:
-        record = parse_line(row, self._layout, header=header)
-        if record.id is not None:
-            return record
-        digest = digest_of(b"%b %d %b" % (os.fsencode(self._path), self._place.generation, row))
-        return record.with_id(f"{self._path.name}:{number}:{digest[:16]}")
+    def _id(self, line: int, record: Record) -> str:
+        digest = digest_of(b"%b %d %b" % (os.fsencode(self._path), self._place.generation, content_bytes(record.item)))
+        return f"{self._path.name}:{line}:{digest[:16]}"
 
     def _find_place(self) -> io.FileIO:
         """The file that holds our place, which rotation may have renamed or copied; or else the new file's start."""

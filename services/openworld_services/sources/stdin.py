@@ -12,7 +12,7 @@ class StandardInput:
     """A pipe cannot repeat itself, so records stay here until they are acknowledged."""
 
     def __init__(self, layout: Layout) -> None:
-        self._ahead = ReadAhead(read_records(Source.from_stream(stdin()), layout))
+        self._ahead = ReadAhead(read_records(Source.from_stream(stdin()), layout), layout)
         self._records: list[Record] | None = None
 
     def poll(self, limit: int) -> list[Record] | None:
