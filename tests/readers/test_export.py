@@ -1,12 +1,14 @@
 import csv
 import io
 import re
+import zipfile
 
 import numpy as np
+import openpyxl
 import pytest
 
 from openworld import World
-from openworld.export import export_labels, export_verdicts, write_rows
+from openworld.export import export_labels, export_verdicts, write, write_rows
 from openworld.readers import Layout, Source, create_world
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=A1", "\r=A1", "  =A1", "a;=A1", "a\n=A1", 'a;"=A1']
@@ -43,10 +45,10 @@ ITEMS = {
 def test_exported_labels_make_the_same_world(tmp_path, kind, format):
     encoder = "deep-svdd" if kind == "image" else None
     with World.create(tmp_path / "first", kind=kind, encoder=encoder) as first:
-        first.teach(ITEMS[kind], ["007", "-1"], ["a", "b"])
+        first.teach(ITEMS[kind], ["007", "+ve"], ["a", "b"])
         source = Source.from_bytes(f"labels.{format}", to_bytes(export_labels(first), format))
     with create_world(tmp_path / "second", source, Layout(kind=kind), encoder=encoder) as second:
-        assert [second.item(id_).label for id_ in "ab"] == ["007", "-1"]
+        assert [second.item(id_).label for id_ in "ab"] == ["007", "+ve"]
         np.testing.assert_array_equal([second.item(id_).content for id_ in "ab"], ITEMS[kind])
 
 
@@ -60,3 +62,51 @@ def test_every_ingested_item_is_exported_in_order(points):
         (None, "far", False),
         (None, None, True),
     ]
+
+
+def written(world, what, format, **options):
+    write(world, what, file := io.BytesIO(), format, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("text", [*FORMULAS[:4], "'+ve", "''=1", "it's -1", "a;=A1", "a;'=A1", "a\n- b"])
+def test_guarded_text_reads_back_as_it_was(read, text):
+    (record,) = read("a.csv", to_bytes([{"text": text, "label": text}], "csv"))
+    assert (record.item, record.label) == (text, text)
+
+
+@pytest.mark.parametrize("kind", ["table", "vector"])
+def test_labels_come_out_in_the_users_own_columns(tmp_path, kind):
+    rows = [
+        ["Ref", "y", "When", "Category", "x"],
+        ["007", "0.1", "01.02.2024", "=é", "2.5"],
+        ["8", "7.5", "02.02.2024", "1", "9.5"],
+    ]
+    source = Source.from_bytes("a.csv", "\n".join(map(",".join, rows)).encode())
+    with create_world(tmp_path, source, Layout(kind, id="Ref", time="When", time_format="%d.%m.%Y")) as world:
+        world.label(["8"], "2")
+        data = written(world, "labels", "csv", for_spreadsheet=True)
+        sheet = openpyxl.load_workbook(io.BytesIO(written(world, "labels", "xlsx"))).active
+    assert data.decode() == "\ufeffRef,y,When,Category,x\r\n007,0.1,01.02.2024,'=é,2.5\r\n8,7.5,02.02.2024,2,9.5\r\n"
+    assert [(cell.value, cell.data_type) for cell in sheet[2]][::3] == [("007", "s"), ("=é", "s")]
+    assert sheet["B2"].value == 0.1
+
+
+def test_an_empty_export_has_its_header(tmp_path):
+    with World.create(tmp_path, kind="vector") as world:
+        assert written(world, "labels", "csv") == b"id,label\r\n"
+        assert written(world, "verdicts", "csv").startswith(b"id,label,closest,")
+
+
+def test_photos_come_out_in_class_folders_with_their_names(tmp_path):
+    with World.create(tmp_path / "first", kind="image", encoder="deep-svdd") as world:
+        pixels, files = np.arange(192, dtype=np.uint8).reshape(3, 8, 8), ["a/x.jpg", "b/X.jpg", "y.jpg"]
+        world.teach(pixels, ["cat", "cat", "../up"], ["a", "b", "c"], metadata=[{"file": name} for name in files])
+        data = written(world, "labels", "zip")
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    assert archive.namelist() == [
+        f"labels/{name}" for name in ("cat/x.png", "cat/X (2).png", "_._up/y.png", "labels.csv")
+    ]
+    assert archive.read("labels/labels.csv").decode().splitlines()[3] == "c,../up,y.jpg,_._up/y.png"
+    with create_world(tmp_path / "second", Source.from_bytes("a.zip", data), encoder="deep-svdd") as second:
+        assert second.classes() == {"cat": 2, "_._up": 1}
