@@ -16,7 +16,7 @@ from openworld.evaluation.replay import examine_untaught, play, taught_world
 from openworld.evaluation.sample import Choices, Progress, Sample, draw_sample, no_progress
 from openworld.evaluation.scenario import AMPLE_ITEMS, PARTS, Scenario, plan_rounds
 from openworld.readers import Layout, Record, Source, infer_layout, is_labelled, read_examples, read_records
-from openworld.readers.files import no_labels
+from openworld.readers.teaching import no_labels
 from openworld.recognition import MODELS, Recognizer
 from openworld.recognition.names import class_name
 from openworld.wording import counted

@@ -3,8 +3,6 @@
 import gc
 import getpass
 import inspect
-import os
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
@@ -37,22 +35,23 @@ class Parsing:
     encoding: Annotated[str | None, option("NAME", "Such as cp1252 or utf-16. [default: utf-8]")] = None
     sheet: Annotated[str | None, option("NAME", "The sheet of a workbook that has several.")] = None
     decimal: Annotated[str | None, option("MARK", "The decimal mark, where 1,234 reads both ways.")] = None
+    separator: Annotated[str | None, option("CHAR", "Between a CSV file's cells, such as ';' or tab.")] = None
 
     def open(self, name: str | Path) -> Source:
         from openworld.readers import ReadOptions, Source
+        from openworld.readers.streams import stdin
 
         options = ReadOptions(**vars(self))
         if str(name) != "-":
             return Source.from_path(name, options)
-        # A reader of its own: Python aborts at exit if another thread is still waiting on sys.stdin.
-        return Source.from_stream(os.fdopen(sys.stdin.fileno(), "rb", closefd=False), options)
+        return Source.from_stream(stdin(), options)
 
 
 @dataclass(frozen=True)
 class Roles:
     """Which part of a row is the item, and which its id. The names are those of `Layout`."""
 
-    text: Annotated[str | None, option("COL", "The column that holds the text.", "--text")] = None
+    text: Annotated[list[str] | None, option("COL", "The column of text. Repeat it for several.", "--text")] = None
     id: Annotated[str | None, option("COL", "The column of item ids; '' for none. [default: id]", "--id")] = None
     hop: Annotated[int | None, option("N", "Samples from one window of a recording to the next.")] = None
 
