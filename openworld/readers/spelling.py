@@ -9,10 +9,10 @@ from typing import Any
 from unicodedata import normalize
 from uuid import UUID
 
-from openworld.encoders.table.cells import SPREADSHEET_ERRORS
 from openworld.errors import OpenWorldError
 from openworld.fields import parse_time
 
+SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 UNSURE = "?"  # as the decimal mark: not even a point can be trusted
 
 _SPACES = " \u00a0\u202f'’"
