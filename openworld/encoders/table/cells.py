@@ -10,6 +10,9 @@ import orjson
 from openworld.encoders.table.codec import key_of
 
 GAP_WORDS = frozenset({"", "na", "n/a", "nan", "null", "none"})  # how R, SQL, pandas and people write a missing value
+_ERROR_VALUES = "#N/A #DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #ERROR! #NV #WERT! #N/D #VALEUR!"
+SPREADSHEET_ERRORS = frozenset(_ERROR_VALUES.split())
+_NO_NUMBER = GAP_WORDS | {"-", "--", "–", "—", "?", ".", "n.a.", "\\n", *map(str.casefold, SPREADSHEET_ERRORS)}
 ABSENT: Any = object()  # the cell of a column that the row does not have
 
 _BOOLEANS = {"true": 1.0, "false": 0.0}
@@ -56,4 +59,4 @@ def _number_in(cell: Any) -> float:
         return float(cell)
     except TypeError, ValueError:
         word = "" if cell is None or cell is ABSENT else str(cell).strip().casefold()
-        return math.nan if word in GAP_WORDS else _BOOLEANS.get(word, math.inf)
+        return math.nan if word in _NO_NUMBER else _BOOLEANS.get(word, math.inf)
