@@ -14,4 +14,4 @@ class PhotoEncoder(Pretrained):
     def _encode(self, contents: Sequence[bytes]) -> Encoded:
         from openworld.encoders.image.model import vision_model
 
-        return Encoded(vision_model(self.model).embed(contents), {})
+        return Encoded(vision_model(self.located).embed(contents), {})
