@@ -1,6 +1,7 @@
 """What an evaluation measures. Shares run from 0 to 1, and None stands where there was nothing to measure."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,32 @@ class Setting:
     f_new: float
     m_new: float | None
     open_world_error: float | None
+
+
+@dataclass(frozen=True)
+class Automation:
+    """What acting on every verdict of at least this confidence would give."""
+
+    confidence: float
+    share: float  # of the test items of known classes
+    precision: float | None  # of those, the share whose closest class is right
+    precision_with_new: float | None  # the same with the held-back classes' test items among them, untaught
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Consecutive items of a replay in the file's order. The shares are of its items."""
+
+    end: int  # items so far, with the taught ones
+    time: datetime | None  # of its last item
+    items: int
+    new_items: int  # of classes that the world lacked when they came
+    wrong_class: float
+    unknown: float
+    sure: float  # with a confidence of 0.95 or more
+    sure_and_wrong: float
+    answers: int
+    alerts: int
 
 
 @dataclass(frozen=True)
@@ -101,6 +128,8 @@ class Evaluation:
     open_set: OpenSet
     trade_off: list[Setting]
     roc: list[tuple[float, float]]  # F_new and 1 − M_new, as the threshold moves
+    automation: list[Automation]  # before any answer, by rising confidence
+    timeline: list[Stretch]  # empty unless replayed in order
     alerts: Alerts
     drift_alerts: int
     new_classes: list[NewClass]

@@ -9,9 +9,11 @@ from typing import Self
 import numpy as np
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from openworld.evaluation.figures import Alerts, OpenSet, Setting
+from openworld.evaluation.figures import Alerts, Automation, OpenSet, Setting
 
 PURITY = 0.7  # the share of an alert's items that one class must have, for a person to see that class in it
+SURE = 0.95  # the confidence at which a team would route without looking
+CONFIDENCES = (0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.925, SURE, 0.975, 0.99)
 ROC_POINTS = 200  # about one for every two pixels of the plot
 
 
@@ -24,6 +26,7 @@ class Outcomes:
     labels: np.ndarray
     closest: np.ndarray
     p_values: np.ndarray
+    confidence: np.ndarray
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
@@ -32,6 +35,10 @@ class Outcomes:
     @property
     def right(self) -> np.ndarray:
         return np.asarray(self.labels == self.truth)
+
+    @property
+    def closest_right(self) -> np.ndarray:
+        return np.asarray(self.closest == self.truth)
 
     @property
     def unknown(self) -> np.ndarray:
@@ -50,7 +57,7 @@ def open_set(outcomes: Outcomes) -> OpenSet:
         f_new=f_new,
         m_new=m_new,
         open_world_error=error,
-        closed_set_error=float((outcomes.closest != outcomes.truth)[known].mean()),
+        closed_set_error=float((~outcomes.closest_right)[known].mean()),
         auroc=float(roc_auc_score(new, -outcomes.p_values)) if new.any() else None,
     )
 
@@ -66,7 +73,21 @@ def _errors(outcomes: Outcomes, unknown: np.ndarray) -> tuple[float, float | Non
     if not new.any():
         return f_new, None, None
     m_new = float((~unknown[new]).mean())
-    return f_new, m_new, float((unknown | (outcomes.closest != outcomes.truth))[known].mean()) + m_new
+    return f_new, m_new, float((unknown | (~outcomes.closest_right))[known].mean()) + m_new
+
+
+def automation(outcomes: Outcomes) -> list[Automation]:
+    known, right = ~outcomes.is_new, outcomes.closest_right
+
+    def precision(rows: np.ndarray) -> float | None:
+        return float(right[rows].mean()) if rows.any() else None
+
+    def at(confidence: float) -> Automation:
+        sure = outcomes.confidence >= confidence
+        with_new = None if known.all() else precision(sure)
+        return Automation(confidence, float(sure[known].mean()), precision(sure & known), with_new)
+
+    return list(map(at, CONFIDENCES))
 
 
 def roc(outcomes: Outcomes) -> list[tuple[float, float]]:

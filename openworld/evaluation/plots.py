@@ -1,6 +1,7 @@
 """The report's plots, as SVG. A colour is a variable of the style sheet, so that it follows a dark page."""
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import altair as alt
@@ -8,6 +9,7 @@ from markupsafe import Markup
 from vl_convert import vegalite_to_svg
 
 from openworld.evaluation.figures import Evaluation
+from openworld.evaluation.metrics import SURE
 
 Point = tuple[float, float]
 Series = Mapping[tuple[str, str], Sequence[Point]]  # by name and colour
@@ -48,16 +50,61 @@ def learning_plot(evaluation: Evaluation) -> Markup:
         ("Old classes", "known"): [(step.answers_per_class, step.old_accuracy) for step in steps],
         ("New classes", "new"): [(step.answers_per_class, step.new_accuracy) for step in steps],
     }
-    return _lines(series, "Answers per new class", "Items given the right class", steps[1].answers_per_class, ",~f")
+    return _lines(
+        series, "Answers per new class", "Items given the right class", rule=steps[1].answers_per_class, x_format=",~f"
+    )
 
 
-def _lines(series: Series, across: str, up: str, rule: float | None = None, x_format: str = ".0%") -> Markup:
-    """Shares against anything. `rule` is where a dashed upright line stands."""
+def automation_plot(evaluation: Evaluation) -> Markup:
+    steps = evaluation.automation
+    series = {
+        ("Known classes only", "known"): [(one.share, one.precision) for one in steps if one.precision is not None],
+        ("Amid untaught classes", "new"): [
+            (one.share, one.precision_with_new) for one in steps if one.precision_with_new
+        ],
+    }
+    sure = next(one.share for one in steps if one.confidence == SURE)
+    return _lines(series, "Known items acted on", "Right among those acted on", rule=sure, from_zero=False)
+
+
+def mistakes_plot(evaluation: Evaluation) -> Markup:
+    timeline = evaluation.timeline
+    series = {
+        ("Wrong class", "wrong"): [(one.end, one.wrong_class) for one in timeline],
+        ("Unknown", "unknown"): [(one.end, one.unknown) for one in timeline],
+        ("Really new", "new"): [(one.end, one.new_items / one.items) for one in timeline],
+    }
+    return _lines(series, "Items so far", "Share of items", x_format=",~f")
+
+
+def answers_plot(evaluation: Evaluation) -> Markup:
+    ends = [one.end for one in evaluation.timeline]
+    series = {
+        ("Answers", "known"): list(zip(ends, accumulate(one.answers for one in evaluation.timeline), strict=True)),
+        ("Alerts", "new"): list(zip(ends, accumulate(one.alerts for one in evaluation.timeline), strict=True)),
+    }
+    return _lines(series, "Items so far", "In all", x_format=",~f", y_format=",~f")
+
+
+def _lines(
+    series: Series,
+    across: str,
+    up: str,
+    *,
+    rule: float | None = None,
+    x_format: str = ".0%",
+    y_format: str = "~%",
+    from_zero: bool = True,
+) -> Markup:
+    """`rule` is where a dashed upright line stands."""
     series = {key: points for key, points in series.items() if points}
     values = [{"line": name, "x": x, "y": y} for (name, _), points in series.items() for x, y in points]
     colours = alt.Scale(domain=[name for name, _ in series], range=[f"var(--{tone})" for _, tone in series])
-    x, y = alt.X("x:Q").title(across).axis(format=x_format), alt.Y("y:Q").title(up).axis(format=".0%")
-    lines = alt.Chart({"values": values}).mark_line(strokeWidth=2.5, aria=False)
+    x, y = (
+        alt.X("x:Q").title(across).axis(format=x_format),
+        alt.Y("y:Q").title(up).axis(format=y_format).scale(zero=from_zero),
+    )
+    lines = alt.Chart({"values": values}).mark_line(strokeWidth=2.5, point=len(values) <= len(series), aria=False)
     layers = [lines.encode(x, y, color=alt.Color("line:N", scale=colours))]
     if rule:
         layers.append(alt.Chart({"values": [{"x": rule}]}).mark_rule(color=_SOFT, strokeDash=[4, 4]).encode(x))

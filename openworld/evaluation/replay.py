@@ -13,6 +13,7 @@ from openworld.errors import BadRowError, OpenWorldError
 from openworld.evaluation.metrics import Detection, Outcomes, Raised, score_alerts
 from openworld.evaluation.sample import Sample
 from openworld.evaluation.scenario import NEW_IN_STREAM, Scenario
+from openworld.recognition import Verdicts
 from openworld.world import World
 
 BATCHES = 2 * NEW_IN_STREAM  # a batch then holds about one item of each new class, which times an alert to the item
@@ -35,7 +36,7 @@ class Person:
         if not shown:
             return None
         name = mode(map(self._class_of, shown))
-        return self._label([item_id for item_id in shown if self._class_of(item_id) == name], name)
+        return self._label([item_id for item_id in shown if self._class_of(item_id) == name])
 
     def answer(self, count: int) -> None:
         """That many questions, or as many as the world has."""
@@ -44,16 +45,15 @@ class Person:
             questions = self._world.questions(min(QUESTIONS_AT_A_TIME, goal - self.answers))
             if not questions:
                 return
-            for question in questions:
-                self._label([question.item_id], self._class_of(question.item_id))
+            self._label([question.item_id for question in questions])
             self.answers += len(questions)
 
     def _class_of(self, item_id: str) -> str:
         return str(self._truth[int(item_id)])
 
-    def _label(self, item_ids: list[str], name: str) -> int:
+    def _label(self, item_ids: list[str]) -> int:
         self._labelled.update(item_ids)
-        return self._world.label(item_ids, name, "a simulated person")
+        return self._world.label(item_ids, list(map(self._class_of, item_ids)), "a simulated person")
 
 
 @dataclass(frozen=True)
@@ -106,10 +106,16 @@ def taught_world(sample: Sample, scenario: Scenario, model: str) -> Iterator[Wor
 
 
 def examine(world: World, sample: Sample, scenario: Scenario, rows: np.ndarray) -> Outcomes:
+    truth = sample.labels[rows]
+    return outcomes_of(world.preview(sample.take(rows)), truth, scenario.is_new(truth))
+
+
+def outcomes_of(verdicts: Verdicts, truth: np.ndarray, is_new: np.ndarray) -> Outcomes:
     """An item that does not fit this world's encoder gets no class, so it counts as unknown."""
-    verdicts, truth = world.preview(sample.take(rows)), sample.labels[rows]
     labels, closest = np.array(verdicts.labels, object), np.array(verdicts.closest, object)
-    return Outcomes(truth, scenario.is_new(truth), labels, closest, np.nan_to_num(verdicts.p_values))
+    return Outcomes(
+        truth, is_new, labels, closest, np.nan_to_num(verdicts.p_values), np.nan_to_num(verdicts.confidence)
+    )
 
 
 def examine_untaught(world: World, sample: Sample, scenario: Scenario) -> Outcomes:

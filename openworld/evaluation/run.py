@@ -15,7 +15,9 @@ from openworld.evaluation.metrics import Outcomes
 from openworld.evaluation.replay import examine_untaught, play, taught_world
 from openworld.evaluation.sample import Choices, Progress, Sample, draw_sample, no_progress
 from openworld.evaluation.scenario import AMPLE_ITEMS, PARTS, Scenario, plan_rounds
+from openworld.evaluation.timeline import replay_in_order
 from openworld.readers import Layout, Record, Source, infer_layout, is_labelled, read_examples, read_records
+from openworld.readers.preview import time_column
 from openworld.readers.teaching import no_labels
 from openworld.recognition import MODELS, Recognizer
 from openworld.recognition.names import class_name
@@ -29,7 +31,8 @@ ROUGH_MARGIN = 0.05  # a 95% margin of error wider than this deserves a warning
 def evaluate(items: Any, labels: Iterable[Any], *, kind: str, compare: bool = False, **choices: Any) -> Evaluation:
     """Takes items and labels as `World.teach` does.
 
-    `choices` are `encoder`, `model`, `columns` and `false_alarm_rate` as for `World.create`, `max_items` and `seed`.
+    `choices` are `encoder`, `model`, `columns` and `false_alarm_rate` as for `World.create`, `max_items`, `seed`
+    and `in_order`.
     """
     if is_data_frame(items):
         items = items.to_dict("records") if kind == "table" else items.to_numpy()
@@ -51,19 +54,23 @@ def evaluate_file(
     """Reads the source as `openworld init` does. `labels` holds one label per row, for a source without them."""
     if source.is_stream:
         raise OpenWorldError("A pipe cannot be evaluated. Save it to a file first.")
-    layout = infer_layout(source, layout)
-    if layout.kind == "table" and layout.features:
-        choices["columns"] = list(layout.features)
+    layout = layout or Layout()
+    layout = infer_layout(
+        source, replace(layout, time=layout.time or time_column(source, layout)), guess_label=labels is None
+    )
+    choices["columns"] = layout.table_columns(choices.get("columns"))
     records: Iterable[Record]
     if labels:
         batch = read_examples(source, layout, labels)
-        rows = zip(batch.items, batch.labels, batch.places, strict=True)
-        records = (Record(item, label, place=place) for item, label, place in rows)
+        records = map(
+            Record, batch.items, batch.labels, batch.ids, batch.times, batch.metadata, batch.places, strict=False
+        )
     elif is_labelled(source, layout):
         records = read_records(source, layout)
     else:
         raise no_labels(source)
-    return _evaluate(source.name, records, Choices(str(layout.kind), **choices), compare, progress)
+    found = _evaluate(source.name, records, Choices(str(layout.kind), **choices), compare, progress)
+    return replace(found, notes=[*source.notes.values(), *found.notes])
 
 
 def _evaluate(name: str, records: Iterable[Record], choices: Choices, compare: bool, progress: Progress) -> Evaluation:
@@ -80,6 +87,10 @@ def _evaluate(name: str, records: Iterable[Record], choices: Choices, compare: b
     for number, scenario in enumerate(scenarios, 1):
         with progress(f"Playing round {number} of {len(scenarios)}"):
             rounds.append(play(sample, scenario))
+    timeline = []
+    if choices.in_order or all(sample.times):
+        with progress("Replaying in order") as advance:
+            timeline = replay_in_order(sample, advance)
     untaught = Outcomes.pooled([played.untaught for played in rounds])
     open_set = metrics.open_set(untaught)
     return Evaluation(
@@ -87,6 +98,8 @@ def _evaluate(name: str, records: Iterable[Record], choices: Choices, compare: b
         open_set=open_set,
         trade_off=metrics.trade_off(untaught, sorted({*RATES, choices.false_alarm_rate})),
         roc=metrics.roc(untaught),
+        automation=metrics.automation(Outcomes.pooled([played.tests[0] for played in rounds])),
+        timeline=timeline,
         alerts=metrics.total_alerts([played.detection for played in rounds]),
         drift_alerts=sum(played.drift_alerts for played in rounds),
         new_classes=pooling.new_classes(rounds),

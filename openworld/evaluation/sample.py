@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 from openworld.encoders import codec_for, create_encoder
 from openworld.errors import BadItem, OpenWorldError
 from openworld.readers import Record
+from openworld.readers.spelling import class_spellings
 from openworld.wording import counted
 
 MAX_ITEMS = 12_000  # gives shares to within a point or two, in about a minute
@@ -23,10 +25,11 @@ _ENCODE_CHUNK = 256  # items between reports of progress
 
 Columns = Mapping[str, str] | Sequence[str] | None
 # Entered with the name of each stage, whose work may then report the share that is done and the items so far.
-Progress = Callable[[str], AbstractContextManager[Callable[[float, int], None]]]
+Advance = Callable[[float, int], None]
+Progress = Callable[[str], AbstractContextManager[Advance]]
 
 
-def no_progress(doing: str) -> AbstractContextManager[Callable[[float, int], None]]:
+def no_progress(doing: str) -> AbstractContextManager[Advance]:
     return nullcontext(lambda share, items: None)
 
 
@@ -41,6 +44,7 @@ class Choices:
     false_alarm_rate: float = 0.05
     max_items: int | None = None
     seed: int = 0
+    in_order: bool = False  # also replay the items in their own order; implied where they have times
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,8 @@ class Sample:
     vectors: np.ndarray  # from the encoder as it is without labels
     items: list[Any] | None  # None where the encoder learns nothing, so that the vectors can stand for them
     places: list[str]
+    times: list[datetime | None]
+    order: np.ndarray  # the rows by time, or else as they came
     labelled: int  # records that had a label, drawn or not
     is_partial: bool  # whether the limit left some of them out
     notes: list[str]
@@ -64,7 +70,8 @@ def draw_sample(records: Iterable[Record], choices: Choices, progress: Progress 
     limit = choices.max_items or (MAX_IMAGES if choices.kind == "image" else MAX_ITEMS)
     faults = _Faults()
     with progress("Reading"):
-        drawn, labelled = _draw(filter(faults.passes, records), limit, np.random.default_rng(choices.seed))
+        numbered = (Record(one.item, one.label, str(at), one.time, None, one.place) for at, one in enumerate(records))
+        drawn, labelled = _draw(filter(faults.passes, numbered), limit, np.random.default_rng(choices.seed))
     notes = []
     if is_partial := len(drawn) < labelled:
         notes.append(f"A random {len(drawn):,} of the {labelled:,} items were used, with extra weight on rare classes.")
@@ -90,10 +97,14 @@ def draw_sample(records: Iterable[Record], choices: Choices, progress: Progress 
             f"{copies:.0%} of the items are exact copies of others. "
             "Unless your stream repeats itself as much, the figures are too good."
         )
-    labels = np.array([record.label for record in drawn], object)
+    if joined := class_spellings([str(record.label) for record in drawn], {}):
+        notes.append(f"Read as another spelling of the same class: {counted(len(joined), 'label')}.")
+    labels = np.array([joined.get(str(record.label), record.label) for record in drawn], object)
+    times = [None if record.time is None else datetime.fromtimestamp(record.time, UTC) for record in drawn]
+    order = np.lexsort([[int(str(one.id)) for one in drawn], [one.time if all(times) else 0 for one in drawn]])
     items = [record.item for record in drawn] if encoder.learns else None
     places = [record.place for record in drawn]
-    return Sample(choices, labels, np.concatenate(chunks), items, places, labelled, is_partial, notes)
+    return Sample(choices, labels, np.concatenate(chunks), items, places, times, order, labelled, is_partial, notes)
 
 
 class _Faults:

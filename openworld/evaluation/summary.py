@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 from math import sqrt
+from operator import attrgetter
+from statistics import fmean
 from typing import Literal
 
-from openworld.evaluation.figures import Alerts, Evaluation, ModelRank, OpenSet, Step
+from openworld.evaluation.figures import Alerts, Evaluation, ModelRank, OpenSet, Step, Stretch
+from openworld.evaluation.metrics import SURE
 from openworld.wording import counted
 
 # Rules of thumb: at four in five a person checks the exceptions, and under three in five they check everything.
@@ -35,6 +38,7 @@ class Summary:
     answer: str
     reason: str  # empty where all is well
     abilities: list[Ability]
+    automation: str
     method: str
     ranking: str  # empty unless models were compared
 
@@ -50,16 +54,18 @@ def percent(share: float | None) -> str:
 def summarize(evaluation: Evaluation) -> Summary:
     open_set, alerts = evaluation.open_set, evaluation.alerts
     abilities = [_recognising(open_set)]
+    in_order = [_keeping_up(evaluation.timeline)] if evaluation.timeline else []
     if open_set.m_new is None:
+        abilities += in_order
         answer = "This data cannot show whether it would notice something new."
         reason = (
             f"It accepted {percent(1 - open_set.f_new)} of the items that it had not seen, and raised "
             f"{_false_alerts(alerts)} in a stream of {alerts.stream_items:,}."
         )
     else:
-        abilities += [_flagging(open_set.m_new), _announcing(alerts), _learning(evaluation.learning)]
+        abilities += [_flagging(open_set.m_new), _announcing(alerts), _learning(evaluation.learning), *in_order]
         answer, reason = _answer(abilities, evaluation.setup.items_used < FEW_ITEMS)
-    return Summary(answer, reason, abilities, _method(evaluation), _ranking(evaluation.models))
+    return Summary(answer, reason, abilities, _automating(evaluation), _method(evaluation), _ranking(evaluation.models))
 
 
 def _recognising(open_set: OpenSet) -> Ability:
@@ -98,6 +104,28 @@ def _learning(steps: list[Step]) -> Ability:
         f"Old classes {change}."
     )
     return Ability("Learning new classes", last.new_accuracy, percent(last.new_accuracy), text)
+
+
+def _keeping_up(timeline: list[Stretch]) -> Ability:
+    sizes = [stretch.items for stretch in timeline]
+    wrong, unknown = (fmean(map(attrgetter(name), timeline), sizes) for name in ("wrong_class", "unknown"))
+    answers = counted(sum(stretch.answers for stretch in timeline), "answer")
+    text = (
+        f"of items got the right class on arrival, in the file's order and with {answers}. "
+        f"{percent(unknown)} were called unknown, and {percent(wrong)} got a wrong class."
+    )
+    return Ability("Keeping up over time", 1 - wrong - unknown, percent(1 - wrong - unknown), text)
+
+
+def _automating(evaluation: Evaluation) -> str:
+    sure = next(one for one in evaluation.automation if one.confidence == SURE)
+    if not sure.share:
+        return f"No verdict reached a confidence of {SURE}, so none could be acted on unseen."
+    untaught = f", or {percent(sure.precision_with_new)} amid untaught classes" * (sure.precision_with_new is not None)
+    return (
+        f"{percent(sure.share)} of known items got a confidence of {SURE} or more, enough to act on unseen. "
+        f"{percent(sure.precision)} of such verdicts were right{untaught}."
+    )
 
 
 def _answer(abilities: list[Ability], unsure: bool) -> tuple[str, str]:

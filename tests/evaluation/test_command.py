@@ -92,3 +92,16 @@ def test_a_refusal_is_one_line_and_leaves_no_file(blobs, capsys, tmp_path, argum
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert {path.name for path in tmp_path.iterdir()} == {"few.csv", "plain.txt"}
+
+
+def test_a_file_with_times_is_replayed_by_them(blobs, capsys):
+    vectors, labels = blobs({"usual": 400, "late": 100})
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(range(500), "D")
+    rows = pd.DataFrame(vectors).add_prefix("x").assign(label=labels, Date=days)
+    rows.sample(frac=1, random_state=0).to_csv("dated.csv", index=False)
+    assert main(["evaluate", "dated.csv", "--kind", "vector", "--json"]) == 0
+    timeline = json.loads(capsys.readouterr().out)["timeline"]
+    assert [one["end"] for one in timeline] == list(range(150, 501, 50))
+    assert [one["new_items"] > 0 for one in timeline] == [False] * 6 + [True, False]
+    assert timeline[6]["unknown"] > 0.35 > timeline[7]["unknown"] and timeline[6]["alerts"] >= 1
+    assert "by their times, up to 2025-05-14" in Page("dated-evaluation.html").text

@@ -8,7 +8,7 @@ import pytest
 
 from openworld.evaluation import metrics, pooling
 from openworld.evaluation.figures import Alerts, NewClass, OldClass, Step
-from openworld.evaluation.metrics import Detection, Outcomes, Raised
+from openworld.evaluation.metrics import Detection, Outcomes, Raised, automation
 from openworld.evaluation.replay import Round
 
 
@@ -18,7 +18,12 @@ def outcomes(*rows):
     labels = [name if p > 0.05 else None for name, p in zip(closest, p_values, strict=True)]
     is_new = np.array([name in "xy" for name in truth])
     return Outcomes(
-        np.array(truth, object), is_new, np.array(labels, object), np.array(closest, object), np.array(p_values)
+        np.array(truth, object),
+        is_new,
+        np.array(labels, object),
+        np.array(closest, object),
+        np.array(p_values),
+        np.array(p_values),
     )
 
 
@@ -86,3 +91,9 @@ def test_learning_and_forgetting_pool_the_rounds():
     assert pooling.learning(rounds) == [Step(0, 3 / 4, 0), Step(3, 2 / 4, 2 / 3)]
     assert pooling.forgetting(rounds) == [OldClass("a", 3, 1, 1 / 3), OldClass("b", 1, 0, 1)]
     assert pooling.new_classes(rounds) == [NewClass("y", 7, 5, 0, None, 1), NewClass("x", 7, None, 1 / 2, "a", 1 / 2)]
+
+
+def test_automation_counts_a_sure_item_of_a_new_class_as_wrong():
+    by_confidence = {one.confidence: one for one in automation(outcomes(*KNOWN, *NEW))}
+    assert astuple(by_confidence[0.3]) == pytest.approx((0.3, 3 / 5, 2 / 3, 2 / 4))
+    assert astuple(by_confidence[0.95]) == (0.95, 0, None, None)

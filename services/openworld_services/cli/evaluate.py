@@ -21,6 +21,9 @@ def evaluate(
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print every figure as JSON, in place of the summary.")] = False,
     compare: Annotated[bool, Option("--compare", help="Rank every model on this file too.")] = False,
+    in_order: Annotated[
+        bool, Option("--in-order", help="Also replay the file in its order, as one with times is.")
+    ] = False,
     max_items: Annotated[
         int | None, Option(metavar="N", help="Use at most this many, at random. [default: 12000; images: 3000]")
     ] = None,
@@ -48,6 +51,7 @@ def evaluate(
             progress=progress,
             max_items=max_items,
             seed=seed,
+            in_order=in_order,
             **new.arguments,
         )
         report.write(render_report(evaluation).encode(errors="replace"))
@@ -66,6 +70,8 @@ def _print_summary(evaluation: Evaluation) -> None:
     say(summary.method)
     say("")
     table(None, [(one.name, one.grade, f"{one.figure} {one.text}") for one in summary.abilities])
+    say("")
+    say(summary.automation)
     say("")
     if evaluation.models:
         rows = []
