@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 
-_VERDICT = ("label", "closest", "novelty", "p_value")
+_VERDICT = ("label", "closest", "novelty", "p_value", "confidence")
 VERDICT_COLUMNS = ("id", *_VERDICT, "error", "metadata")
 EXPORTED_VERDICT_COLUMNS = ("id", *_VERDICT, "error", "time", "labelled_as", "item", "metadata")
 _PAGE = 500
@@ -27,15 +27,15 @@ _CELL_NUMBERS = 2000  # as JSON, more would not fit a spreadsheet's cell of 32,7
 
 def verdict_rows(receipt: Receipt) -> list[Row]:
     """`label` is None for unknown. Only a bad item has `error`, and its scores are None."""
-    scores = zip(receipt.novelty.tolist(), receipt.p_values.tolist(), strict=True)
+    scores = (column.tolist() for column in (receipt.novelty, receipt.p_values, receipt.confidence))
     rows: list[Row] = [
-        {"id": id_, "label": label, "closest": closest, "novelty": novelty, "p_value": p_value}
-        for id_, label, closest, (novelty, p_value) in zip(
-            receipt.ids, receipt.labels, receipt.closest, scores, strict=True
+        {"id": id_, "label": label, "closest": closest, "novelty": novelty, "p_value": p, "confidence": confidence}
+        for id_, label, closest, novelty, p, confidence in zip(
+            receipt.ids, receipt.labels, receipt.closest, *scores, strict=True
         )
     ]
     for position, error in receipt.errors.items():
-        rows[position].update(novelty=None, p_value=None, error=error)
+        rows[position].update(novelty=None, p_value=None, confidence=None, error=error)
     for row, metadata in zip(rows, receipt.metadata, strict=True):
         if metadata:
             row["metadata"] = metadata
