@@ -58,6 +58,7 @@ def evaluate_file(
     layout = infer_layout(
         source, replace(layout, time=layout.time or time_column(source, layout)), guess_label=labels is None
     )
+    choices["encoder"] = choices.get("encoder") or source.encoder
     choices["columns"] = layout.table_columns(choices.get("columns"))
     records: Iterable[Record]
     if labels:

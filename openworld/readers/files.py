@@ -29,9 +29,9 @@ def create_world(
     by: str | None = None,
     **options: Any,
 ) -> World:
-    """Infers what `choices` leaves open, and teaches the source if it is labelled. Remarks go to `source.notes`.
+    """Infers what `choices` leaves open, and teaches the source if it is labelled or a log.
 
-    `options` are those of `World.create`. The world appears only once it is whole, so a failure leaves none.
+    `options` are those of `World.create`, and remarks go to `source.notes`. A failure leaves no world.
     """
     from openworld import World
 
@@ -40,6 +40,7 @@ def create_world(
         raise OpenWorldError("A world cannot be created from a pipe. Create it empty, then teach it the pipe.")
     if source is not None:
         layout = infer_layout(source, layout, guess_label=labels is None)
+        options["encoder"] = options.get("encoder") or source.encoder
     if layout.kind is None:
         cause = "Say what the world will hold: a file's items, or one kind of item."
         raise OpenWorldError(cause, remedy=("source", "kind"))
@@ -52,7 +53,8 @@ def create_world(
             with World.create(scratch, kind=layout.kind, **options) as world:
                 try:
                     layout.remember(world)
-                    if source and (labels or is_labelled(source, layout)):
+                    is_usual = layout.kind == "log" and layout.label != ""
+                    if source and (labels or is_usual or is_labelled(source, layout)):
                         teach_file(world, source, layout, labels=labels, by=by)
                     _require_free(path)
                 except BaseException:

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from openworld.encoders.choices import INSPECTION
 from openworld.errors import OpenWorldError
 from openworld.readers.source import Source, format_by_suffix
 from openworld.readers.spelling import read_name
@@ -20,8 +21,11 @@ _FORMATS = {
     "text": {"auto", "lines", *_TABULAR},
     "log": {"auto", "lines", "jsonl"},
 }
-_SPLIT = re.compile(r"(seg_)?(train(ing)?|test(ing)?|val|valid(ation)?|dev|eval)([ _-]?(set|data|images))?")
+_SPLIT = r"(seg_)?(train(ing)?|test(ing)?|val|valid(ation)?|dev|eval)([ _-]?(set|data|images))?"
+_PART = re.compile(rf"{_SPLIT}|data|images|imgs?")
 _MASKS = re.compile(r"ground[ _-]?truth|gt|masks?|annotations?")
+_MASK_NAME = re.compile(r"(.+)[_-](mask|gt|label)")
+_GOOD = re.compile(r"good|ok|normal|(.+_)?free")  # what inspection sets call parts without a defect
 
 Folders = tuple[str, ...]
 
@@ -38,16 +42,15 @@ def members(folder: Source, kind: str | None) -> Iterator[Source]:
         data = _for_kind(files, kind)
         tree = _tree(data)
         masks = _masks(data, tree)
-        _note(
-            folder,
-            "files of other kinds",
-            "Passed over {} of another kind",
-            sorted({*files} - {*data}, key=lambda file: file.name),
-        )
+        others = sorted({*files} - {*data}, key=lambda file: file.name)
+        _note(folder, "files of other kinds", "Passed over {} of another kind", others)
         _note(folder, "masks", "Passed over {} holding masks", [file for file in data if file in masks])
         data = [file for file in data if file not in masks]
-        for done, file in enumerate(data):
+        for file in data:
             file.class_name = _class_of(_folders(file.name.removeprefix(wrapper)), tree)
+        if _is_inspection_set(data, has_masks=bool(masks)):
+            folder.encoder = INSPECTION
+        for done, file in enumerate(data):
             if kind != "log" and file.name.lower().endswith((".txt", ".txt.gz")) and file.format == "auto":
                 file.format = "document"
             file.notes, folder.members_read = folder.notes, done / len(data)
@@ -112,28 +115,40 @@ def _tree(files: Sequence[Source]) -> dict[Folders, set[str]]:
 
 def _is_split(names: set[str]) -> bool:
     """Whether sibling folders are the parts of a data set. Beside `car`, `train` is a class."""
-    parts = {name for name in names if _SPLIT.fullmatch(name)}
+    parts = {name for name in names if _PART.fullmatch(name)}
     return bool(parts) and all(_MASKS.fullmatch(name) for name in names - parts)
 
 
 def _class_of(path: Folders, tree: dict[Folders, set[str]]) -> str | None:
-    """The folder below train or test, or else the topmost."""
-    splits = [depth for depth in range(len(path)) if _is_split(tree[path[:depth]])]
-    names = [*path[splits[0] + 1 :], *path[: splits[0]]] if splits else path
-    return read_name(names[0], "label") if names else None
+    """The first folder after one such as train or images, or else the topmost."""
+    is_part = [_is_split(tree[path[:depth]]) for depth in range(len(path))]
+    first = is_part.index(True) if any(is_part) else 0
+    depth = next((depth for depth in (*range(first, len(path)), *range(first)) if not is_part[depth]), None)
+    return None if depth is None else read_name(path[depth], "label")
+
+
+def _is_inspection_set(files: Sequence[Source], *, has_masks: bool) -> bool:
+    """Good parts, with masks of the defects or with nothing but good parts to train on."""
+    photos = [file for file in files if file.format == "image"]
+    good = {file for file in photos if _GOOD.fullmatch(str(file.class_name).lower())}
+    training = {file for file in photos if "train" in _folders(file.name.lower())}
+    return bool(good) and (has_masks or (bool(training) and training <= good))
 
 
 def _masks(files: Sequence[Source], tree: dict[Folders, set[str]]) -> set[Source]:
-    """Images in a folder such as ground_truth beside train and test, and x_mask.png or x.png beside x.jpg."""
+    """Images in a folder such as ground_truth, x_mask.png beside x.jpg, and x.png where each PNG has such a twin."""
     images = {file: PurePosixPath(file.name.lower()) for file in files if file.format == "image"}
     stems = {str(path.with_suffix("")) for path in images.values()}
-    jpegs = {str(path.with_suffix("")) for path in images.values() if path.suffix in (".jpg", ".jpeg")}
+    jpegs = {path.with_suffix(".png") for path in images.values() if path.suffix in (".jpg", ".jpeg")}
+    with_own_pngs = {path.parent for path in images.values() if path.suffix == ".png" and path not in jpegs}
 
     def is_mask(file: Source) -> bool:
-        stem, path = str(images[file].with_suffix("")), _folders(file.name)
-        named = stem.endswith("_mask") and stem.removesuffix("_mask") in stems
-        beside = (tree[path[:depth]] for depth, name in enumerate(path) if _MASKS.fullmatch(name.lower()))
-        in_folder = any(_is_split(names) or "images" in names for names in beside)
-        return named or in_folder or (images[file].suffix == ".png" and stem in jpegs)
+        image, path = images[file], _folders(file.name)
+        named = _MASK_NAME.fullmatch(str(image.with_suffix("")))
+        in_folder = any(  # beside other classes, `mask` is one too
+            _MASKS.fullmatch(name) and (not name.startswith("mask") or _is_split(tree[path[:depth]]))
+            for depth, name in enumerate(image.parent.parts)
+        )
+        return in_folder or bool(named and named[1] in stems) or (image in jpegs and image.parent not in with_own_pngs)
 
     return set(filter(is_mask, images))

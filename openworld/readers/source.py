@@ -17,7 +17,7 @@ from openworld.errors import OpenWorldError
 _FORMAT_BY_SUFFIX = {
     **dict.fromkeys([".csv", ".tsv"], "csv"),
     **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
-    **dict.fromkeys([".txt", ".log", ""], "auto"),  # the first line decides
+    **dict.fromkeys([".txt", ".log", ".out", ""], "auto"),  # the first line decides
     **dict.fromkeys([".png", ".jpg", ".jpeg", ".jfif", ".heic", ".heif", ".hif", ".avif"], "image"),
     **dict.fromkeys([".webp", ".bmp", ".gif", ".tif", ".tiff", ".pgm", ".ppm"], "image"),
     **dict.fromkeys([".wav", ".flac", ".aiff", ".ogg", ".mp3"], "wav"),
@@ -87,6 +87,7 @@ class Source:
         self._file: IO[bytes] | None = None
         self.members_read: float | None = None  # the share of a folder's files
         self.class_name: str | None = None  # which its place in a folder gives it; for a ZIP, its one folder's name
+        self.encoder: str | None = None  # which a folder's layout calls for, once it has been read
         self.notes: dict[str, str] = {}  # by topic, what a person should be told about how it was read
 
     @classmethod

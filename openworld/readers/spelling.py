@@ -9,10 +9,10 @@ from typing import Any
 from unicodedata import normalize
 from uuid import UUID
 
+from openworld.encoders.table.cells import SPREADSHEET_ERRORS
 from openworld.errors import OpenWorldError
 from openworld.fields import parse_time
 
-SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 UNSURE = "?"  # as the decimal mark: not even a point can be trusted
 
 _SPACES = " \u00a0\u202f'’"
@@ -64,9 +64,7 @@ def decimal_mark(cells: Iterable[Any]) -> str | None:
     marks = set()
     for digits in (_digits(cell) for cell in cells if isinstance(cell, str)):
         if not _EITHER_WAY.fullmatch(digits):
-            if ("," in digits and _WITH_COMMA.fullmatch(digits)) or (
-                digits.count(".") == 2 and _WITH_COMMA.fullmatch(digits)
-            ):
+            if ("," in digits or digits.count(".") == 2) and _WITH_COMMA.fullmatch(digits):
                 marks.add(",")
             elif "." in digits and _WITH_POINT.fullmatch(digits):
                 marks.add(".")

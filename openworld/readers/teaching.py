@@ -1,17 +1,20 @@
 """Labels from a file: examples to teach, or feedback on stored items."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import batched, compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from openworld.encoders.log.usual import USUAL, Thinner
 from openworld.errors import BadItem, BadRowError, OpenWorldError
 from openworld.readers.folders import members
 from openworld.readers.formats import read_rows
 from openworld.readers.identity import FileIds
-from openworld.readers.items import Batch
+from openworld.readers.items import Batch, Record
 from openworld.readers.layout import Layout, column_key
 from openworld.readers.preview import layout_for, with_sample_rate
 from openworld.readers.reading import Identify, read_records
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     from openworld import World
 
 _SHOWN = 5  # names in a note
+_LOG_LINES = 2000  # are thinned at a time
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,10 @@ def teach_file(
     """One event, all or nothing. `labels` holds one label per row, for a source that has no room for them."""
     layout = with_sample_rate(source, layout_for(world, source, layout))
     ids = FileIds(world, layout, teaching=True)
-    examples = read_examples(source, layout, labels, ids.identify)
+    identify: Identify = ids.identify
+    if layout.kind == "log" and labels is None and not layout.label:
+        identify = partial(_thinned, ids)
+    examples = read_examples(source, layout, labels, identify)
     states = world.match(examples.items, examples.ids)
     held = world.items(ids=[str(id_) for id_, state in zip(examples.ids, states, strict=True) if state == "same"])
     before, existing = {item.id: item.label for item in held}, world.classes()
@@ -71,6 +78,20 @@ def teach_file(
     return Taught(
         classes, _event_of(world, by) if rows else None, [*_news(classes, existing), *notes, *source.notes.values()]
     )
+
+
+def _thinned(ids: FileIds, file: Source, read: Callable[[], Iterator[Record]]) -> Iterator[Record]:
+    """A log without labels shows what is usual, and a few lines of each template say as much as a million."""
+
+    def few() -> Iterator[Record]:
+        thinner, count = Thinner(), 0
+        for batch in batched(read(), _LOG_LINES, strict=False):
+            count += len(batch)
+            for record in compress(batch, thinner.many([record.item for record in batch])):
+                yield replace(record, label=record.label or file.class_name or USUAL)
+        file.notes["log"] = f"Read {counted(count, 'line')} of {file.name}, and kept a few of each kind of message."
+
+    return ids.identify(file, few)
 
 
 def label_file(world: World, source: Source, layout: Layout | None = None, *, by: str | None = None) -> Taught:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice, starmap
 from json import detect_encoding
+from pathlib import PurePosixPath
 from typing import IO, Any, Self
 
 from openworld.encoders.log.entries import looks_like_log
@@ -101,7 +102,8 @@ def _decoded(source: Source, file: IO[bytes]) -> io.TextIOWrapper:
 
 def _format_of(source: Source, head: Sequence[str], layout: Layout) -> str:
     first = next(filter(None, map(str.strip, head)), "")
-    is_lines = source.format in ("auto", "lines", "jsonl") and not source.options.separator
+    is_record = first.startswith("{") and first.endswith("}")
+    is_lines = source.format != "csv" and (source.format != "json" or is_record) and not source.options.separator
     if is_lines and layout.kind == "log" and not _LABELLED.match(first):
         return "log lines" if source.is_stream else "log"
     if source.format in ("csv", "lines") or source.options.format:
@@ -109,7 +111,7 @@ def _format_of(source: Source, head: Sequence[str], layout: Layout) -> str:
     if source.options.separator:
         return "csv"
     if source.format == "json":
-        return "jsonl" if first.startswith("{") and first.endswith("}") else "json"
+        return "jsonl" if is_record else "json"
     # A signal's or an image's line holds nested lists too.
     if _JSON_DOCUMENT.match(first) and not (layout.kind in ("signal", "image") and first.startswith("[[")):
         return "json"
@@ -120,7 +122,8 @@ def _format_of(source: Source, head: Sequence[str], layout: Layout) -> str:
     is_numbers = layout.kind is None and all(map(is_number, cells))
     if (is_header or is_numbers) and source.format == "auto" and not first.startswith("{"):
         return "csv"
-    if layout.kind is None and not layout.columns and not _LABELLED.match(first) and looks_like_log(head):
+    is_open = layout.kind is None and not layout.columns and not _LABELLED.match(first)
+    if is_open and (".log" in PurePosixPath(source.name).suffixes or looks_like_log(head)):
         return "log"
     return "jsonl" if source.format == "jsonl" else "either"
 

@@ -236,3 +236,16 @@ def test_feedback_comes_from_a_file_of_ids_and_labels_as_one_event(points):
     assert [event.id for event in points.history()[:-1]] == [taught.event_id]
     with pytest.raises(OpenWorldError, match="typo"):
         label_file(points, upload("id,label\nd,far\ntypo,far\n"))
+
+
+@pytest.mark.parametrize("name", ["app.log", "app.log.1", "messages"])
+def test_a_log_without_labels_is_taught_as_usual_by_a_few_lines_of_each_kind(tmp_path, name):
+    trace = "12:01:00 ERROR save failed\nTraceback (most recent call last):\n  File 'a.py', line 3\nOSError: disk full"
+    lines = [f"12:00:{n % 60:02} INFO served request {n} in {n % 7} ms" for n in range(3000)]
+    source = Source.from_bytes(name, "\n".join([*lines, trace, "\0\1\2\3" * 9]).encode())
+    with create_world(tmp_path / "world", source) as world:
+        assert (world.kind, world.classes()) == ("log", {"usual": 11})
+        assert world.items(limit=1)[0].content == trace
+        assert not teach_file(world, source).classes
+        new = ["13:00:00 INFO served request 9999 in 80 ms", "13:00:00 WARN certificate expires soon"]
+        assert world.recognize(new).labels == ["usual", None]

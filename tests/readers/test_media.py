@@ -144,6 +144,11 @@ def test_a_world_remembers_its_window_and_sample_rate(tmp_path):
         ("cat/train/1.png cat/test/1.png dog/day1/1.png", ["cat", "cat", "dog"]),
         ("nut/train/good/1.png nut/test/crack/1.png nut/ground_truth/crack/1_mask.png", ["crack", "good"]),
         ("crack/1.jpg crack/1.png good/1.png good/1_mask.png good/2.HEIC good/a.pdf", ["crack", "good", "good"]),
+        ("Data/Images/Normal/1.JPG Data/Images/Anomaly/1.JPG Data/Masks/Anomaly/1.png", ["Anomaly", "Normal"]),
+        ("MT_Crack/Imgs/1.jpg MT_Crack/Imgs/1.png MT_Free/Imgs/2.jpg", ["MT_Crack", "MT_Free"]),
+        ("images/train/cat/1.png images/test/dog/1.png", ["dog", "cat"]),
+        ("ok/1.png ko/1.png ko/1_GT.png gt/ko/1.bmp", ["ko", "ok"]),
+        ("cat/1.jpg cat/1.png cat/2.png", ["cat", "cat", "cat"]),
     ],
 )
 def test_a_data_sets_layout_gives_its_classes_and_the_rest_is_counted(tmp_path, files, labels):
@@ -153,6 +158,23 @@ def test_a_data_sets_layout_gives_its_classes_and_the_rest_is_counted(tmp_path, 
     source = Source.from_path(tmp_path)
     assert [record.label for record in read_records(source, Layout(kind="image"))] == labels
     assert sum(int(note.split()[2]) for note in source.notes.values()) == len(files.split()) - len(labels)
+
+
+@pytest.mark.parametrize(
+    ("files", "encoder"),
+    [
+        ("train/good/1.png test/good/1.png test/crack/1.png", "inspection"),
+        ("ok/1.png ko/1.png ko/1_mask.png", "inspection"),
+        ("train/good/1.png train/bad/1.png", None),
+        ("cat/1.png cat/1_mask.png", None),
+    ],
+)
+def test_an_inspection_set_calls_for_its_encoder(tmp_path, files, encoder):
+    for name in files.split():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(b"x")
+    infer_layout(source := Source.from_path(tmp_path))
+    assert source.encoder == encoder
 
 
 def test_a_zip_of_one_folder_has_no_class(photos, tmp_path):

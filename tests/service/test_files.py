@@ -24,6 +24,7 @@ def lines(vectors):
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
     monkeypatch.setattr("openworld_services.sources.followed.POLL_SECONDS", 0)
+    monkeypatch.setattr("openworld_services.sources.followed.REWRITE_SECONDS", 0)
     monkeypatch.setattr("openworld_services.sources.folder.POLL_SECONDS", 0.01)
     monkeypatch.setattr("openworld_services.sources.folder.SETTLE_SECONDS", 0)
 
@@ -120,6 +121,28 @@ def test_a_file_replaced_by_a_longer_copy_is_the_same_file(follow, lines):
     path.with_name("draft").write_text(lines(1, 2))
     path.with_name("draft").replace(path)
     assert stored() == [1, 2]
+
+
+def test_a_file_caught_while_it_is_written_again_is_the_same_file(tmp_path, world, lines, monkeypatch):
+    (path := tmp_path / "events.jsonl").write_text(lines(1, 2))
+    with closing(Pump(str(path))) as pump:
+        assert drain(pump, world) == [1, 2]
+        path.write_text(lines(1))
+        monkeypatch.setattr("time.sleep", lambda _: path.write_text(lines(1, 2, 3)))
+        assert drain(pump, world) == [1, 2, 3]
+
+
+def test_a_followed_log_keeps_its_stack_traces_whole_through_rotation(tmp_path):
+    trace = "12:00:01 ERROR save failed\njava.io.IOException: disk full\n\tat app.Store.save(Store.java:9)"
+    (path := tmp_path / "app.log").write_text("12:00:00 INFO started\n" + trace[:40])
+    with World.create(tmp_path / "world", kind="log") as world, closing(Pump(str(path))) as pump:
+        pump.move(world)
+        append(path, trace[40:] + "\n")
+        path.rename(tmp_path / "app.log.1")
+        path.write_text("12:00:02 INFO started again\n12:00:03 INFO may yet get a trace\n")
+        drain(pump, world)
+        stored = [item.content for item in world.items(after=0)]
+    assert stored[:3] == ["12:00:00 INFO started", trace, "12:00:02 INFO started again"]
 
 
 def test_a_crash_between_commit_and_acknowledgement_doubles_nothing(follow, lines, world, monkeypatch):

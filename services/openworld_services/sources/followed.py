@@ -17,6 +17,7 @@ from openworld_services.sources.base import MAX_BATCH_BYTES, POLL_SECONDS
 
 PATIENCE_SECONDS = 10.0  # for a quote to close, before its line is taken to be bad
 LOG_PATIENCE_SECONDS = 1.0  # for the stack trace that may follow a log's last line
+REWRITE_SECONDS = 1.0  # for a program that writes the whole file again, old rows and all, to get past our place
 CHECKED_BYTES = 2**18  # of what was read last; a file that no longer has them there was written anew
 FIRST_BYTES = 2**18  # are read at a time, and twice as many as long as they hold too few rows
 
@@ -60,6 +61,7 @@ class FollowedFile:
 
     def poll(self, limit: int) -> list[Record]:
         if not self._place.is_in(self._file):
+            time.sleep(REWRITE_SECONDS)
             self._file.close()
             self._file = self._find_place()
         successor = self._successor()  # before reading, so that nothing written ahead of a rotation is missed
