@@ -8,6 +8,7 @@ from openworld.discovery.state import DiscoveryState
 FULL_CLASS = 20  # examples and guesses together, beyond which a class needs no help
 PER_EXAMPLE = 4  # guesses that one example can vouch for
 LOOK = 24  # items looked at around each example
+MATES = 8  # an item with so many others nearer than the class's examples may be of a class of their own
 
 
 def look_alikes(state: DiscoveryState, name: str, answered: np.ndarray, taken: np.ndarray) -> np.ndarray:
@@ -22,11 +23,13 @@ def look_alikes(state: DiscoveryState, name: str, answered: np.ndarray, taken: n
     rows = np.flatnonzero(free)
     if room <= 0 or not len(rows) or (examples.labels == name).all():  # with no other class, nothing bounds a guess
         return np.empty(0, np.int64)
-    rows = rows[np.unique(Space(pool.vectors[rows]).nearest(own, LOOK)[1])]
+    space = Space(pool.vectors[rows])
+    rows = rows[np.unique(space.nearest(own, LOOK)[1])]
     to_own = Space(own).nearest(pool.vectors[rows], 1)[0][:, 0]
     distances, nearest = examples.space.nearest(pool.vectors[rows], len(own) + 1)
     to_others = np.where(examples.labels[nearest] == name, np.inf, distances).min(axis=1)
-    nearer = np.flatnonzero(to_own < to_others)
+    to_mates = space.nearest(pool.vectors[rows], MATES + 1)[0][:, MATES:].min(axis=1, initial=np.inf)
+    nearer = np.flatnonzero(to_own < np.minimum(to_others, to_mates))
     ratios = to_own[nearer] / to_others[nearer]
     order = np.argsort(ratios, kind="stable")
     return np.asarray(pool.positions[rows][nearer][order[:room]])
