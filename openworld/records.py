@@ -134,6 +134,31 @@ class Accuracy:
 
 
 @dataclass(frozen=True)
+class Automation:
+    """What comes of acting on every verdict with this confidence or more."""
+
+    confidence: float
+    share: float  # of the items
+    accuracy: Accuracy  # among them
+
+
+@dataclass(frozen=True)
+class Stretch:
+    start: datetime
+    end: datetime
+    accuracy: Accuracy
+    sure: float  # the share of its verdicts with a confidence of 0.95 or more
+
+
+@dataclass(frozen=True)
+class Trust:
+    accuracy: Accuracy
+    sure: Automation | None  # at a confidence of 0.95; None before any verdict
+    automation: list[Automation]  # the strictest first
+    stretches: list[Stretch]  # of equally many items, oldest first
+
+
+@dataclass(frozen=True)
 class Traffic:
     """Verdicts on arrival, in one slice of item time."""
 

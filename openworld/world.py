@@ -13,7 +13,7 @@ from openworld.engine import accuracy, admission, core, deletion, edits, events,
 from openworld.engine.arrivals import Arrivals, Receipt
 from openworld.engine.lookup import event_row, rows_by_id, stored_rows
 from openworld.engine.queries import classes as class_queries
-from openworld.engine.queries import explanation, inbox, questions, stream
+from openworld.engine.queries import explanation, inbox, questions, stream, trust
 from openworld.engine.queries import items as item_queries
 from openworld.engine.queries.map import draw_map
 from openworld.errors import OpenWorldError
@@ -39,6 +39,7 @@ from openworld.records import (
     Status,
     Suspect,
     Traffic,
+    Trust,
 )
 from openworld.store import classes, findings, folder, head, log, moving
 from openworld.store import items as stored_items
@@ -340,6 +341,11 @@ class World:
         """How right the verdicts on arrival were, for items from that time on. Hard questions do not count."""
         with self._engine.snapshots.reading() as (db, snapshot):
             return accuracy.accuracy(db, snapshot, None if since is None else required_time(since))
+
+    def trust(self, since: datetime | None = None) -> Trust:
+        """Accuracy, the share of verdicts that is sure enough to act on at which precision, and how both have moved."""
+        with self._engine.snapshots.reading() as (db, snapshot):
+            return trust.trust(db, snapshot, None if since is None else required_time(since))
 
     def traffic(self, *, since: datetime | None = None, slices: int = 60) -> list[Traffic]:
         loop.discover(self._engine)

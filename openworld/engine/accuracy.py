@@ -20,12 +20,21 @@ SHOWN = 20  # mistakes named in an alert
 
 
 def accuracy(db: Connection, snapshot: Snapshot, since: float | None) -> Accuracy:
+    positions, _, right = fair_sample(db, snapshot, since)
+    return estimate(right, weights_at(positions))
+
+
+def weights_at(positions: np.ndarray) -> np.ndarray:
+    if not len(positions):
+        return np.empty(0)
+    stretches = (positions - positions.min()) * STRETCHES // (np.ptp(positions) + 1)
+    return 1 / (np.bincount(stretches)[stretches] + len(positions) / STRETCHES / 4)  # no lone answer decides
+
+
+def estimate(right: np.ndarray, weights: np.ndarray) -> Accuracy:
     """Wilson's interval, at Kish's effective size for the weights."""
-    positions, _, right = _fair_sample(db, snapshot, since)
     if not len(right):
         return Accuracy(None, 0.0, 1.0, 0)
-    stretches = (positions - positions.min()) * STRETCHES // (np.ptp(positions) + 1)
-    weights = 1 / (np.bincount(stretches)[stretches] + len(right) / STRETCHES / 4)  # no lone answer decides
     share, size = float(np.average(right, weights=weights)), float(weights.sum() ** 2 / (weights**2).sum())
     middle = (size * share + Z**2 / 2) / (size + Z**2)
     half = Z * (size * share * (1 - share) + Z**2 / 4) ** 0.5 / (size + Z**2)
@@ -38,7 +47,7 @@ def fall(db: Connection, snapshot: Snapshot, event_id: int) -> list[Alert]:
     given = np.array([answer.item.position for answer in outcomes.answers(db, 2, after_event=event_id - 1)], np.int64)
     if len(given) < 2 and not set_aside(given).any():  # as most events are
         return []
-    positions, events, right = _fair_sample(db, snapshot, None)
+    positions, events, right = fair_sample(db, snapshot, None)
     start = _start_of_fall(right, int(events.searchsorted(event_id)))
     if start is None:
         return []
@@ -53,7 +62,7 @@ def fall(db: Connection, snapshot: Snapshot, event_id: int) -> list[Alert]:
     return [Alert(0, "drift", datetime.fromtimestamp(time.time(), UTC), message, ids, None, evidence)]
 
 
-def _fair_sample(db: Connection, snapshot: Snapshot, since: float | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def fair_sample(db: Connection, snapshot: Snapshot, since: float | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     answers = outcomes.answers(db, MOST_ANSWERS, since=since)
     if not answers:
         return np.empty(0, int), np.empty(0, int), np.empty(0, bool)

@@ -8,7 +8,15 @@ from openworld.store.bulk import select_among
 from openworld.store.schema import IS_GIVEN, changes, events, items, labels
 
 _SCORED = items.c.streamed & items.c.closest.is_not(None)
-_SCORES = items.c.position, items.c.closest, items.c.p_value, items.c.novelty, items.c.margin
+_SCORES = (
+    items.c.position,
+    items.c.closest,
+    items.c.p_value,
+    items.c.novelty,
+    items.c.margin,
+    items.c.confidence,
+    items.c.time,
+)
 
 
 class Scored(NamedTuple):
@@ -17,6 +25,8 @@ class Scored(NamedTuple):
     p_value: float
     novelty: float
     margin: float | None  # format 1 had none
+    confidence: float | None
+    time: float
 
 
 class Answer(NamedTuple):
