@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from openworld.engine import admission, edits, events, fitting, refit, teaching
+from openworld.engine import admission, edits, events, first_lines, fitting, refit, teaching
 from openworld.engine.arrivals import Arrivals, Receipt
 from openworld.engine.core import Engine
 from openworld.engine.discover.view import DiscoveryView
+from openworld.engine.snapshot import Snapshot
 from openworld.errors import OpenWorldError
 from openworld.fields import raise_first
 from openworld.recognition import Verdicts
@@ -55,7 +56,12 @@ def ingest(engine: Engine, batch: Any, *fields: Iterable[Any] | None) -> Receipt
     """F on a stream: each item is stored with its verdict, and discovery takes it from there."""
     snapshot = engine.snapshots.current()
     arrivals = Arrivals.check(snapshot.codec, batch, *fields)
-    snapshot = refit.scaled_for(engine, snapshot, arrivals.good_contents())
+    if engine.kind == "log":
+        return first_lines.ingest(engine, snapshot, arrivals, _store)
+    return _store(engine, refit.scaled_for(engine, snapshot, arrivals.good_contents()), arrivals)
+
+
+def _store(engine: Engine, snapshot: Snapshot, arrivals: Arrivals) -> Receipt:
     arrivals = arrivals.encoded(snapshot.encoding)
     rows = arrivals.rows(snapshot, arrivals.verdicts(snapshot))
     with engine.database.write() as db:

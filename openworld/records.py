@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
-Kind = Literal["text", "table", "image", "signal", "vector"]
+Kind = Literal["text", "table", "image", "signal", "vector", "log"]
 EventKind = Literal["teach", "label", "dismiss", "rename", "merge", "forget", "skip", "check", "rate", "undo"]
 Match = Literal["new", "same", "other", "erased"]
 Reason = Literal["new", "doubt", "check"]
@@ -50,6 +50,7 @@ class Evidence:
     representative_ids: list[str]  # the core first, then the spread
     closest: str | None  # the known class that it most resembles
     words: list[str]  # for text, the words that set it apart
+    template: str | None = None  # for logs, the message with <*> for each variable part
 
 
 @dataclass(frozen=True)

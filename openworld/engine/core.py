@@ -11,9 +11,8 @@ from openworld.discovery.neighbourhood import Neighbourhood
 from openworld.encoders import create_encoder, encoder_name
 from openworld.engine import fitting
 from openworld.engine.discover.discoverer import Discoverer
-from openworld.engine.snapshot import Encoding, Snapshot
+from openworld.engine.snapshot import Encoding, Snapshot, blank_recognizer
 from openworld.engine.snapshot_cache import SnapshotCache, publish
-from openworld.recognition import Recognizer
 from openworld.records import Kind
 from openworld.store import classes, folder, head, schema
 from openworld.store.head import Columns, WorldSettings
@@ -41,7 +40,7 @@ def checked_settings(kind: str, encoder: str | None, model: str, columns: Column
 
 
 def create(path: Path, settings: WorldSettings, false_alarm_rate: float, database: str | None) -> None:
-    recognizer = Recognizer(false_alarm_rate=false_alarm_rate, model=settings.model)
+    recognizer = blank_recognizer(settings, false_alarm_rate)
     snapshot = Snapshot(settings, fitting.blank_encoding(settings), recognizer)
 
     def fill(db: Connection) -> None:

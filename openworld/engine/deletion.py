@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from openworld.engine import admission, fitting
 from openworld.engine.core import Engine
+from openworld.engine.discover.logs import without_template
 from openworld.engine.lookup import distinct_ids, rows_by_id, stored_rows
 from openworld.engine.snapshot import Snapshot
 from openworld.errors import StorageError
@@ -81,5 +82,5 @@ def _delete(engine: Engine, db: Connection, rows: Sequence[ItemRow]) -> None:
             shown = [item_id for item_id in alert.evidence.representative_ids if item_id not in ids]
             evidence = replace(alert.evidence, representative_ids=shown, words=[])  # the words may be theirs
             remaining = [item_id for item_id in alert.item_ids if item_id not in ids]
-            findings.rewrite_alert(db, replace(alert, item_ids=remaining, evidence=evidence))
+            findings.rewrite_alert(db, without_template(replace(alert, item_ids=remaining, evidence=evidence)))
     engine.database.owe_wipe()

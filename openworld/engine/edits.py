@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
 
 from openworld.discovery.pseudo_labels import FULL_CLASS, look_alikes
+from openworld.encoders.log.usual import USUAL
 from openworld.engine.discover.view import DiscoveryView
 from openworld.engine.events import Plan
 from openworld.engine.lookup import rows_by_id, stored_rows
@@ -17,7 +19,7 @@ from openworld.fields import as_list, is_gap, one_per_item, parse_each, parse_id
 from openworld.recognition.checks import as_rate
 from openworld.recognition.names import class_name
 from openworld.records import EventKind
-from openworld.store import classes, findings, log, marks
+from openworld.store import classes, findings, items, log, marks
 from openworld.store.items import ItemRow
 from openworld.store.log import Change, Edit, Label
 from openworld.store.marks import Mark
@@ -48,7 +50,8 @@ def label(
     if not changes and not others:
         return None
     made = [Mark("left out", position, key) for position in others for key in set(class_ids)]
-    changes += _guesses(db, view, rows, changes, made)
+    if snapshot.settings.kind != "log":  # where one line already speaks for its template
+        changes += _guesses(db, view, rows, changes, made)
     classes_named = quoted(name_of[rows[0].id]) if len(set(class_ids)) == 1 else counted(len(set(class_ids)), "class")
     summary = f"Labelled {counted(len(rows), 'item')} as {classes_named}"
     return Plan("label", summary, changes, new_classes, marks=made)
@@ -143,6 +146,10 @@ def dismiss(db: Connection, view: DiscoveryView, group_id: int, left_out: Iterab
     members = set(view.state.pool.positions[view.members(group_id)].tolist())
     spared = [Mark("spared", row.position) for row in stored_rows(db, left_out) if row.position in members]
     summary = f"Dismissed group {group_id} of {counted(len(members) - len(spared), 'item')}"
+    if view.snapshot.settings.kind == "log":
+        ids = items.ids_at(db, sorted(members - {mark.target for mark in spared})).values()
+        if plan := label(db, view, ids, USUAL, None, ()):
+            return replace(plan, kind="dismiss", summary=f"{summary} as {quoted(USUAL)}")
     return Plan("dismiss", summary, marks=[Mark("dismissed", group_id), *spared])
 
 

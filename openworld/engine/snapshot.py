@@ -14,6 +14,7 @@ from openworld.engine.copies import Copies, hash_of
 from openworld.errors import NotFoundError
 from openworld.parts import Part, digest_of
 from openworld.recognition import Recognizer, Verdicts
+from openworld.recognition.templates.recognizer import TemplateRecognizer
 from openworld.store.classes import ClassRow
 from openworld.store.head import WorldSettings
 from openworld.store.items import ItemRow
@@ -21,6 +22,11 @@ from openworld.wording import quoted
 
 ID_LENGTH = 8  # of a class, in hexadecimal digits; every item stores two
 _MODEL = "model/"
+
+
+def blank_recognizer(settings: WorldSettings, false_alarm_rate: float) -> Recognizer:
+    kind = TemplateRecognizer if settings.kind == "log" else Recognizer
+    return kind(false_alarm_rate=false_alarm_rate, model=settings.model)
 
 
 def without_errors(encoded: Encoded) -> np.ndarray:
@@ -115,10 +121,11 @@ class Snapshot:
     @staticmethod
     def recognizer_from(parts: Mapping[str, Part], false_alarm_rate: float) -> Recognizer:
         model = {name.removeprefix(_MODEL): part for name, part in parts.items() if name.startswith(_MODEL)}
-        return Recognizer.from_parts(model, false_alarm_rate=false_alarm_rate)
+        kind = TemplateRecognizer if TemplateRecognizer.wrote(model) else Recognizer
+        return kind.from_parts(model, false_alarm_rate=false_alarm_rate)
 
     def untaught(self, encoding: Encoding) -> Self:
-        blank = Recognizer(false_alarm_rate=self.recognizer.false_alarm_rate, model=self.settings.model)
+        blank = blank_recognizer(self.settings, self.recognizer.false_alarm_rate)
         return replace(self, encoding=encoding, recognizer=blank, copies=Copies())
 
     def with_rate(self, rate: float) -> Self:

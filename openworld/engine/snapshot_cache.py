@@ -10,9 +10,8 @@ from sqlalchemy import Connection
 
 from openworld.engine import fitting
 from openworld.engine.copies import Copies
-from openworld.engine.snapshot import Encoding, Snapshot
+from openworld.engine.snapshot import Encoding, Snapshot, blank_recognizer
 from openworld.errors import StorageError
-from openworld.recognition import Recognizer
 from openworld.store import classes, head, log, models
 from openworld.store.database import Database
 
@@ -98,7 +97,7 @@ class SnapshotCache:
             parts = {name: intact[digest] for name, digest in manifest.items() if digest in intact}
             survived = parts.keys() >= Encoding.PARTS
             encoding = Encoding.from_parts(parts) if survived else fitting.fresh_encoding(db, settings, examples)
-        blank = Snapshot(settings, encoding, Recognizer(false_alarm_rate=before.false_alarm_rate, model=settings.model))
+        blank = Snapshot(settings, encoding, blank_recognizer(settings, before.false_alarm_rate))
         snapshot = fitting.learn(blank, examples)
         if self._database.read_only:
             return replace(snapshot, version=before.model_version, classes=rows)
