@@ -6,13 +6,28 @@ from typing import TYPE_CHECKING, Any
 from openworld.errors import ConflictError, NotFoundError, OpenWorldError, StorageError
 
 if TYPE_CHECKING:
+    from openworld.encoders import ENCODERS
     from openworld.engine.arrivals import Receipt
     from openworld.recognition import Recognizer
     from openworld.world import World
 
-__all__ = ["ConflictError", "NotFoundError", "OpenWorldError", "Receipt", "Recognizer", "StorageError", "World"]
+__all__ = [
+    "ENCODERS",
+    "ConflictError",
+    "NotFoundError",
+    "OpenWorldError",
+    "Receipt",
+    "Recognizer",
+    "StorageError",
+    "World",
+]
 
-_HOMES = {"Receipt": "openworld.world", "Recognizer": "openworld.recognition", "World": "openworld.world"}
+_HOMES = {
+    "ENCODERS": "openworld.encoders",
+    "Receipt": "openworld.world",
+    "Recognizer": "openworld.recognition",
+    "World": "openworld.world",
+}
 
 
 def __getattr__(name: str) -> Any:

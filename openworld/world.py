@@ -332,6 +332,10 @@ class World:
         """How the input is treated; for a table, column by column."""
         return self._engine.snapshots.current().encoding.encoder.describe()
 
+    def columns(self) -> Mapping[str, str]:
+        """Each column's treatment, as `refit(columns=...)` takes them; empty unless a table."""
+        return self._engine.snapshots.current().encoding.encoder.treatments()
+
     def status(self) -> Status:
         view = loop.discover(self._engine)
         with self._database.read() as db:

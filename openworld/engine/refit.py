@@ -34,15 +34,15 @@ def refit(engine: Engine, encoder: str | None, columns: Columns | None, progress
     engine.database.refuse_if_read_only()
     view = engine.discoverer.catch_up()
     old = view.snapshot.settings
-    settings = old
-    if encoder is not None or columns is not None:
+    settings, anew = old, encoder is not None or columns is not None
+    if anew:
         settings = checked_settings(
             old.kind, encoder or old.encoder, old.model, old.columns if columns is None else columns
         )
     with engine.database.read() as db:
         examples = fitting.load_examples(db, log.labels_of(db))
         pooled = items.at(db, view.state.pool.positions.tolist())
-    if settings != old:
+    if anew:
         with engine.database.read() as db:
             encoding = fitting.fresh_encoding(db, settings, examples)
     elif examples:

@@ -34,6 +34,7 @@ def upgrade() -> None:
     _replay_events(db)
     _strike_pruned_from_alerts(db)
     _keep_only_the_encoder(db)
+    _name_the_encoder(db)
     op.drop_table("skips")
     op.drop_column("events", "target")
 
@@ -140,6 +141,14 @@ def _strike_pruned_from_alerts(db: sa.Connection) -> None:
             }
             values = {"id": alert, "evidence": orjson.dumps(evidence), "kept": orjson.dumps(kept)}
             db.execute(sa.text("UPDATE alerts SET evidence = :evidence, item_ids = :kept WHERE id = :id"), values)
+
+
+def _name_the_encoder(db: sa.Connection) -> None:
+    """The defaults have changed, and a world keeps the one that it was made with."""
+    defaults = {"text": "sentence-transformers/all-MiniLM-L6-v2", "table": "deep-svdd", "vector": "as-given"}
+    settings = orjson.loads(db.execute(sa.text("SELECT settings FROM head")).scalar_one())
+    settings["encoder"] = settings["encoder"] or defaults.get(settings["kind"])
+    db.execute(sa.text("UPDATE head SET settings = :settings"), {"settings": orjson.dumps(settings)})
 
 
 def _keep_only_the_encoder(db: sa.Connection) -> None:
