@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from openworld.errors import ConflictError, NotFoundError, OpenWorldError, StorageError
+from openworld.errors import ConflictError, NotFoundError, OpenWorldError, ReadOnlyError, StorageError
 
 if TYPE_CHECKING:
     from openworld.encoders import ENCODERS
@@ -16,6 +16,7 @@ __all__ = [
     "ConflictError",
     "NotFoundError",
     "OpenWorldError",
+    "ReadOnlyError",
     "Receipt",
     "Recognizer",
     "StorageError",

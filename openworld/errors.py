@@ -34,6 +34,10 @@ class StorageError(OpenWorldError):
     """The disk or the database refused. Nothing was written, and the same request may work later."""
 
 
+class ReadOnlyError(OpenWorldError):
+    """The world was opened read-only, or is a copy of the model alone."""
+
+
 class BadRowError(OpenWorldError):
     """One row of a batch is at fault, so the whole batch was refused."""
 

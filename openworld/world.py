@@ -292,7 +292,7 @@ class World:
     ) -> list[Item]:
         """Those with these ids, or a page: newest first, or oldest first from the position `after`.
 
-        `label` is the person's label, or failing that the verdict on arrival. `search` looks in ids and values.
+        `label` is a person's label, or else the verdict on arrival. `search` looks in ids and values.
         """
         with self._engine.snapshots.reading() as (db, snapshot):
             if ids is None:

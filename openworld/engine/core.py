@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from sqlalchemy import Connection
 
@@ -14,8 +14,10 @@ from openworld.engine.discover.discoverer import Discoverer
 from openworld.engine.snapshot import Encoding, Snapshot, blank_recognizer
 from openworld.engine.snapshot_cache import SnapshotCache, publish
 from openworld.records import Kind
-from openworld.store import classes, folder, head, schema
+from openworld.store import classes, folder, head, items, schema
 from openworld.store.head import Columns, WorldSettings
+
+LAYOUT = "readers/layout"  # the bookmark that says how this world's files are read
 
 
 class Engine:
@@ -56,9 +58,18 @@ def copy_model(engine: Engine, path: Path) -> None:
     def fill(db: Connection) -> None:
         with engine.snapshots.reading() as (original, snapshot):
             folder.copy_rows(original, db, [schema.labels])
+            head.set_bookmark(db, LAYOUT, _layout(original, snapshot))
         head.create(db, snapshot.settings, snapshot.recognizer.false_alarm_rate)
         head.update(db, model_only=True, model_version=snapshot.version - 1)
         classes.add(db, {class_id: name for name, class_id in snapshot.ids.items()})
         publish(db, replace(snapshot, encoding=Encoding(snapshot.encoding.encoder)))  # without the items' ids
 
     folder.create(path, None, fill, at_rest=True)
+
+
+def _layout(db: Connection, snapshot: Snapshot) -> dict[str, Any]:
+    """With a signal's window, which the readers otherwise take from an example."""
+    layout = dict(head.bookmark(db, LAYOUT) or {})
+    for row in items.page(db, items.Filter("example"), None, None, int(snapshot.settings.kind == "signal")):
+        layout["window"] = len(snapshot.codec.unpack(row.content))
+    return layout

@@ -1,16 +1,16 @@
 """When and how the encoder is fitted again."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
 from openworld.engine import fitting
 from openworld.engine.core import Engine, checked_settings
 from openworld.engine.fitting import SCALING_ITEMS, Example
-from openworld.engine.snapshot import Encoding, Snapshot
+from openworld.engine.snapshot import Encoding, Snapshot, blank_recognizer
 from openworld.errors import ConflictError
 from openworld.store import classes, erased, head, items, log
-from openworld.store.head import Columns
+from openworld.store.head import Columns, WorldSettings
 from openworld.store.items import ItemRow
 
 ENCODED_AT_ONCE = 128  # items between reports of progress
@@ -33,25 +33,27 @@ def refit(engine: Engine, encoder: str | None, columns: Columns | None, progress
     """Training and encoding happen outside the learner's lock, so people go on labelling meanwhile."""
     engine.database.refuse_if_read_only()
     view = engine.discoverer.catch_up()
-    old = view.snapshot.settings
-    settings, anew = old, encoder is not None or columns is not None
-    if anew:
-        settings = checked_settings(
-            old.kind, encoder or old.encoder, old.model, old.columns if columns is None else columns
-        )
+    old, anew = view.snapshot.settings, encoder is not None or columns is not None
+    columns = old.columns if columns is None else columns
+    settings = checked_settings(old.kind, encoder or old.encoder, old.model, columns) if anew else old
     with engine.database.read() as db:
         examples = fitting.load_examples(db, log.labels_of(db))
-        pooled = items.at(db, view.state.pool.positions.tolist())
-    if anew:
-        with engine.database.read() as db:
-            encoding = fitting.fresh_encoding(db, settings, examples)
-    elif examples:
-        encoding = fitting.refit_encoding(view.snapshot.encoding, examples)
-    else:
-        return
-    encoded = _encoded(
-        encoding, [*{row.position: row for row in [*pooled, *(row for row, _ in examples)]}.values()], progress
-    )
+        rows = {row.position: row for row in items.at(db, view.state.pool.positions.tolist())}
+        earliest = items.first_contents(db, SCALING_ITEMS) if anew and not examples else {}
+    progress(0.0)
+    if anew or examples:
+        start = fitting.blank_encoding(settings) if anew else view.snapshot.encoding
+        encoding = fitting.refit_encoding(start, examples) if examples else start
+        encoding = fitting.fit_encoding(start, earliest, None) if earliest else encoding
+        rows |= {row.position: row for row, _ in examples}
+        _swap(engine, old, settings, encoding, _encoded(encoding, [*rows.values()], progress))
+    progress(1.0)
+
+
+def _swap(
+    engine: Engine, old: WorldSettings, new: WorldSettings, encoding: Encoding, encoded: Mapping[int, ItemRow]
+) -> None:
+    """Learns the examples as they are by now."""
     with engine.database.lock("learner"):
         with engine.snapshots.reading() as (db, snapshot):
             examples = fitting.load_examples(db, log.labels_of(db))
@@ -59,13 +61,13 @@ def refit(engine: Engine, encoder: str | None, columns: Columns | None, progress
                 raise ConflictError("The encoder or the columns were changed during the refit; refit again.")
             if erased.known_ids(db, encoding.seen - items.by_id(db, [*encoding.seen]).keys()):
                 raise ConflictError("An example was erased during the refit; refit again.")
+        if new != old:  # how the old verdicts fared says nothing of another encoder's
+            recognizer = blank_recognizer(new, snapshot.recognizer.false_alarm_rate)
+            snapshot = replace(snapshot, settings=new, recognizer=recognizer)
         examples = [Example(encoded.get(row.position, row), label) for row, label in examples]
-        with engine.snapshots.publishing(
-            fitting.learn(replace(snapshot.untaught(encoding), settings=settings), examples)
-        ) as db:
-            head.set_settings(db, settings)
+        with engine.snapshots.publishing(fitting.learn(snapshot.untaught(encoding), examples)) as db:
+            head.set_settings(db, new)
             items.set_vectors(db, [*encoded], [row.vector for row in encoded.values()], encoding.version)
-    progress(1.0)
 
 
 def _encoded(encoding: Encoding, rows: Sequence[ItemRow], progress: Callable[[float], None]) -> dict[int, ItemRow]:

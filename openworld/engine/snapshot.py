@@ -125,7 +125,9 @@ class Snapshot:
         return kind.from_parts(model, false_alarm_rate=false_alarm_rate)
 
     def untaught(self, encoding: Encoding) -> Self:
-        blank = blank_recognizer(self.settings, self.recognizer.false_alarm_rate)
+        """Without examples, but with what answers have shown of its confidence."""
+        blank = self.recognizer.copy()
+        blank.learn([], [], replacing=blank.classes)
         return replace(self, encoding=encoding, recognizer=blank, copies=Copies())
 
     def with_rate(self, rate: float) -> Self:

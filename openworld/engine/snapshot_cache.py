@@ -33,8 +33,7 @@ class SnapshotCache:
         self._loading = threading.Lock()
 
     def current(self) -> Snapshot:
-        with self._database.connect() as db:
-            version = head.read(db).model_version
+        version = head.model_version(self._database)
         if (held := self._held) and held.version == version:
             return held
         with self._loading:

@@ -8,12 +8,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from sqlalchemy import URL, Connection, Table, exc, inspect, make_url, select
+from sqlalchemy import Connection, Table, inspect, select
 
-from openworld.errors import OpenWorldError, StorageError, missing_extra
+from openworld.errors import OpenWorldError, StorageError
 from openworld.store import schema
 from openworld.store.bulk import insert_rows
 from openworld.store.database import Database
+from openworld.store.postgres import Postgres
+from openworld.store.sqlite import Sqlite
 
 SQLITE_FILE = "world.db"
 ADDRESS_FILE = "database.url"
@@ -116,7 +118,7 @@ def open_database(folder: Path, read_only: bool = False) -> Database:
     try:
         with database.read() as db:
             revision = _revision(db)
-        if database.file and address_of(folder):
+        if isinstance(database, Sqlite) and address_of(folder):
             raise OpenWorldError(f"{folder} has just moved to PostgreSQL; try again.")
         if revision is None:
             raise OpenWorldError(f"The database of {folder} holds no world; restore it from a backup.")
@@ -157,17 +159,8 @@ def pages(db: Connection, table: Table) -> Iterator[list[tuple[Any, ...]]]:
 
 
 def _connect(folder: Path, read_only: bool = False) -> Database:
-    if (address := address_of(folder)) is None:
-        return Database(URL.create("sqlite", database=str((folder / SQLITE_FILE).resolve())), read_only)
-    try:
-        url = make_url(address)
-        if url.get_backend_name() not in ("postgresql", "postgres"):
-            raise ValueError(url.drivername)
-        return Database(url.set(drivername="postgresql+psycopg"), read_only)
-    except exc.ArgumentError, ValueError:
-        raise OpenWorldError("The database must be a PostgreSQL URL, such as postgresql://user@host/name.") from None
-    except ImportError as error:
-        raise missing_extra("PostgreSQL", "postgres") from error
+    address = address_of(folder)
+    return Sqlite((folder / SQLITE_FILE).resolve(), read_only) if address is None else Postgres(address, read_only)
 
 
 def _revision(db: Connection) -> str | None:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, select
 from openworld.errors import OpenWorldError
 from openworld.records import Kind
 from openworld.store.bulk import upsert
+from openworld.store.database import Database
 from openworld.store.schema import bookmarks, head
 
 Columns = Mapping[str, str] | Sequence[str]
@@ -63,6 +64,10 @@ def set_settings(db: Connection, changed: WorldSettings) -> None:
 
 def read(db: Connection) -> Head:
     return Head(*db.execute(_READ).one())
+
+
+def model_version(database: Database) -> int:
+    return int(database.scalar("SELECT model_version FROM head"))
 
 
 def update(db: Connection, **values: float) -> None:

@@ -141,9 +141,8 @@ def page(db: Connection, wanted: Filter, before: int | None, after: int | None, 
     if wanted.class_ids is not None and wanted.status == "example":
         query = query.where(labels.c.class_id.in_(wanted.class_ids))
     elif wanted.class_ids is not None:
-        query = query.outerjoin(labels, label).where(
-            func.coalesce(labels.c.class_id, items.c.label).in_(wanted.class_ids)
-        )
+        class_id = func.coalesce(labels.c.class_id, items.c.label)
+        query = query.outerjoin(labels, label).where(items.c.streamed, class_id.in_(wanted.class_ids))
     if wanted.fragment:
         in_id, in_metadata, in_content = (
             _holds(db, items.c[name], wanted.fragment) for name in ("id", "metadata", "content")

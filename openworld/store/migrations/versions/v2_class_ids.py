@@ -31,6 +31,7 @@ def upgrade() -> None:
     )
     for alert in set(_bookmark(db, "ui/read-alerts") or ()):
         db.execute(sa.text("INSERT INTO marks VALUES ('dismissed alert', :alert, '', 0)"), {"alert": int(alert)})
+    _drop_guesses()
     _replay_events(db)
     _strike_pruned_from_alerts(db)
     _keep_only_the_encoder(db)
@@ -91,6 +92,15 @@ def _change_tables() -> None:
         sa.Column("content", sa.Text, primary_key=True),
         sa.Column("bad", sa.Boolean, primary_key=True),
     )
+
+
+def _drop_guesses() -> None:
+    """They were the old model's, and no person's. The next answers bring new ones."""
+    op.execute("DELETE FROM labels WHERE source = 'inferred'")
+    for side in ("old", "new"):
+        blank = f"{side}_class = NULL, {side}_source = NULL, {side}_event = NULL"
+        op.execute(f"UPDATE changes SET {blank} WHERE {side}_source = 'inferred'")
+    op.execute("DELETE FROM changes WHERE old_class IS NULL AND new_class IS NULL")
 
 
 def _replay_events(db: sa.Connection) -> None:
