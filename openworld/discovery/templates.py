@@ -5,16 +5,19 @@ Other kinds need a test, since a few strange items may be chance. A program does
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
-from openworld.discovery.columns import Pool, Recent
+from openworld.discovery import checks
+from openworld.discovery.columns import Examples, Pool, Recent
 from openworld.discovery.state import DiscoveryState, Finding, GroupRecord
 from openworld.discovery.step import RECENT
-from openworld.recognition.templates.matching import Skeletons
+from openworld.recognition.templates.matching import Skeletons, values_among
 from openworld.recognition.templates.shapes import Role, shapes_in, skeleton_of, words_of
 
-VARIETY = {Role.SLOT: 1, Role.WORD: 2}  # less than a verdict asks, since a person sees the variants side by side
+# Less than a verdict asks, since a person sees the variants side by side.
+VARIETY = {Role.PROGRAM: 1, Role.SLOT: 1, Role.WORD: 2, Role.VERB: 3}
 MAX_NEW, WITHIN = 1000, 100_000  # templates, and lines: more are a flood, which gets one alert in all
 FLOOD = "flood"
 
@@ -24,7 +27,8 @@ MAX_GROUP = 200
 VARIANTS = 4  # of a group's earliest wordings, which stay so that later lines can be matched with them
 LOOSE = 1000  # lines outside any group
 DEPARTURE_SLICES = 48
-RECENCY = 30  # lines, after which one counts half as much towards a question
+BURST = 20  # lines; a longer pause makes a separate sighting
+MEMORY = 300  # lines, after which a sighting counts half as much towards a question
 
 
 def advance(
@@ -44,13 +48,27 @@ def advance(
     return _trim(state, skeletons), findings
 
 
-def most_active(state: DiscoveryState, unavailable: np.ndarray) -> list[int]:
-    """The latest pool row of each unknown template, first those of which most is likely to come."""
-    pool = state.pool
-    rows = np.flatnonzero(state.unknown & (pool.groups > 0))
-    groups = np.unique(pool.groups[rows], return_inverse=True)[1]
-    traffic = np.bincount(groups, 1 / (RECENCY + state.seen - pool.arrivals[rows]))
-    latest, taken = dict(zip(groups.tolist(), rows.tolist(), strict=True)), set(groups[unavailable[rows]].tolist())
+@lru_cache(1)
+def values_in(examples: Examples) -> frozenset[str]:
+    """The words that these show to be variable."""
+    shapes = shapes_in(examples.vectors)[0] if len(examples) else []
+    return values_among({words_of(skeleton_of(shape)) for shape in shapes})
+
+
+def most_active(state: DiscoveryState, closed: np.ndarray) -> list[int]:
+    """A position for each unknown template with none among the `closed`, first those of which most is likely to come.
+
+    Separate sightings foretell more of them, slowly fading. A burst counts as one, and for more only while it lasts.
+    """
+    pool = state.pool.take(state.unknown & (state.pool.groups > 0))
+    pool = pool.take(np.argsort(pool.groups, kind="stable"))
+    _, firsts, groups = np.unique(pool.groups, return_index=True, return_inverse=True)
+    pauses, ages = np.diff(pool.arrivals, prepend=0).clip(0, BURST), state.seen - pool.arrivals
+    pauses[firsts] = BURST
+    traffic = np.bincount(groups, pauses / (MEMORY + ages) + (3.0 + ages) ** -2)
+    order = np.argsort(~checks.set_aside(pool.positions), kind="stable")  # the latest that no check may want comes last
+    latest = dict(zip(groups[order].tolist(), pool.positions[order].tolist(), strict=True))
+    taken = set(groups[np.isin(pool.positions, closed)].tolist())
     return [latest[group] for group in np.argsort(-traffic, kind="stable").tolist() if group not in taken]
 
 
@@ -58,14 +76,14 @@ def _group(state: DiscoveryState, skeletons: list[str], first_row: int) -> tuple
     pool, records, last_group = state.pool, dict(state.records), state.last_group
     groups, unknown = pool.groups.tolist(), np.flatnonzero(state.unknown).tolist()
     grouped = {skeletons[row]: groups[row] for row in unknown if groups[row]}
-    seen, group_of = Skeletons(grouped, VARIETY), {words_of(skeleton): group for skeleton, group in grouped.items()}
+    seen = Skeletons(grouped, VARIETY, values_in(state.examples))
+    group_of = {words_of(skeleton): group for skeleton, group in grouped.items()}
     ids, firsts = np.unique(pool.groups, return_index=True)
     room = MAX_NEW - int((pool.arrivals[firsts[ids > 0]] > state.seen - WITHIN).sum())
     drifting, refused = state.drifting - {FLOOD} if room > MAX_NEW // 2 else state.drifting, []
     variants = np.bincount(list(group_of.values()), minlength=last_group + MAX_NEW + 1)
     for row in (row for row in unknown if row >= first_row):
-        match = seen.match(skeletons[row])
-        if match.fits:
+        if match := seen.match(skeletons[row]):
             groups[row] = group_of[match.words]
         elif last_group - state.last_group < room:
             groups[row] = last_group = last_group + 1

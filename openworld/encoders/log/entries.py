@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 MONTH = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
-_LEVEL = "TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|CRITICAL|FATAL"
+LEVEL = "TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|CRITICAL|FATAL"
 _STAMP = r"\d\d[:.]\d\d[:.]\d\d|\d:\d\d:\d\d|\b\d{6} \d{6}\b|\b1\d{9}\b|^\[ *\d+\.\d{3,6}\]"
-_OPENS_A_LINE = re.compile(rf"{_STAMP}|\b(?:{_LEVEL})\b|\b(?:level|lvl)=")
+_OPENS_A_LINE = re.compile(rf"{_STAMP}|\b(?:{LEVEL})\b|\b(?:level|lvl)=")
 _LEVEL_KEY = re.compile(r'"(?:@l|log\.level|level(?:name)?|lvl|severity|logger(?:_name)?)" ?:', re.IGNORECASE)
 _MESSAGE_KEY = re.compile(r'"(?:@mt?|msg|message|event|log)" ?:', re.IGNORECASE)
 _CONTAINER_KEYS = re.compile(r'"log":.*"stream":')

@@ -1,11 +1,11 @@
 """A template as a person reads it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from openworld.encoders.log.masking import masked
 from openworld.encoders.log.tokens import shape_of, tokens_of
-from openworld.recognition.templates.shapes import MAX_TOKENS, VALUE, skeleton_of
+from openworld.recognition.templates.shapes import MAX_TOKENS, VALUE, Role, skeleton_of
 
 MARK = "<*>"
 MAX_LENGTH = 500
@@ -15,13 +15,17 @@ _MESSAGE_FIELD = re.compile(r'\b(?:msg|message|event)(?:=|": ?)"([^"]*)')
 _MARKS_IN_A_ROW = re.compile(r"<\*>(?:[ :,]*<\*>)+")
 
 
-def template_of(entries: Sequence[bytes]) -> str:
-    """The first entry, with a mark for each value and for each word that another entry lacks."""
+def template_of(entries: Sequence[bytes], values: Collection[str]) -> str:
+    """The first entry, with a mark for each value and for each word that another entry lacks.
+
+    `values` are the words known to be variable. They count only where values often stand, lest a message be hidden.
+    """
     first, *others = masked(entries)
     line, shapes = first.decode(errors="replace"), set(map(shape_of, others))
     pieces, tokens, done = [], tokens_of(line), 0
     for code, start, end in tokens:
-        if skeleton_of(code) == VALUE or not all(code in shape for shape in shapes):
+        is_value = skeleton_of(code) == VALUE or (code in values and Role.of(code) != Role.WORD)
+        if is_value or not all(code in shape for shape in shapes):
             pieces += [line[done:start], MARK]
             done = end
     pieces.append(line[done:] if len(tokens) < MAX_TOKENS else line[done : tokens[-1].end] + "…")

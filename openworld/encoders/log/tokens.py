@@ -3,33 +3,45 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from openworld.encoders.log import vocabulary
-from openworld.encoders.log.entries import MONTH
-from openworld.recognition.templates.shapes import MAX_TOKENS, VALUE, Role
+from openworld.encoders.log.entries import LEVEL, MONTH
+from openworld.recognition.templates.shapes import MAX_TOKENS, VALUE, Role, words_of
 
 CACHED = 16_384
-LONGEST_NAME = 3  # words; more within quotes are a sentence
+LONGEST_NAME = 3  # words; more within quotes may be a sentence
+HEADER = 300  # characters, within which a host or a thread is named
 
 _WORD = r"[^\W\d][\w$]*+(?:[-.'][^\W\d][\w$]*+)*+"
+_ACCENTED = "[\xc0-\u052f]"  # Latin, Greek and Cyrillic letters, which masking leaves behind
 _TOKEN = re.compile(
     rf"""(?P<value>
         (?:[0a-fA-F]{{1,4}}::?){{2,}}[0a-fA-F]{{0,4}}\b  # a time, or a MAC or IPv6 address
       | (?:[a-z]++:(?=0))??(?<![a-z])0\?[^\s"]*+ | (?:https?|wss?|ftp|file):0(?:[:?][^\s"]*+)?  # a URL
       | (?:\b[A-Z]:|(?<!\S)\\)\\[^\s"]*+  # a Windows path
       | "0\ \((?:[^"()]*+\)[^"]*+)"  # a browser's description of itself
-      | 0(?:[:,]0)*+ | (?<!\S)-(?!\S))
-    | (?:"(?P<json_key>[^"\s]++)"\s*+:\s*+ | (?P<key>{_WORD})=) (?:"(?P<quoted>(?:[^"\\]|\\.)*+)"? | (?=(?P<bare>\w)))?
+      | 0(?:[:,]0|{_ACCENTED}[\w.-]*+)*+ | (?<!\S)-(?!\S))
+    | (?:"(?P<json_key>[^"\s]++)"\s*+:\s*+ | (?P<key>{_WORD})=) (?:"(?P<field>(?:[^"\\]|\\.)*+)"? | (?=(?P<bare>\w)))?
+    | (?<=[\w:]\ )(?P<quote>\\?["'])(?P<quoted>[^"'\\]{{1,200}}+)(?P=quote)
     | \\[nrt]
     | (?P<word>{_WORD})""",
     re.VERBOSE,
 )
-_SYSLOG_HOST = re.compile(
-    rf"(?:<0>)?(?:(?:{MONTH}) +0 0:0:0 |(?<=>)0 0(?::0)+ |0:0:0:0 (?=\S+ \S+: )|0:0:0 (?=\S+ \S+\[0\]: ))(?=[^\W\d])"
+_LOGGER = r"(?:\S+ +- |- |0: |[\w$]+\.[\w.$]+ *:? )"
+_HOST_OR_THREAD = re.compile(
+    rf"""(?:\b(?:{MONTH})\ +0\ 0:0:0\ | ^<0>0\ 0(?::0)+\ | ^0:0:0:0\ (?=\S+\ \S+:\ ) | ^0:0:0\ (?=\S+\ \S+\[0\]:\ ))
+        (?P<host>{_WORD}|0)(?=\ )
+    | \b(?:{LEVEL})\ +(?:0\ ---\ )?\[(?P<after_level>.+?)\]\ +(?-x:{_LOGGER})
+    | \[(?P<before_level>[^][]++)\]\ +(?:{LEVEL})\ +(?-x:{_LOGGER})""",
+    re.VERBOSE,
 )
-_HOST_OR_FILE = re.compile(r"[^.]+(?:\.[^.]+)+\.[a-z]+|[^.]+\.(?:[a-z]{1,4}|local|internal)|[a-f]{6,}|[A-F]{6,}")
+_PROGRAM = re.compile(rf" ({_WORD})(?=(?:\(\w+\))?(?:\[0\])?: | 0 )")
+_IDENTIFIER = re.compile(
+    r"[^.]+(?:\.[^.]+)+\.[a-z]+|[^.]+\.(?:[a-z]{1,4}|local|internal)"  # a host or a file
+    r"|[a-f]{6,}|[A-F]{6,}|[^0\u0530-\U0010ffff]*0[^\u0530-\U0010ffff]*"
+)
 
 
 class Token(NamedTuple):
@@ -44,34 +56,49 @@ def shape_of(masked_line: bytes) -> str:
 
 
 def tokens_of(line: str) -> list[Token]:
-    host = _SYSLOG_HOST.match(line)
-    return list(islice(_scan(line, 0, len(line), host.end() if host else -1), MAX_TOKENS))
+    tokens = _scan(line, 0, len(line))
+    if (header := _HOST_OR_THREAD.search(line, 0, HEADER)) and _role_of(header["host"] or "", Role.WORD) == Role.WORD:
+        start, end = header.span(header.lastgroup or 0)
+        named = [Token(VALUE, start, end)]
+        if header["host"] and (program := _PROGRAM.match(line, end)):
+            named.append(Token(Role.PROGRAM.code(program[1]), *program.span(1)))
+        tokens = chain(_scan(line, 0, start), named, _scan(line, named[-1].end, len(line)))
+    return list(islice(tokens, MAX_TOKENS))
 
 
-def _scan(line: str, start: int, end: int, host_at: int = -1) -> Iterator[Token]:
+def _scan(line: str, start: int, end: int) -> Iterator[Token]:
     before = previous = key = ""
     for found in _TOKEN.finditer(line, start, end):
         if word := found["word"]:
-            if found.start() == host_at and not vocabulary.is_outcome(word):
-                code = VALUE
-            elif key:
-                code = _code_of_field(key, word)
-            else:
-                code = _code(word, _role_after(before, previous, line[found.start() - 1] in "'\""))
-            yield Token(code, *found.span())
+            if key:
+                yield Token(_code_of_field(key, word), *found.span())
+            elif previous != VALUE or word.lower() not in vocabulary.UNITS:
+                yield Token(_code(word, _role_after(before, previous, line[found.start() - 1] in "'\"")), *found.span())
             before, previous, key = previous, word.lower(), ""
         elif found["value"]:
             yield Token(VALUE, *found.span())
+            before, previous, key = "", VALUE, ""
+        elif found["quoted"]:
+            yield _as_one(line, *found.span("quoted"), min(_role_after(before, previous, True), Role.SLOT))
             before = previous = key = ""
         elif name := found["key"] or found["json_key"]:
             yield Token(Role.FIXED.code(name), *found.span("key" if found["key"] else "json_key"))
             before, previous, key = "", "", name if found["bare"] else ""
-            if found["quoted"]:
-                yield from _quoted(line, name, *found.span("quoted"))
+            if found["field"]:
+                yield from _field(line, name, *found.span("field"))
 
 
-def _quoted(line: str, key: str, start: int, end: int) -> Iterator[Token]:
-    """A message is read as a line is. Any other string is one token, however many words it has."""
+def _as_one(line: str, start: int, end: int, role: Role) -> Token:
+    """A quotation is one token, however many words it has."""
+    words = words_of("".join(token.code for token in _scan(line, start, end)))
+    if len(words) < 2:
+        return Token((words and (words if words >= chr(Role.VERB) else role.recast(words))) or VALUE, start, end)
+    says_something = role != Role.NAME and (max(words) >= chr(Role.VERB) or len(words) > LONGEST_NAME)
+    return Token((Role.VERB if says_something else role).code(words), start, end)
+
+
+def _field(line: str, key: str, start: int, end: int) -> Iterator[Token]:
+    """A message is read as a line is. Any other string is one token."""
     text = line[start:end].partition("\\n")[0]  # what follows is a stack trace
     end, words = start + len(text), text.split()
     if vocabulary.MESSAGE_KEY.fullmatch(key):
@@ -84,21 +111,27 @@ def _quoted(line: str, key: str, start: int, end: int) -> Iterator[Token]:
 def _role_after(before: str, previous: str, in_quotes: bool) -> Role:
     if previous in vocabulary.PERSONS and (before in vocabulary.PREPOSITIONS or before in vocabulary.DOUBTS):
         return Role.NAME
-    return (
-        Role.SLOT if in_quotes or previous in vocabulary.PERSONS or previous in vocabulary.PREPOSITIONS else Role.WORD
-    )
+    if in_quotes or previous in vocabulary.PERSONS or previous in vocabulary.PREPOSITIONS:
+        return Role.SLOT
+    return Role.WORD if vocabulary.BEFORE_A_VERB.isdisjoint([previous, f"{before} {previous}"]) else Role.VERB
+
+
+def _role_of(word: str, by_place: Role) -> Role:
+    if by_place == Role.NAME:
+        return by_place
+    return Role.FIXED if vocabulary.is_outcome(word) else Role.VERB if vocabulary.looks_like_verb(word) else by_place
 
 
 @lru_cache(CACHED)
-def _code(word: str, role: Role) -> str:
-    if word in vocabulary.CALENDAR or _HOST_OR_FILE.fullmatch(word):
+def _code(word: str, by_place: Role) -> str:
+    if word in vocabulary.CALENDAR or (_IDENTIFIER.fullmatch(word) and not vocabulary.is_outcome(word.split(".")[-1])):
         return VALUE
-    return (Role.FIXED if role != Role.NAME and vocabulary.is_outcome(word) else role).code(word)
+    return _role_of(word, by_place).code(word.removesuffix("s") if len(word) > 3 else word)  # "1 item", "2 items"
 
 
 @lru_cache(CACHED)
 def _code_of_field(key: str, value: str) -> str:
-    if vocabulary.MESSAGE_KEY.fullmatch(key) or vocabulary.is_outcome(key):
+    if vocabulary.MESSAGE_KEY.fullmatch(key) or _role_of(key, Role.WORD) > Role.WORD:
         return Role.FIXED.code(value)
     is_name = vocabulary.NAME_KEY.fullmatch(key) or value.lower() in vocabulary.CONSTANTS
     return _code(value, Role.NAME if is_name else Role.SLOT)

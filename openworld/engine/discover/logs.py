@@ -38,7 +38,7 @@ def without_template(alert: Alert) -> Alert:
 class LogReporter(Reporter):
     def group(self, db: Connection, state: DiscoveryState, group_id: int, rows: np.ndarray) -> Group:
         group, members = super().group(db, state, group_id, rows), state.pool.take(rows)
-        facts = _with_template(db, group.evidence, members)
+        facts = _with_template(db, state, group.evidence, members)
         departures = np.reshape(state.records[group_id].departures, (-1, 2))
         times, counts = np.append(members.times, departures[:, 0]), np.append(np.ones(len(rows)), departures[:, 1])
         span = times.min(), max(state.pool.times.max(), times.max(), times.min() + 1)
@@ -49,11 +49,11 @@ class LogReporter(Reporter):
         alert = super().alert(db, state, finding, names)
         if finding.group is None:
             return replace(alert, kind="drift", message=FLOOD)
-        facts = _with_template(db, replace(alert.evidence, size=len(finding.items)), finding.items)
+        facts = _with_template(db, state, replace(alert.evidence, size=len(finding.items)), finding.items)
         return replace(alert, message=f"{NEW_TEMPLATE}: {facts.template}", evidence=facts)
 
 
-def _with_template(db: Connection, facts: Evidence, members: Pool) -> Evidence:
+def _with_template(db: Connection, state: DiscoveryState, facts: Evidence, members: Pool) -> Evidence:
     one_of_each_shape = np.unique(shapes_in(members.vectors)[1], return_index=True)[1][:LINES_READ]
     lines = items.contents_at(db, members.positions[one_of_each_shape].tolist())
-    return replace(facts, template=template_of(lines) if lines else None)
+    return replace(facts, template=template_of(lines, templates.values_in(state.examples)) if lines else None)

@@ -1,13 +1,15 @@
 """Whether a line has the template of one seen before.
 
 Templates are never mined. A line is aligned with its nearest skeletons, and fits one when every difference is a
-value: a word where the other has a value, or a word at a place where those neighbours already disagree. So the
-answer does not depend on the order in which lines were seen.
+value: a word where the other has a value, a word at a place where those neighbours already disagree, or two words
+that are both values elsewhere. So the answer does not depend on the order in which lines were seen.
 """
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import zip_longest
 from typing import NamedTuple
 
 from rapidfuzz import process
@@ -16,13 +18,17 @@ from rapidfuzz.distance import Indel
 from openworld.recognition.templates.shapes import VALUE, Role, words_of
 
 NEIGHBOURS = 16
-SHARED_PER_VARIED = 2  # words that two lines of one template have in common, for each in which they differ
+ALIKE = 2 / 3  # the share of their words that two lines of one template have in common
+SHORT = 0.4  # the same for short lines, which may differ at one place only, and need as much variety there as a verb
+MANY = 5  # different words at one place, which makes them values everywhere
 CACHED = 8192
+
+_VERB, _FIXED = chr(Role.VERB), chr(Role.FIXED)
+_NOT_FIXED = re.compile(f"[^{_FIXED}-\U0010ffff]")
 
 
 class Match(NamedTuple):
-    words: str  # of the skeleton that fits, or else of the nearest
-    fits: bool
+    words: str  # of a skeleton
     similarity: float  # the share of their words that the two have in common
 
 
@@ -35,14 +41,31 @@ class Gap(NamedTuple):
     spare_values: int  # how many more they have there than we
 
 
+def values_among(wordings: Iterable[str]) -> frozenset[str]:
+    """The words, in every role, that take turns with many others in lines that are otherwise the same."""
+    places: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for words in wordings:
+        for place, word in enumerate(words):
+            if word < _FIXED and len(words) > 1:
+                places[words[:place], words[place + 1 :]].add(word)
+    varied = (words for words in places.values() if len(words) >= MANY and sum(w < _VERB for w in words) >= MANY)
+    values = set().union(*varied)
+    return frozenset(role.recast(word) for word in values for role in (Role.SLOT, Role.WORD, Role.VERB))
+
+
+def nearest(words: str, choices: list[str], count: int, at_least: float = 0) -> list[Match]:
+    found = process.extract(words, choices, scorer=Indel.normalized_similarity, limit=count, score_cutoff=at_least)
+    return [Match(choice, similarity) for choice, similarity, _ in found]
+
+
 class Skeletons:
     """`variety` says, by role, how many different words must have stood in a place for it to take any word."""
 
-    def __init__(self, skeletons: Iterable[str], variety: Mapping[Role, int]) -> None:
-        self._variety = variety
+    def __init__(self, skeletons: Iterable[str], variety: Mapping[Role, int], values: Collection[str]) -> None:
+        self._variety, self._values = variety, values
         self._by_words: dict[str, str] = {}
-        self._choices: list[str] = []
-        self._vocabulary: set[str] = {VALUE}
+        self._by_fixed: dict[str, list[str]] = {}
+        self._vocabulary: set[str] = {VALUE, *values}
         self._search = lru_cache(CACHED)(self._search_afresh)
         for skeleton in skeletons:
             self.add(skeleton)
@@ -50,45 +73,55 @@ class Skeletons:
     def add(self, skeleton: str) -> None:
         if (words := words_of(skeleton)) not in self._by_words:
             self._by_words[words] = skeleton
-            self._choices.append(words)
+            self._by_fixed.setdefault(_NOT_FIXED.sub("", words), []).append(words)
             self._vocabulary.update(words)
             self._search.cache_clear()
 
-    def match(self, skeleton: str) -> Match:
+    def match(self, skeleton: str) -> Match | None:
         if (words := words_of(skeleton)) in self._by_words:
-            return Match(words, True, 1.0)
-        for unseen in set(words) - self._vocabulary:  # all alike, so an endless supply of them needs one search
+            return Match(words, 1.0)
+        return self._search(self.anonymous(skeleton))
+
+    def anonymous(self, skeleton: str) -> str:
+        """With all unseen words of a role alike, so that an endless supply of them needs one search."""
+        for unseen in set(skeleton) - self._vocabulary:
             skeleton = skeleton.replace(unseen, chr(Role.of(unseen)))
-        return self._search(skeleton)
+        return skeleton
 
-    def nearest(self, skeleton: str, count: int) -> list[Match]:
-        found = process.extract(words_of(skeleton), self._choices, scorer=Indel.normalized_similarity, limit=count)
-        return [Match(words, False, similarity) for words, similarity, _ in found]
-
-    def _search_afresh(self, skeleton: str) -> Match:
-        words, near = words_of(skeleton), self.nearest(skeleton, NEIGHBOURS)
-        alike = (each for each in near if each.similarity >= SHARED_PER_VARIED / (SHARED_PER_VARIED + 1))
-        swaps = {each: found for each in alike if (found := _swaps(skeleton, self._by_words[each.words])) is not None}
+    def _search_afresh(self, skeleton: str) -> Match | None:
+        words = words_of(skeleton)
+        near = nearest(words, self._by_fixed.get(_NOT_FIXED.sub("", words), []), NEIGHBOURS, SHORT)
+        swaps = {each: found for each in near if (found := _swaps(skeleton, self._by_words[each.words])) is not None}
+        swaps = {each: found for each, found in swaps.items() if each.similarity >= ALIKE or len(found) == 1}
         seen: dict[int, set[str]] = defaultdict(set)
         for found in swaps.values():
-            for place, word in found.items():
-                seen[place].add(word)
+            for place, theirs in found.items():
+                seen[place].add(theirs)
+
+        def is_value(place: int, theirs: str, is_short: bool) -> bool:
+            if words[place] in self._values and (theirs in self._values or theirs == VALUE):
+                return True
+            role = Role.VERB if is_short else Role.of(words[place])
+            return sum(word < _VERB for word in seen[place]) >= self._variety[role]
+
         for each, found in swaps.items():
-            if all(len(seen[place]) >= self._variety[Role.of(words[place])] for place in found):
-                return each._replace(fits=True)
-        return near[0] if near else Match("", False, 0.0)
+            if all(is_value(place, theirs, each.similarity < ALIKE) for place, theirs in found.items()):
+                return each
+        return None
 
 
 def _swaps(ours: str, theirs: str) -> dict[int, str] | None:
-    """The words that they have in place of ours, by our place. None if the two differ in more than values could."""
+    """What they have in place of our words, by our place. None if the two differ in more than values could."""
     swaps: dict[int, str] = {}
     for gap in _gaps(ours, theirs):
-        if max(gap.ours + gap.theirs) >= chr(Role.FIXED):
-            return None
         surplus = len(gap.ours) - len(gap.theirs)
-        if surplus and surplus != gap.spare_values:
+        if max(gap.ours + gap.theirs) >= _FIXED or (surplus and surplus != gap.spare_values):
             return None
-        swaps.update(zip(range(gap.start, gap.start + len(gap.ours)), gap.theirs, strict=False))
+        for place, (word, other) in enumerate(zip_longest(gap.ours, gap.theirs, fillvalue=VALUE), gap.start):
+            if word == VALUE and other >= _VERB:
+                return None
+            if word >= _VERB or VALUE not in (word, other):
+                swaps[place] = other
     return swaps
 
 

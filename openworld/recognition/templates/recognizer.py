@@ -10,15 +10,20 @@ import numpy as np
 
 from openworld.errors import OpenWorldError
 from openworld.parts import Part
+from openworld.recognition.calibration import Feedback
 from openworld.recognition.recognizer import Recognizer, Verdicts
 from openworld.recognition.scorer import numbered
-from openworld.recognition.templates.matching import CACHED, Skeletons
+from openworld.recognition.templates.matching import CACHED, MANY, Match, Skeletons, nearest, values_among
 from openworld.recognition.templates.shapes import WIDTH, Role, shapes_in, skeleton_of, words_of
 
-VARIETY = {Role.SLOT: 2, Role.WORD: 3}  # two words in one place may be two messages, as "hit" and "miss" are
+# Two words in one place may be two messages, as "hit" and "miss" are.
+VARIETY = {Role.PROGRAM: 1, Role.SLOT: 2, Role.WORD: 3, Role.VERB: MANY}
 
-# The chance that the class is right when the line has an example's shape, only its words, only its template, or none.
-SAME_SHAPE, SAME_WORDS, SAME_TEMPLATE, NEW = 0.99, 0.9, 0.7, 0.05
+# A line has an example's shape, only its words, only its template, or none. Each grade starts at a novelty of its own,
+# and has a chance that the class is right, which answers then correct.
+SAME_SHAPE, SAME_WORDS, SAME_TEMPLATE, NEW = GRADES = (0.0, 0.05, 0.1, 0.5)
+PRIOR_CHANCES = np.array([0.99, 0.97, 0.8, 0.05])
+PRIOR_ANSWERS = np.array([50, 30, 10, 10])  # what each of those is worth
 CANDIDATES = 200  # skeletons searched for a line's top classes
 
 _KIND = Part(meta={"model": "templates"})
@@ -35,7 +40,7 @@ class _Verdict(NamedTuple):
     label: str | None
     closest: str | None
     novelty: float
-    confidence: float
+    agreement: float  # the share of the deciding examples that are of the closest class
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,28 +72,39 @@ class _Templates:
             self.by_shape[shape] = name, tally.examples / sum(each.examples for each, _ in rivals)
             votes[words_of(skeleton_of(shape))][name] += 1  # so an unseen name goes where names vary most
         self.by_words = {words: _majority(counts) for words, counts in votes.items()}
-        self.skeletons = Skeletons(sorted(map(skeleton_of, claims)), VARIETY)
-        self.verdict = lru_cache(CACHED)(self._verdict)
+        self._wordings = sorted(votes)
+        self.verdict, self._nearest = lru_cache(CACHED)(self._verdict), lru_cache(CACHED)(self._nearest_afresh)
+
+    @cached_property
+    def _skeletons(self) -> Skeletons:
+        return Skeletons(sorted(map(skeleton_of, self.by_shape)), VARIETY, values_among(self._wordings))
+
+    def _nearest_afresh(self, skeleton: str) -> Match:
+        return nearest(words_of(skeleton), self._wordings, 1)[0]
 
     def _verdict(self, shape: str) -> _Verdict:
         if not self.by_shape:
             return _Verdict(None, None, 1.0, 0.0)
         if shape in self.by_shape:
             name, share = self.by_shape[shape]
-            return _Verdict(name, name, 0.0, SAME_SHAPE * share)
-        match = self.skeletons.match(skeleton_of(shape))
-        name, share = self.by_words[match.words]
-        if not match.fits:
-            return _Verdict(None, name, 1 - match.similarity / 2, NEW)
-        chance = SAME_WORDS if match.similarity == 1 else SAME_TEMPLATE
-        return _Verdict(name, name, (1 - match.similarity) / 2, chance * share)
+            return _Verdict(name, name, SAME_SHAPE, share)
+        skeleton = skeleton_of(shape)
+        match = self._skeletons.match(skeleton)
+        words, similarity = match or self._nearest(self._skeletons.anonymous(skeleton))
+        name, share = self.by_words[words]
+        grade = NEW if not match else SAME_WORDS if similarity == 1 else SAME_TEMPLATE
+        return _Verdict(name if match else None, name, grade + (1 - similarity) / 2, share)
 
     def top(self, shape: str, count: int) -> dict[str, float]:
         verdict = self.verdict(shape)
         scores = {verdict.label: 1.0} if verdict.label else {}
-        for match in self.skeletons.nearest(skeleton_of(shape), CANDIDATES):
+        for match in nearest(words_of(skeleton_of(shape)), self._wordings, CANDIDATES):
             scores.setdefault(self.by_words[match.words][0], match.similarity)
         return dict([*scores.items()][:count])
+
+
+def _grades(novelty: np.ndarray) -> np.ndarray:
+    return np.searchsorted(GRADES, novelty, "right") - 1
 
 
 def _majority(counts: Counter[str]) -> tuple[str, float]:
@@ -107,6 +123,7 @@ class TemplateRecognizer(Recognizer):
             raise OpenWorldError(f"a log world matches templates, so it cannot use the model {model!r}; leave it out")
         super().__init__(false_alarm_rate=false_alarm_rate)
         self._hold({})
+        self._chances = Part({"chances": PRIOR_CHANCES})
 
     def _hold(self, classes: dict[str, _Class]) -> None:
         self._classes, self._templates = classes, _Templates(classes)
@@ -138,14 +155,23 @@ class TemplateRecognizer(Recognizer):
         classes |= {name: _Class(name, tallies) for name, tallies in grown.items()}
         self._hold(dict(sorted(classes.items())))
 
+    def recalibrate(self, feedback: Feedback) -> None:
+        """Each grade's chance becomes the mean of its Beta posterior. There is no threshold to move."""
+        grades, weights = _grades(feedback.novelty), feedback.weights
+        right = np.bincount(grades, weights * feedback.right, len(GRADES))
+        expected = np.bincount(grades, weights * feedback.margins, len(GRADES))
+        chances = (PRIOR_ANSWERS * PRIOR_CHANCES + right) / (PRIOR_ANSWERS + expected)
+        self._chances = Part({"chances": chances.clip(max=1)})
+
     def recognize(self, vectors: Any) -> Verdicts:
         shapes, which = shapes_in(vectors)
         found = [self._templates.verdict(shape) for shape in shapes]
         table = np.array(found, object).reshape(-1, len(_Verdict._fields))
         labels, closest = table[which, :2].T.tolist()
-        numbers = np.array([(each.novelty, each.confidence, each.label is not None) for each in found]).reshape(-1, 3)
-        novelty, confidence, p_values = numbers[which].T
-        return Verdicts(labels, closest, novelty, p_values, self.approximate, confidence, confidence)
+        numbers = np.array([(each.novelty, each.agreement, each.label is not None) for each in found]).reshape(-1, 3)
+        novelty, agreement, p_values = numbers[which].T
+        confidence = self._chances.arrays["chances"][_grades(novelty)] * agreement
+        return Verdicts(labels, closest, novelty, p_values, self.approximate, confidence, agreement)
 
     def top_classes(self, vectors: Any, count: int) -> list[dict[str, float]]:
         shapes, which = shapes_in(vectors)
@@ -156,11 +182,12 @@ class TemplateRecognizer(Recognizer):
 
     def copy(self) -> Self:
         twin = type(self)(false_alarm_rate=self.false_alarm_rate)
-        twin._classes, twin._templates = self._classes, self._templates
+        twin._classes, twin._templates, twin._chances = self._classes, self._templates, self._chances
         return twin
 
     def to_parts(self) -> dict[str, Part]:
-        return {"recognizer": _KIND} | {f"class/{n}": one.part for n, one in enumerate(self._classes.values())}
+        classes = {f"class/{number}": one.part for number, one in enumerate(self._classes.values())}
+        return {"recognizer": _KIND, "chances": self._chances} | classes
 
     @staticmethod
     def wrote(parts: Mapping[str, Part]) -> bool:
@@ -173,4 +200,5 @@ class TemplateRecognizer(Recognizer):
             name, tallies = part.meta["name"], part.meta["shapes"]
             classes[name] = _Class(name, {shape: Tally(*tally) for shape, tally in tallies.items()})
         recognizer._hold(classes)
+        recognizer._chances = parts["chances"]
         return recognizer

@@ -20,7 +20,7 @@ MAX_TOKENS = 128
 SKETCH = 64
 WIDTH = SKETCH + MAX_TOKENS
 
-_HASHES = 0x40000  # for each role; four of them fill Unicode's upper planes
+_HASHES = 0x28000  # for each role; six of them fit in Unicode's upper planes
 _SCALE = np.float32(2.0**-40)
 
 
@@ -28,9 +28,11 @@ class Role(IntEnum):
     """What a word's place says of it. The number is where its range of characters starts."""
 
     NAME = 0x10000  # a user's or a host's, say: it never makes a line new, but a label may tell two apart
-    SLOT = 0x50000  # where values often stand, such as after "for" or "="
-    WORD = 0x90000
-    FIXED = 0xD0000  # never a value, such as "failed"
+    PROGRAM = 0x38000  # in syslog, where several programs often print the same message
+    SLOT = 0x60000  # where values often stand, such as after "for" or "="
+    WORD = 0x88000
+    VERB = 0xB0000  # going by its ending, which "Ahmed" and "Nanjing" have too
+    FIXED = 0xD8000  # never a value, such as "failed"
 
     @classmethod
     def of(cls, code: str) -> Role:
@@ -39,8 +41,12 @@ class Role(IntEnum):
     def code(self, word: str) -> str:
         return chr(self + 1 + zlib.crc32(word.encode()) % (_HASHES - 1))  # the range's first stands for any word
 
+    def recast(self, code: str) -> str:
+        """The same word in this role."""
+        return chr(self + ord(code) - Role.of(code))
 
-_NAMES = re.compile(f"[{chr(Role.NAME)}-{chr(Role.SLOT - 1)}]")
+
+_NAMES = re.compile(f"[{chr(Role.NAME)}-{chr(Role.PROGRAM - 1)}]")
 
 
 def skeleton_of(shape: str) -> str:
@@ -54,7 +60,7 @@ def words_of(skeleton: str) -> str:
 def to_vectors(shapes: Sequence[str]) -> np.ndarray:
     distinct, which = _numbered(shapes)
     codes = np.array(distinct, f"U{MAX_TOKENS}").view(np.uint32).reshape(-1, MAX_TOKENS)
-    rows, places = np.nonzero(codes >= Role.SLOT)
+    rows, places = np.nonzero(codes >= Role.PROGRAM)
     word_codes = codes[rows, places]
     table = np.zeros((len(distinct), WIDTH), np.float32)
     sketch = table[:, :SKETCH]
