@@ -49,7 +49,12 @@ def drift(state: DiscoveryState) -> tuple[frozenset[str], list[Finding]]:
     unknown, bound = p_values[-HISTORY:] <= rate, _rate_bound(state)
     if len(unknown) >= RATE_ITEMS and unknown[-3 * RATE_ITEMS :].mean() <= (rate + bound) / 2:
         drifting.discard(RATE)
-    elif len(unknown) >= RATE_ITEMS and not drifting and unknown[-RATE_ITEMS:].mean() > bound and not _news(state):
+    elif (
+        len(unknown) >= RATE_ITEMS
+        and not drifting
+        and unknown[-RATE_ITEMS:].mean() > bound
+        and not _mostly_announced(state)
+    ):
         regime = unknown[_latest_regime(unknown) :]
         share, rows = float(regime.mean()), odd_items(p_values >= 0, rate)
         if len(rows) and len(regime) * _divergence(share, bound) >= threshold(state.seen):
@@ -78,7 +83,7 @@ def moved_class(state: DiscoveryState, members: np.ndarray, first_look: bool) ->
     return None
 
 
-def _news(state: DiscoveryState) -> bool:
+def _mostly_announced(state: DiscoveryState) -> bool:
     """Whether announced groups hold so many of the latest unknowns that naming them is the better advice."""
     latest = state.unknown & (state.pool.arrivals >= state.seen - RATE_ITEMS)
     announced = np.isin(state.assigned[latest], [*set(state.reported) - state.dismissed])

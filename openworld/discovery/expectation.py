@@ -28,8 +28,8 @@ class Expectation:
     A class that is surely busier than the rest gets its own figure, which is why a surge raises no alert.
     """
 
-    def __init__(self, terrain: Points, grouped: np.ndarray) -> None:
-        self._state = state = terrain.state
+    def __init__(self, points: Points, grouped: np.ndarray) -> None:
+        self._state = state = points.state
         usual = np.flatnonzero(state.recent.p_values > ODD)
         self._first = state.seen - len(state.recent)
         self._arrivals, self._classes = self._first + usual, state.reference.number(state.recent.closest[usual])
@@ -37,14 +37,14 @@ class Expectation:
         self._rates = np.bincount(self._classes, minlength=len(self._sizes)) / max(len(state.recent), 1)
 
         far, strange, odd = np.maximum.accumulate(state.horizons).tolist()
-        scattered = np.where(grouped | (terrain.p_values <= FAR), -1, terrain.arrivals)
+        scattered = np.where(grouped | (points.p_values <= FAR), -1, points.arrivals)
         self._tests = [
             self._test(BEYOND, ODD, far, FAR_SHARE * BEYOND / FAR),
             self._test(FAR, ODD, far, FAR_SHARE),
             self._test(ODD, ODD, odd, 1, scattered),
         ]
         if strange < odd:  # it adds nothing but a longer memory
-            self._tests.append(self._test(STRANGE, STRANGE, strange, 1, scattered[terrain.p_values <= STRANGE]))
+            self._tests.append(self._test(STRANGE, STRANGE, strange, 1, scattered[points.p_values <= STRANGE]))
 
     def tests(self, local_classes: np.ndarray) -> Iterator[Test]:
         for test, *per_class in self._tests:

@@ -9,8 +9,7 @@ import numpy as np
 from openworld.discovery.columns import Examples
 from openworld.discovery.neighbours import Space
 
-NEIGHBOURS = 10  # enough for a vote, and few enough to stay within a small class
-LANDMARKS = 16  # other examples that lend their scale to a search among the added ones, which may be just one
+VOTERS = 10  # enough for a vote, and few enough to stay within a small class
 SLACK = 1.01  # so that rounding cannot hide an added example that ties with the farthest neighbour
 
 
@@ -33,26 +32,21 @@ class Neighbourhood:
         if examples is self.examples:
             return self
         _, before, now = np.intersect1d(self.examples.positions, examples.positions, return_indices=True)
-        if len(now) <= NEIGHBOURS:
+        if len(now) <= VOTERS:
             return self.of(examples)
         moved_to = np.full(len(self.examples), -1)
         moved_to[before] = now
-        rows, reach = np.full((len(examples), NEIGHBOURS), -1), np.zeros(len(examples))
-        rows[now], reach[now] = moved_to[self.rows[before]], self.reach[before]
-        stale = (rows < 0).any(axis=1)
-        if len(now) < len(examples):
-            stale |= _distances_to(examples, np.delete(np.arange(len(examples)), now)) <= SLACK * reach
+        rows, reach = np.full((len(examples), VOTERS), -1), np.zeros(len(examples))
+        kept = self.rows[before]
+        rows[now], reach[now] = moved_to[kept], self.reach[before]
+        stale, added = (rows < 0).any(axis=1), np.delete(examples.vectors, now, axis=0)
+        if len(added):
+            distances, _ = Space(added).nearest(examples.vectors, 1)
+            stale |= distances[:, 0] <= SLACK * reach
         rows[stale], reach[stale] = _search(examples, np.flatnonzero(stale))
         return type(self)(examples, rows, reach)
 
 
 def _search(examples: Examples, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    distances, found = examples.space.others(examples.vectors, rows, NEIGHBOURS)
+    distances, found = examples.space.others(examples.vectors, rows, VOTERS)
     return found, distances.max(axis=1, initial=0)
-
-
-def _distances_to(examples: Examples, added: np.ndarray) -> np.ndarray:
-    """Squared, from each example to the nearest of the added ones."""
-    landmarks = examples.vectors[:: len(examples) // LANDMARKS + 1]
-    space = Space(np.concatenate([landmarks, examples.vectors[added]]))
-    return space.nearest(examples.vectors, 1, hidden=slice(len(landmarks)))[0][:, 0]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+NEIGHBOURS = 5  # of a point, in the graph that groups are made on
 SAMPLE = 64  # points from which the origin and the unit are taken
 FARTHEST = 1e15  # units; the square of a larger coordinate would overflow
 _DISTANCES_AT_ONCE = 4_000_000  # 16 MB
@@ -11,7 +12,7 @@ _BUNDLE, _WORTH_SIFTING = 16, 256  # columns in a bundle; columns for each neigh
 class Space:
     """Points moved to their middle, since float32 distances lose their digits far from the origin.
 
-    It multiplies with numpy, as the class models do: FAISS's threads would fight theirs for the cores.
+    It multiplies with NumPy, which is several times as fast as FAISS's exact search at these sizes.
     """
 
     def __init__(self, points: np.ndarray) -> None:
@@ -44,11 +45,17 @@ class Space:
         itself_last = np.argsort(found == rows[:, None], axis=1, kind="stable")[:, :-1]
         return np.take_along_axis(distances, itself_last, 1), np.take_along_axis(found, itself_last, 1)
 
-    def twins(self) -> np.ndarray:
-        """A number for each point, which its exact copies share. Row by row, since a matrix product rounds by place."""
+    def distances(self, query: np.ndarray) -> np.ndarray:
+        """Squared, from one query to every point."""
+        moved = self._moved(query)
+        return np.asarray((2.0 * (self._half_norms - self._points @ moved) + moved @ moved) * self._unit**2)
+
+    def originals(self) -> np.ndarray:
+        """For each point, the first of its exact copies. Hashed row by row, since a matrix product rounds by place."""
         probes = np.random.default_rng(0).standard_normal((4, 1, self._points.shape[1]), np.float32)
         keys = np.ascontiguousarray(np.vecdot(self._points, probes).T)
-        return np.asarray(np.unique(keys.view("V16").ravel(), return_inverse=True)[1])
+        unique = np.unique_all(keys.view("V16").ravel())
+        return np.asarray(unique.indices[unique.inverse_indices])
 
     def _moved(self, points: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):

@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from openworld.discovery.columns import Examples
-from openworld.discovery.neighbours import Space
+from openworld.discovery.neighbours import NEIGHBOURS, SAMPLE, Space
 from openworld.recognition import OddExamples
 
-WIDTH_SAMPLE = 64  # classes, and examples of each, from which the width of a class is taken
 COPY = 0.02  # of the usual squared distance between neighbouring odd examples; items this close are one item again
 
 
@@ -43,16 +42,25 @@ class Reference:
         vectors = self.odd.vectors
         if len(vectors) < 2:
             return 0.0
-        sample = np.arange(0, len(vectors), len(vectors) // WIDTH_SAMPLE + 1)
+        sample = np.arange(0, len(vectors), len(vectors) // SAMPLE + 1)
         return COPY * float(np.median(Space(vectors).others(vectors, sample, 1)[0]))
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        return np.array([sample.mean(axis=0, dtype=np.float64) for sample in self._samples])
 
     @cached_property
     def class_variance(self) -> float:
         """How wide a known class typically is; 0 while no class has the examples to tell."""
+        variances = [sample.var(axis=0, ddof=1, dtype=np.float64).sum() for sample in self._samples[:SAMPLE]]
+        return float(np.median(variances)) if variances else 0.0
+
+    @cached_property
+    def _samples(self) -> list[np.ndarray]:
+        """Some examples of each class that has enough to show its shape."""
         classes, vectors = self.number(self.examples.labels), self.examples.vectors
         by_class = np.split(np.argsort(classes, kind="stable"), np.cumsum(np.bincount(classes))[:-1])
-        samples = [vectors[rows[:WIDTH_SAMPLE]] for rows in by_class if len(rows) >= 5][:WIDTH_SAMPLE]
-        return float(np.median([s.var(axis=0, ddof=1, dtype=np.float64).sum() for s in samples])) if samples else 0.0
+        return [vectors[rows[:SAMPLE]] for rows in by_class if len(rows) >= NEIGHBOURS]
 
     @cached_property
     def _numbers(self) -> dict[str, int]:

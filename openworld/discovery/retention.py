@@ -7,12 +7,10 @@ import numpy as np
 from openworld.discovery.levels import LEVELS
 from openworld.discovery.state import MIN_GROUP, DiscoveryState
 
-# The latest items kept outside groups, for each level of oddness. A flood at one level leaves the others alone,
-# and in a calm stream the strange ones reach back 32,000 items.
-LOOSE = (1024, 1536, 1280)
-RESOLVED = 1024  # items that have since been labelled or become known
-GROUPED = 2048  # in all groups together; the largest give way first
-MAX_GROUP = 1000
+# The latest items kept outside groups, for each level of oddness and for those since labelled or recognised. A flood
+# at one level leaves the others alone, and in a calm stream the strange ones reach back 26,000 items.
+LOOSE = 1280
+GROUPED = 5000  # in all groups together; the largest give way first
 
 
 def trim(state: DiscoveryState) -> DiscoveryState:
@@ -28,11 +26,11 @@ def trim(state: DiscoveryState) -> DiscoveryState:
     levels = np.where(pool.labelled, len(LEVELS), np.searchsorted(LEVELS, pool.p_values))
     levels[state.unknown & (levels == len(LEVELS))] -= 1  # unknown at a very high false alarm rate
     horizons = list(state.horizons)
-    for level, room in enumerate((*LOOSE, RESOLVED)):
+    for level in range(len(LEVELS) + 1):
         rows = np.flatnonzero(loose & (levels == level))
-        keep[rows[-room:]] = True
-        if len(rows) > room and level < len(LEVELS):
-            horizons[level] = max(horizons[level], int(pool.arrivals[rows[-room]]))
+        keep[rows[-LOOSE:]] = True
+        if len(rows) > LOOSE and level < len(LEVELS):
+            horizons[level] = max(horizons[level], int(pool.arrivals[rows[-LOOSE]]))
 
     # Only a whole settled group can tell that it is settled, so one that loses an item ends for good.
     ended = set(pool.groups[~keep].tolist()) - set(state.assigned.tolist())
@@ -50,6 +48,6 @@ def _kept_groups(state: DiscoveryState) -> dict[int, np.ndarray]:
 
 
 def _fair_share(sizes: np.ndarray) -> int:
-    """The largest quota per group under which all fit."""
-    quotas = np.arange(1, MAX_GROUP + 1)
+    """The largest quota per group under which all fit. None gets more room than a level has."""
+    quotas = np.arange(1, LOOSE + 1)
     return int(quotas[np.minimum(sizes[:, None], quotas).sum(axis=0) <= GROUPED][-1])

@@ -1,8 +1,9 @@
 """The test behind an alert: does a neighbourhood hold more recent odd items than the known classes explain?
 
-If nothing is new, then whether an odd point is an example, an earlier item or a recent one does not depend on where
-it lies. So among the points nearest a centre, the number of recent ones is binomial. The scan tries every radius,
-several lengths of "recent" and each level of oddness, and keeps the largest log likelihood ratio.
+It is Kulldorff's scan statistic with the Bernoulli model ("A spatial scan statistic", 1997). The cases are recent odd
+items, and the controls are odd examples and earlier items. If nothing is new, which of these a point is does not depend
+on where it lies, so the number of cases in a ball is binomial. The scan tries every radius, several lengths of "recent"
+and each level of oddness, and keeps the largest log likelihood ratio. A fixed threshold replaces his Monte Carlo test.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from math import log
 import numpy as np
 
 from openworld.discovery.expectation import Expectation
-from openworld.discovery.points import NEVER, Points
+from openworld.discovery.points import EXAMPLE, Points
 
 BALL = 40  # points looked at around a centre; a wider ball reaches into the next class
 LOCAL = 16  # the nearest points, whose classes say how busy the known traffic is here
@@ -40,8 +41,8 @@ def threshold(seen: int, first_look: bool = False) -> float:
 
 
 class Scan:
-    def __init__(self, terrain: Points, grouped: np.ndarray) -> None:
-        self._terrain, self._expectation = terrain, Expectation(terrain, grouped)
+    def __init__(self, points: Points, grouped: np.ndarray) -> None:
+        self._points, self._expectation = points, Expectation(points, grouped)
 
     def around(self, items: np.ndarray, at_least: float) -> list[Ball]:
         """The balls that have that much evidence, strongest first.
@@ -49,22 +50,22 @@ class Scan:
         A centre is the mean of an item and its neighbours, which is nearer a class's middle than any one of them.
         Examples count among those, or every centre would be drawn to items by construction.
         """
-        terrain = self._terrain
-        companies = np.unique(np.sort(np.column_stack([items, terrain.near(items)]), axis=1), axis=0)
-        points = terrain.space.nearest(terrain.vectors[companies].mean(axis=1), BALL)[1]
-        balls = self.weigh(points, np.ones(points.shape, np.float32), at_least)
+        points = self._points
+        companies = np.unique(np.sort(np.column_stack([items, points.neighbours(items)]), axis=1), axis=0)
+        nearest = points.space.nearest(points.vectors[companies].mean(axis=1), BALL)[1]
+        balls = self.weigh(nearest, np.ones(nearest.shape, np.float32), at_least)
         return sorted(balls, key=lambda ball: -ball.evidence)
 
-    def weigh(self, points: np.ndarray, weights: np.ndarray, at_least: float) -> list[Ball]:
-        """Each row of `points` is one centre's, and each point counts by its weight."""
-        terrain, centres = self._terrain, np.arange(len(points))
-        p_values, arrivals = terrain.p_values[points], terrain.arrivals[points]
-        best, radii, starts = np.zeros(len(points)), np.zeros(len(points), int), np.zeros(len(points), int)
-        for test in self._expectation.tests(terrain.classes[points[:, :LOCAL]]):
+    def weigh(self, nearest: np.ndarray, weights: np.ndarray, at_least: float) -> list[Ball]:
+        """Each row of `nearest` is one centre's, and each point counts by its weight."""
+        points, centres = self._points, np.arange(len(nearest))
+        p_values, arrivals = points.p_values[nearest], points.arrivals[nearest]
+        best, radii, starts = np.zeros(len(nearest)), np.zeros(len(nearest), int), np.zeros(len(nearest), int)
+        for test in self._expectation.tests(points.classes[nearest[:, :LOCAL]]):
             odd = weights * ((p_values <= test.level) & (arrivals >= test.horizon))
             if odd.sum(axis=1).max() <= 1:
                 continue
-            counted = np.where(arrivals == NEVER, p_values <= test.examples_level, odd).cumsum(axis=1)
+            counted = np.where(arrivals == EXAMPLE, p_values <= test.examples_level, odd).cumsum(axis=1)
             recent = (odd * (arrivals >= test.starts[:, None, None])).cumsum(axis=2)
             # The item at the centre was chosen for being recent, so it is no evidence.
             ratios = _log_ratio(np.maximum(recent - 1, 0), counted - recent, test.chances[:, :, None])
@@ -73,8 +74,8 @@ class Scan:
             better = ratios.max(axis=1) > best
             best[better], radii[better] = ratios[better].max(axis=1), ratios[better].argmax(axis=1) + 1
             starts[better] = test.starts[windows[better]]
-        inside = (np.arange(points.shape[1]) < radii[:, None]) & (arrivals >= starts[:, None]) & (weights > 0)
-        return [Ball(points[c], float(best[c]), points[c, inside[c]]) for c in np.flatnonzero(best >= at_least)]
+        inside = (np.arange(nearest.shape[1]) < radii[:, None]) & (arrivals >= starts[:, None]) & (weights > 0)
+        return [Ball(nearest[c], float(best[c]), nearest[c, inside[c]]) for c in np.flatnonzero(best >= at_least)]
 
 
 def _log_ratio(recent: np.ndarray, others: np.ndarray, chance: np.ndarray) -> np.ndarray:

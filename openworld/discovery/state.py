@@ -1,6 +1,6 @@
 """Discovery's state, and what can be read from it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -19,6 +19,7 @@ class GroupRecord:
     announced: bool = False
     moved: str | None = None  # the known class that it has proved to be
     departed: int = 0  # members that the pool had no room for
+    departures: Sequence[Sequence[float]] = ()  # for logs, those as pairs of a time and a count
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,11 @@ class DiscoveryState:
         return np.where(self.pool.fringe, 0, self.assigned)
 
     @cached_property
+    def group_rows(self) -> dict[int, np.ndarray]:
+        """The members of each group that has enough to be shown, as rows of the pool."""
+        return rows_by_group(self.members, MIN_GROUP)
+
+    @cached_property
     def reported(self) -> list[int]:
         """Groups that a person has heard of already."""
         return [group for group, record in self.records.items() if record.announced or group in self.dismissed]
@@ -87,9 +93,15 @@ class Finding:
     unknown_share: float | None = None  # the unknown rate, when it has left its promise
 
 
-def open_groups(state: DiscoveryState) -> dict[int, np.ndarray]:
+def open_groups(state: DiscoveryState, smallest: int = MIN_GROUP) -> dict[int, np.ndarray]:
     """Each open group's rows of the pool. Announced ones come first, then by how many items a name would settle."""
-    rows = {group: np.flatnonzero(state.members == group) for group in state.records if group not in state.dismissed}
-    live = [group for group, members in rows.items() if len(members) >= MIN_GROUP]
-    live.sort(key=lambda group: (not state.records[group].announced, -len(rows[group]) - state.records[group].departed))
-    return {group: rows[group] for group in live}
+    rows, records = rows_by_group(state.members, smallest), state.records
+    groups = sorted(rows, key=lambda group: (not records[group].announced, -len(rows[group]) - records[group].departed))
+    return {group: rows[group] for group in groups if group not in state.dismissed}
+
+
+def rows_by_group(groups: np.ndarray, smallest: int = 1) -> dict[int, np.ndarray]:
+    order = np.argsort(groups, kind="stable")
+    ids, starts = np.unique(groups[order], return_index=True)
+    parts = zip(ids.tolist(), np.split(order, starts)[1:], strict=True)
+    return {group: rows for group, rows in parts if group and len(rows) >= smallest}

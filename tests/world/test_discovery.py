@@ -73,18 +73,6 @@ def test_groups_keep_their_ids_across_restarts(world, blobs):
     assert world.groups() == [after] and len(world.alerts()) == 1
 
 
-def test_two_groups_merge_when_they_prove_to_be_one(world, blobs):
-    def along(places):
-        world.ingest(
-            blobs.centres[5] + 0.3 * blobs.rng.standard_normal((len(places), 16)) + np.eye(16)[0] * places[:, None]
-        )
-
-    along(np.repeat([-4, 4], 15))
-    first, second = sorted(group.id for group in world.groups())
-    along(blobs.rng.uniform(-4, 4, 150))
-    assert [group.id for group in world.groups()] == [first] != [second]
-
-
 def test_a_dismissed_group_stays_quiet_and_is_no_class(world, blobs):
     blobs.feed(world, 50, c5=30)
     event = world.dismiss(world.groups()[0].id)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from sqlalchemy import Connection
@@ -9,7 +10,7 @@ from sqlalchemy import Connection
 from openworld.discovery.columns import Pool
 from openworld.discovery.levels import ODD
 from openworld.discovery.step import RECENT, advance
-from openworld.engine.discover import loading
+from openworld.engine.discover import loading, logs
 from openworld.engine.discover.reporter import Reporter
 from openworld.engine.discover.view import DiscoveryView
 from openworld.engine.snapshot import Snapshot
@@ -30,7 +31,7 @@ MAX_ODD_PER_STEP = 2500  # a step's time grows with the square of these
 class Discoverer:
     def __init__(self, database: Database, snapshots: SnapshotCache, kind: Kind) -> None:
         self.database, self.snapshots = database, snapshots
-        self.reporter = Reporter(kind)
+        self.reporter = logs.LogReporter(kind) if kind == "log" else Reporter(kind)
         self._view: DiscoveryView | None = None
         self._foreseen: tuple[Pool, object, Pool] | None = None  # a pool, a recognizer, the pool as that scores it
 
@@ -80,7 +81,8 @@ class Discoverer:
                     return view
                 outcomes, cursor = _next_step(db, now, goal)
                 odd = items.at(db, [outcome.position for outcome in outcomes if _is_odd(outcome, now)])
-                state, found = advance(view.state, loading.as_recent(outcomes), loading.load_pool(db, odd, snapshot))
+                step = partial(logs.advance, db) if snapshot.settings.kind == "log" else advance
+                state, found = step(view.state, loading.as_recent(outcomes), loading.load_pool(db, odd, snapshot))
                 alerts = [self.reporter.alert(db, state, finding, snapshot.names) for finding in found]
             with self.database.write() as db:
                 traffic.add(db, outcomes)

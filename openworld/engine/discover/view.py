@@ -29,7 +29,7 @@ class DiscoveryView:
 
     @cached_property
     def groups(self) -> dict[int, np.ndarray]:
-        return open_groups(self.state)
+        return open_groups(self.state, 1) if self.snapshot.settings.kind == "log" else open_groups(self.state)
 
     def members(self, group_id: int) -> np.ndarray:
         if not isinstance(group_id, int | np.integer) or group_id not in self.groups:
