@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from benchmarks.browser import chromium, new_tab, repeating, settled
-from benchmarks.processes import Server
+from benchmarks.processes import Postgres, Server, program
 from openworld import World
 
 WIDTH = 48
@@ -43,6 +43,10 @@ class Stage:
         self.world.teach(self.vectors(place, 30), [name] * 30)
         return place
 
+    def scatter(self, number):
+        """Items between the known classes, which stay doubtful however many of them are labelled."""
+        self.world.ingest(self.vectors(0, number) * 8 - self.vectors(0, number) * 7.7)
+
     def examples(self, name):
         return {item.id for item in self.world.items(status="example", label=name, limit=1000)}
 
@@ -67,14 +71,30 @@ def browser():
         yield running
 
 
-@pytest.fixture(scope="session")
-def stage(browser, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ui") / "world"
-    with World.create(folder, kind="vector") as world, Server(folder, ui=True) as server:
+@contextmanager
+def staged(folder, database=None):
+    with World.create(folder, kind="vector", database=database) as world, Server(folder, ui=True) as server:
         stage = Stage(world, server)
         for place, name in enumerate(KNOWN):
             world.teach(stage.vectors(place, 60), [name] * 60)
             stage.ingest(place, 100)
+        yield stage
+
+
+@pytest.fixture(scope="session")
+def stage(browser, tmp_path_factory):
+    with staged(tmp_path_factory.mktemp("ui") / "world") as stage:
+        yield stage
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def any_stage(request, tmp_path_factory):
+    if request.param == "sqlite":
+        yield request.getfixturevalue("stage")
+        return
+    if not program("postgres"):
+        pytest.skip("PostgreSQL is not installed")
+    with Postgres() as postgres, staged(tmp_path_factory.mktemp("ui") / "world", postgres.new_database()) as stage:
         yield stage
 
 

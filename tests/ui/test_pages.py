@@ -72,7 +72,7 @@ def test_the_stream_finds_and_corrects_a_verdict_and_explains_bad_items(stage, v
     tab = visit(stage.url, "/stream")
     expect(tab.locator("svg.marks")).to_have_count(2)
     with stage.streaming(0):
-        tab.get_by_placeholder("Search recent items").fill("needle")
+        tab.get_by_placeholder("Search by id or content").fill("needle")
         tab.keyboard.press("Enter")
         expect(tab.locator(".listing tbody tr")).to_have_count(1)
         press(tab, "Change")
@@ -82,7 +82,7 @@ def test_the_stream_finds_and_corrects_a_verdict_and_explains_bad_items(stage, v
     assert stage.world.item("needle").label == "Birch"
     stage.world.undo()
 
-    tab.get_by_placeholder("Search recent items").clear()
+    tab.get_by_placeholder("Search by id or content").clear()
     press(tab, "Search")
     press(tab, "Bad")
     expect(tab.locator(".listing")).to_contain_text(reason)
@@ -167,7 +167,7 @@ def test_a_newcomer_goes_from_a_file_to_a_named_group(visit, tmp_path):
         tab.locator(".st-key-card_import input[type=file]").set_input_files(tmp_path / "stream.csv")
         press(tab, "Add to the stream")
         expect(tab.locator(".notice.bad")).to_contain_text("Choose its encoding")
-        tab.get_by_text("Encoding, decimal mark and sheet", exact=True).click()
+        tab.get_by_text("How to read it", exact=True).click()
         tab.get_by_role("radiogroup").get_by_text("cp1252").click()
         tab.get_by_role("combobox", name="Column with the classes").wait_for()
         press(tab, "Add to the stream")

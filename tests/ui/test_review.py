@@ -1,7 +1,15 @@
+import socket
+import socketserver
+import threading
+from contextlib import suppress
+from select import select
+from urllib.parse import urlsplit
+
 import pytest
 from playwright.sync_api import expect
 
 from benchmarks.browser import settled
+from benchmarks.processes import Server, wait_until
 
 
 def asked(tab):
@@ -12,13 +20,8 @@ def suggestion(tab, key):
     return tab.locator(f"[data-hotkey='{key}'] bdi").inner_text()
 
 
-def scatter(stage, number):
-    """Items between the known classes, which stay doubtful however many of them are labelled."""
-    stage.world.ingest(stage.vectors(0, number) * 8 - stage.vectors(0, number) * 7.7)
-
-
 def test_twenty_items_by_keyboard_under_a_live_stream(stage, visit):
-    scatter(stage, 40)
+    stage.scatter(40)
     tab, said = visit(stage.url, "/review"), {}
     with stage.streaming(stage.new_place()):
         for turn in range(20):
@@ -38,7 +41,7 @@ def test_twenty_items_by_keyboard_under_a_live_stream(stage, visit):
 
 
 def test_a_double_or_held_key_labels_one_item(stage, visit):
-    scatter(stage, 5)
+    stage.scatter(5)
     tab = visit(stage.url, "/review")
     item, before = asked(tab), stage.world.history()[0].id
     # The second press comes at the worst moment: just as the next question appears.
@@ -62,7 +65,7 @@ def test_a_double_or_held_key_labels_one_item(stage, visit):
 @pytest.mark.parametrize("first_fails", [False, True])
 def test_an_answer_given_while_the_last_is_being_saved(stage, visit, first_fails):
     """It waits its turn and lands on its own item, unless that would hide the failure of the one before."""
-    scatter(stage, 5)
+    stage.scatter(5)
     tab = visit(stage.url, "/review")
     first, first_name = asked(tab), suggestion(tab, 1)
     if first_fails:
@@ -82,7 +85,7 @@ def test_an_answer_given_while_the_last_is_being_saved(stage, visit, first_fails
 
 
 def test_a_reload_keeps_the_question_and_a_half_typed_name(stage, visit):
-    scatter(stage, 5)
+    stage.scatter(5)
     tab = visit(stage.url, "/review")
     item = asked(tab)
     tab.keyboard.type("nhalf")
@@ -92,22 +95,111 @@ def test_a_reload_keeps_the_question_and_a_half_typed_name(stage, visit):
     expect(tab.get_by_placeholder("Another or a new class")).to_have_value("half")
 
 
-def test_two_people_get_different_questions_and_each_undoes_only_their_own(stage, visit):
-    scatter(stage, 10)
-    ada, grace = (visit(stage.url, "/review", person) for person in ("Ada", "Grace"))
-    first, second = asked(ada), asked(grace)
-    assert first != second
-    ada.keyboard.press("1")
-    settled(ada)
-    grace.keyboard.press("1")
-    settled(grace)
-    ada.keyboard.press("u")
-    assert asked(ada) == first
-    assert [item.labelled_by for item in stage.world.items(ids=[first, second])] == [None, "Grace"]
+def test_two_people_and_a_second_tab_never_meet_and_each_undoes_only_their_own(any_stage, visit):
+    world = any_stage.world
+    any_stage.scatter(30)
+    world.label(any_stage.ingest(0, 1), "Apple", by="Ada")
+    ada, grace = (visit(any_stage.url, "/review", person) for person in ("Ada", "Grace"))
+    again = ada.context.new_page()
+    again.goto("/review")
+    tabs, before = (ada, grace, again), world.history()[0]
+    expect(ada.locator(".why")).to_contain_text("Your answer")
+    settled(ada).keyboard.press("u")
+    expect(ada.locator(".notice.mixed").first).to_contain_text("no answer to undo")
+    assert world.history()[0] == before
+
+    rounds = []
+    for _ in range(3):
+        rounds.append([asked(tab) for tab in tabs])
+        for tab in tabs:
+            tab.keyboard.press("1")
+    following = asked(ada)
+    settled(grace), settled(again)
+    items = world.items(ids=[item for one in rounds for item in one])
+    assert [item.labelled_by for item in items] == ["Ada", "Grace", "Ada"] * 3
 
     ada.keyboard.press("s")
-    assert asked(ada) != first
-    assert first not in [question.item_id for question in stage.world.questions(100)]
+    assert asked(ada) != following
     ada.keyboard.press("u")
-    assert asked(ada) == first
-    stage.world.undo(by="Grace", only_own=True)
+    assert asked(ada) == following
+    assert following in [question.item_id for question in world.questions(100)]
+    ada.keyboard.press("u")
+    assert asked(ada) == rounds[-1][0]
+    assert [item.labelled_by for item in world.items(ids=rounds[-1])] == [None, "Grace", "Ada"]
+
+
+def test_a_name_typed_ahead_or_without_its_key_fires_no_shortcut(stage, visit):
+    stage.scatter(10)
+    tab, field = visit(stage.url, "/review"), ".question input[name=name]"
+    first, before = asked(tab), stage.world.history()[0].id
+    tab.keyboard.type("sumac")
+    expect(tab.locator(field)).to_have_value("sumac")
+    with stage.stalled():
+        tab.keyboard.type("\nnspruce 2")
+    assert asked(tab) != first
+    expect(tab.locator(field)).to_have_value("spruce 2")
+    assert (stage.world.history()[0].id, stage.world.item(first).label) == (before + 1, "sumac")
+    stage.world.undo()
+
+
+class Cable(socketserver.ThreadingTCPServer):
+    """Lies between the browser and the server. It can swallow what goes to either, and be cut."""
+
+    daemon_threads = True
+
+    def __init__(self, url):
+        self.target, self.deaf, self.whole = urlsplit(url).port, set(), True
+        super().__init__(("127.0.0.1", 0), self.relay)
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def relay(self, browser, *_):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.target)) as server:
+            ends = {browser: ("server", server), server: ("browser", browser)}
+            while self.whole:
+                for side in select(list(ends), [], [], 0.05)[0]:
+                    name, other = ends[side]
+                    if not (data := side.recv(2**16)):
+                        return
+                    if name not in self.deaf:
+                        other.sendall(data)
+
+    def mend(self):
+        self.deaf, self.whole = set(), True
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+def test_an_answer_is_saved_once_wherever_the_connection_drops(any_stage, visit):
+    world = any_stage.world
+    any_stage.scatter(10)
+    with Cable(any_stage.url) as cable:
+        tab = visit(cable.url, "/review")
+        offline = tab.locator(".notice.offline")
+        for lost in ("the connection", "the answer", "the reply"):
+            item, name, before = asked(tab), suggestion(tab, 1), world.history()[0].id
+            if lost == "the connection":
+                cable.whole = False
+                expect(offline).to_be_visible()
+            cable.deaf = {"browser" if lost == "the reply" else "server"}
+            tab.keyboard.press("1")
+            if lost == "the reply":
+                wait_until(lambda item=item: world.item(item).label)
+            cable.whole = False
+            expect(offline).to_be_visible()
+            cable.mend()
+            assert asked(tab) != item
+            expect(tab.locator(".notice.good")).to_contain_text("Added 1 item")
+            assert (world.item(item).label, world.history()[0].id) == (name, before + 1)
+
+        with Server(world.path, ui=True) as restarted:  # it has never heard of this tab
+            item = asked(tab)
+            cable.whole, cable.target = False, urlsplit(restarted.url).port
+            expect(offline).to_be_visible()
+            tab.keyboard.press("1")
+            cable.mend()
+            expect(tab.locator(".notice.lost")).to_be_visible()
+            assert asked(tab)
+            assert world.item(item).label is None

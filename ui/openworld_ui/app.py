@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
+from uuid import uuid4
 
 import htpy as h
 import streamlit as st
@@ -15,7 +16,8 @@ from streamlit import config
 
 from openworld import World
 from openworld_ui import actions, surface, theme
-from openworld_ui.pages import classes, history, inbox, review, stream, tools, welcome
+from openworld_ui.actions import MAX_NAME_LENGTH
+from openworld_ui.pages import classes, history, inbox, review, settings, stream, tools, welcome
 from openworld_ui.pages import map as map_page
 from openworld_ui.site import Site
 from openworld_ui.visit import Visit
@@ -30,8 +32,17 @@ PAGES = {
     "map": ("Map", map_page),
     "history": ("History", history),
     "import": ("Try and import", tools),
+    "settings": ("Settings", settings),
 }
 _WELCOME = {"inbox": ("Welcome", welcome)}
+# What the browser says by itself, when the server cannot.
+_STANDBY = (
+    h.div(".working")["Working…"],
+    h.div(".notice.mixed.offline", role="alert")[h.p["No connection. What you did last is sent when it is back."]],
+    h.div(".notice.bad.lost", role="alert")[
+        h.p["The connection was lost, and your last change may not have been saved. The history shows whether it was."]
+    ],
+)
 _OWN_HOST_ONLY = "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; form-action 'self'"
 
 
@@ -64,8 +75,11 @@ def _own_host_only(app: ASGIApp) -> ASGIApp:
 
 def _run(site: Site) -> None:
     if "visit" not in st.session_state:
-        st.session_state["visit"] = Visit(site, unquote(st.context.cookies.get("openworld_person", "")) or None)
+        cookies = st.context.cookies
+        person, seat = (unquote(cookies.get(f"openworld_{name}", ""))[:MAX_NAME_LENGTH] for name in ("person", "seat"))
+        st.session_state["visit"] = Visit(site, person or None, seat or f"tab {uuid4().hex[:8]}")
     visit: Visit = st.session_state["visit"]
+    visit.address = st.query_params.to_dict()
     if form := surface.new_action(visit):
         actions.perform(visit, form)
     pages = {
@@ -73,18 +87,21 @@ def _run(site: Site) -> None:
         for path, (title, module) in (PAGES if site.get_world() else _WELCOME).items()
     }
     page = st.navigation(list(pages.values()), position="top")
-    if destination := visit.destination:
-        visit.destination, visit.page = None, pages[destination].title  # the action's notice goes along
-        visit.unpin()
-        st.switch_page(pages[destination], query_params=st.query_params.to_dict())
+    if visit.destination:
+        path, address = visit.destination
+        st.query_params.from_dict(address)
+        visit.destination, visit.address = None, address
+        if path:
+            visit.enter(pages[path].title)  # the action's notice goes along
+            st.switch_page(pages[path], query_params=address)
     if page.title != visit.page:
-        visit.page, visit.asking, visit.notice = page.title, None, None
-        visit.unpin()
+        visit.enter(page.title)
+        visit.asking = visit.notice = None
     theme.apply(page.title)
     shell = st.container(key="frame")
     surface.guarded(page.run, "failure")
     with shell:
-        surface.show_shell(visit, _person(visit), _notice(visit), _dialog(visit), h.div(".working")["Working…"])
+        surface.show_shell(visit, PAGES, _person(visit), _notice(visit), _dialog(visit), _STANDBY)
 
 
 def _person(visit: Visit) -> Node:
@@ -95,7 +112,7 @@ def _person(visit: Visit) -> Node:
 
 
 def _notice(visit: Visit) -> Node:
-    if (notice := visit.notice) is None:
+    if (notice := visit.notice) is None or visit.asking:
         return h.div(role="status")  # a screen reader announces only what appears in a region that it knows
     event = notice.event
     return h.div(role="status")[
@@ -111,6 +128,7 @@ def _dialog(visit: Visit) -> Node:
     if visit.asking is None:
         return None
     _, question = visit.asking
-    return h.dialog(data_key=visit.handled, aria_label=question.title)[
-        h.form[h.h2[question.title], question.body, button("close", "close", {"aria-label": "Cancel"})["×"]]
+    refusal = h.div(role="alert")[visit.notice and h.p(".reason")[visit.notice.text]]
+    return h.dialog(data_key=question.key, aria_label=question.title)[
+        h.form[h.h2[question.title], question.body, refusal, button("close", "close", {"aria-label": "Cancel"})["×"]]
     ]

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from openworld.records import Alert, MapPoint, Traffic
-from openworld_ui.items import shorten
 from openworld_ui.theme import BAD_MARK, CLASS_MARKS, GUIDE_MARK, KNOWN_MARK, UNKNOWN_MARK
 
 Spec = dict[str, Any]
@@ -25,7 +24,7 @@ def volume(traffic: Sequence[Traffic]) -> Spec:
     rows = [{**_period(traffic), "Verdict": "Recognised", "Items": 0, "low": 0, "high": 0}]  # spans the axis
     for part in traffic:
         below = 0
-        for outcome, items in (("Recognised", sum(part.known.values())), ("Unknown", part.unknown), ("Bad", part.bad)):
+        for outcome, items in (("Recognised", _recognised(part)), ("Unknown", part.unknown), ("Bad", part.bad)):
             rows.append({**_span(part), "Verdict": outcome, "Items": items, "low": below, "high": below + items})
             below += items
     colours = {"domain": ["Recognised", "Unknown", "Bad"], "range": [KNOWN_MARK, UNKNOWN_MARK, BAD_MARK]}
@@ -47,7 +46,7 @@ def unknown_share(traffic: Sequence[Traffic], promised: float, alerts: Sequence[
     shares = [
         {"time": sum(_span(part).values()) / 2, "share": part.unknown / judged}
         for part in traffic
-        if (judged := part.unknown + sum(part.known.values()))
+        if (judged := part.unknown + _recognised(part))
     ]
     marked = [
         {"time": alert.evidence.last_seen.timestamp() * 1000, "Alert": alert.message}
@@ -80,6 +79,10 @@ def unknown_share(traffic: Sequence[Traffic], promised: float, alerts: Sequence[
     }
 
 
+def _recognised(part: Traffic) -> int:
+    return sum(part.known.values()) + part.forgotten
+
+
 def _period(traffic: Sequence[Traffic]) -> dict[str, float]:
     start, end = _span(traffic[0])["start"], _span(traffic[-1])["end"]
     return {"start": min(start, end - SHORTEST_MS), "end": end}
@@ -89,7 +92,7 @@ def _span(part: Traffic) -> dict[str, float]:
     return {"start": part.start.timestamp() * 1000, "end": part.end.timestamp() * 1000}
 
 
-def world_map(points: Sequence[MapPoint], region: Sequence[float] | None, ink: str) -> Spec:
+def world_map(points: Sequence[MapPoint], region: Sequence[float] | None) -> Spec:
     """`region` is the selection to start with: left, right, bottom and top."""
     classes = [name for name, _ in Counter(point.label for point in points if point.label).most_common()]
     colours = {name: CLASS_MARKS[rank % len(CLASS_MARKS)] for rank, name in enumerate(classes)}
@@ -122,7 +125,7 @@ def world_map(points: Sequence[MapPoint], region: Sequence[float] | None, ink: s
     }
     titles = {
         "data": {"values": _names(points, classes)},
-        "mark": {"type": "text", "fontSize": 12, "fontWeight": 600, "color": ink, "dy": -20},
+        "mark": {"type": "text", "fontSize": 12, "fontWeight": 600, "dy": -20},
         "encoding": place | {"text": {"field": "name"}},
     }
     return {"height": 560, "background": "transparent", "data": {"values": rows}, "layer": [dots, titles]}
@@ -137,7 +140,12 @@ def _names(points: Sequence[MapPoint], classes: Sequence[str]) -> list[Spec]:
         centre = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]  # a class in two parts has no middle
         if not any((np.abs(centre - other) < np.ptp(places, axis=0) * NAME_ROOM).all() for other in placed.values()):
             placed[name] = centre
-    return [{"x": float(x), "y": float(y), "name": shorten(name, NAME_LENGTH)} for name, (x, y) in placed.items()]
+    return [{"x": float(x), "y": float(y), "name": _both_ends(name)} for name, (x, y) in placed.items()]
+
+
+def _both_ends(name: str) -> str:
+    """Long names often start alike."""
+    return name if len(name) <= NAME_LENGTH else f"{name[: NAME_LENGTH // 2]}…{name[-NAME_LENGTH // 2 :]}"
 
 
 def _is(point: MapPoint) -> str:

@@ -11,8 +11,7 @@ from typing import Any, Literal, Self
 import htpy as h
 from htpy import Element, Node
 
-from openworld import OpenWorldError, World
-from openworld.encoders import codec_for
+from openworld import World
 from openworld.records import Explanation, Item, Kind
 from openworld_ui import pictures
 from openworld_ui.widgets import class_chip
@@ -54,7 +53,9 @@ class Look:
 
     def content(self, content: Any, size: Size) -> Node:
         if isinstance(content, str):
-            return h.span(".text", dir="auto")[shorten(content.strip(), TEXT_LENGTH[size])]
+            return h.span(class_=["text", {"log": self.kind == "log"}], dir="auto")[
+                shorten(content.strip(), TEXT_LENGTH[size])
+            ]
         if self.kind == "table":
             columns = self._columns([content], LINE_COLUMNS)
             return h.span(".pairs")[(h.span[h.small[name], " ", _cell(content, name)] for name in columns)]
@@ -63,20 +64,13 @@ class Look:
         return pictures.signal(content, SIGNAL_POINTS[size]) if self.kind == "signal" else pictures.vector(content)
 
     def line(self, item: Item) -> Node:
-        return h.span(class_=["brief", f"of-{self.kind}"])[self.content(item.content, "line"), self.caption(item)]
+        return h.span(class_=["brief", f"of-{self.kind}"])[
+            self.content(item.content, "line"), self.caption(item, with_id=True)
+        ]
 
-    def as_stored(self, item: Any) -> Any:
-        """What a reader made of a file, in the form that a stored item has."""
-        codec = codec_for(self.kind)
-        packed = codec.pack([item])
-        if packed.errors:
-            raise OpenWorldError(f"That cannot be read: {packed.errors[0].rstrip('.')}.")
-        return codec.unpack(packed.contents[0])
-
-    def caption(self, item: Item) -> Node:
-        """A vector tells a person little, so without metadata it goes by its id."""
-        text = metadata(item) or (item.id if self.kind == "vector" else None)
-        return text and h.small(".caption")[text]
+    def caption(self, item: Item, *, with_id: bool = False) -> Node:
+        text = metadata(item)
+        return (with_id or text) and h.small(".caption")[with_id and [h.bdi(".id")[item.id], text and " · "], text]
 
     def grid(self, items: Sequence[Item], *, ticks: bool = False, labels: bool = False, tool: Tool = None) -> Element:
         """`tool` makes each item's button."""
@@ -85,9 +79,9 @@ class Look:
         return h.div(class_=["grid", f"of-{self.kind}"])[(self._tile(item, ticks, labels, tool) for item in items)]
 
     def compare(self, rows: Sequence[tuple[Node, Mapping[str, Any]]], limit: int = COMPARED_COLUMNS) -> Element:
-        """Titled table rows side by side, with the unusual columns on top."""
+        """Titled table rows side by side, with the unusual columns on top. One that reads alike is not marked."""
         body = (
-            h.tr(class_={"unusual": self._is_unusual(name)})[
+            h.tr(class_={"unusual": self._is_unusual(name) and len({_cell(row, name) for _, row in rows}) > 1})[
                 h.th(title=name)[name], (h.td(title=_cell(row, name))[_cell(row, name)] for _, row in rows)
             ]
             for name in self._columns([row for _, row in rows], limit)
@@ -100,7 +94,7 @@ class Look:
             ticks and tick(item),
             h.span(".body")[
                 self.content(item.content, "tile"),
-                self.caption(item),
+                self.caption(item, with_id=ticks or self.kind == "vector"),
                 labels and item.label and class_chip(item.label),
             ],
             tool(item) if tool else None,
@@ -113,6 +107,7 @@ class Look:
             h.th if ticks or tool else None,
             labels and h.th["Class"],
             (h.th(class_={"unusual": self._is_unusual(name)})[name] for name in columns),
+            h.th["Id"],
         ]
         body = (
             h.tr(title=f"{item.id}\n{metadata(item)}".strip())[
@@ -120,6 +115,7 @@ class Look:
                 h.td[tool(item)] if tool else None,
                 labels and h.td[item.label and class_chip(item.label)],
                 (cell[_cell(item.content, name)] for name, cell in cells.items()),
+                h.td(".muted")[item.id],
             ]
             for item in items
         )

@@ -1,7 +1,5 @@
 """Why an item got its verdict, in the same form wherever it is asked."""
 
-from typing import Any
-
 import htpy as h
 from htpy import Element, Node
 
@@ -11,7 +9,7 @@ from openworld_ui.items import Look
 from openworld_ui.visit import Ask, Form, Visit
 from openworld_ui.widgets import button, class_chip, meter, name_field, verdict_chip
 
-NEAREST_SHOWN = {"text": 5, "table": 3, "image": 5, "signal": 4, "vector": 4}
+NEAREST_SHOWN = {"text": 5, "table": 3, "image": 5, "signal": 4, "vector": 4, "log": 5}
 
 
 def verdict_line(explanation: Explanation) -> Element:
@@ -21,8 +19,9 @@ def verdict_line(explanation: Explanation) -> Element:
     return h.span[verdict_chip(verdict), verdict.closest and [" closest to ", class_chip(verdict.closest)]]
 
 
-def subject(look: Look, content: Any, explanation: Explanation) -> Element:
+def subject(look: Look, explanation: Explanation) -> Element:
     """The item itself. A table row stands beside its nearest examples, as it says little alone."""
+    content = explanation.content
     if look.kind != "table":
         return h.div(".large")[look.content(content, "large")]
     others = [(class_chip(item.label or ""), item.content) for item in explanation.nearest[: NEAREST_SHOWN["table"]]]
@@ -41,7 +40,7 @@ def choices(explanation: Explanation, do: str, *, hotkeys: bool = False) -> Elem
     """A button for each likely class."""
     return h.div(".choices")[
         (
-            button(do, "plain", {"data-hotkey": hotkeys and str(number), "title": name}, known=name)[
+            button(do, "plain", {"data-hotkey": hotkeys and str(number)}, known=name)[
                 hotkeys and h.kbd[number], h.bdi[name], any(explanation.scores.values()) and meter(score)
             ]
             for number, (name, score) in enumerate(explanation.scores.items(), 1)
@@ -49,8 +48,8 @@ def choices(explanation: Explanation, do: str, *, hotkeys: bool = False) -> Elem
     ]
 
 
-def correct_button(item: Item, text: str = "Change") -> Element:
-    return button("correct", "link", item=item.id, shown_label=item.label)[text]
+def correct_button(item: Item) -> Element:
+    return button("correct", "link", item=item.id, shown_label=item.label)["Change"]
 
 
 @action
@@ -62,8 +61,8 @@ def correct(visit: Visit, form: Form) -> None:
     item, explanation = world.item(form["item"]), world.explain_stored(form["item"])
     body = (
         h.p["Labelled ", class_chip(item.label)] if item.label else h.p[verdict_line(explanation)],
-        subject(Look.explaining(world, explanation), item.content, explanation),
-        Look.of(world).caption(item),
+        subject(Look.explaining(world, explanation), explanation),
+        Look.of(world).caption(item, with_id=True),
         h.div(".row")[
             name_field(world.classes(), "Name a new class, or pick one", in_dialog=True),
             button("answer", "primary", submit=True)["Label"],

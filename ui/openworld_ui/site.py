@@ -1,22 +1,47 @@
 """What all visitors share."""
 
+import secrets
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from openworld import World
-from openworld.records import Alert
+from openworld.records import Alert, MapPoint
 
 RECENT_ALERTS = 200  # more than a chart can mark; each carries its whole group, so they are read only once
+KEPT_MAPS = 16  # for those who still have a selection on an earlier one
+MAP_SECONDS = 600  # after which newcomers get a map with the latest unknowns
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """One layout of the map. A region means the same items only on the same layout."""
+
+    id: str
+    points: list[MapPoint]
+    state: tuple[int, ...]  # of the world, roughly
 
 
 class Site:
     def __init__(self, get_world: Callable[[], World | None], folder: Path) -> None:
         self.get_world, self.folder = get_world, folder
-        self.dealt: dict[str | None, list[str]] = {}  # by person: the items that Review has in front of them
         self._alerts: deque[Alert] = deque(maxlen=RECENT_ALERTS)
+        self._drawings: deque[Drawing] = deque(maxlen=KEPT_MAPS)
         self._reading = threading.Lock()
+
+    def drawing(self, world: World, wanted: str | None, *, fresh: bool = False) -> Drawing:
+        """The one with that id, or else a current one, laid out anew when the classes change or the items double."""
+        status = world.status()
+        state = status.model_version, status.items.bit_length(), int(time.time() // MAP_SECONDS)
+        kept = list(self._drawings)[::-1]
+        usable = [one for one in kept if one.id == wanted] or [one for one in kept if one.state == state and not fresh]
+        if not usable:
+            self._drawings.append(drawing := Drawing(secrets.token_hex(4), world.map(), state))
+            return drawing
+        return usable[0]
 
     def recent_alerts(self, world: World) -> list[Alert]:
         """Oldest first."""

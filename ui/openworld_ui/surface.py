@@ -7,27 +7,22 @@ other half.
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import streamlit as st
-from htpy import Node, fragment
+from htpy import Node
 
 from openworld import OpenWorldError
 from openworld_ui.theme import STATIC
 from openworld_ui.uploads import REMEDIES
 from openworld_ui.visit import Form, Visit
-from openworld_ui.widgets import empty
+from openworld_ui.widgets import empty, rendered
 
 REFRESH_SECONDS = 2
 _SHELL = "shell"
 _MAX_DIGITS = 19  # of a 64-bit id
 
 _component = st.components.v2.component("surface", js=(STATIC / "surface.js").read_text("utf-8"), isolate_styles=False)
-
-
-def rendered(*content: Node) -> str:
-    """As safe HTML. Content may hold generators, so whatever is to be shown twice must go through this first."""
-    return str(fragment[content])
 
 
 def show(key: str, *content: Node, hold: str | None = None) -> None:
@@ -70,7 +65,7 @@ def new_action(visit: Visit) -> Form | None:
     return dict(sent["form"])
 
 
-def show_shell(visit: Visit, *content: Node) -> None:
+def show_shell(visit: Visit, pages: Iterable[str], *content: Node) -> None:
     """Drawn last, as it tells the browser that the page now reflects the action."""
     state = {
         "visit": visit.id,
@@ -78,5 +73,7 @@ def show_shell(visit: Visit, *content: Node) -> None:
         "failed": visit.notice is not None and visit.notice.tone == "bad",
         "person": visit.person,
         "saved": visit.saved_draft,
+        "seat": visit.seat,
+        "pages": list(pages),
     }
     _component(key=_SHELL, data={"html": rendered(content), "shell": state}, on_action_change=lambda: None)

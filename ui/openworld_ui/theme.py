@@ -13,13 +13,13 @@ COLOURS = {
     "well": ("#efefec", "#242830"),
     "line": ("#dfdfdb", "#30353f"),
     "ink": ("#1b1e24", "#e9ebef"),
-    "muted": ("#646a75", "#9aa1ad"),
-    "accent": ("#4547d0", "#6f72f0"),
+    "muted": ("#595f6a", "#a3aab6"),
+    "accent": ("#4547d0", "#6063e4"),
     "link": ("#4547d0", "#a5a8ff"),
-    "unknown": ("#b45309", "#f5a93f"),
-    "drift": ("#0b7285", "#4cc9dd"),
-    "good": ("#1a7a47", "#56c98a"),
-    "bad": ("#c22f3a", "#ff7b84"),
+    "unknown": ("#9c4506", "#f5a93f"),
+    "drift": ("#09687a", "#4cc9dd"),
+    "good": ("#156d3e", "#56c98a"),
+    "bad": ("#b52631", "#ff7b84"),
 }
 # Charts cannot follow the theme, so theirs read well on both backgrounds.
 KNOWN_MARK, UNKNOWN_MARK, BAD_MARK, GUIDE_MARK = "#7679ea", "#ee9420", "#e05260", "#858b97"

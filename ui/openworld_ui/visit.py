@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, cast
 from uuid import uuid4
 
-import streamlit as st
 from htpy import Node
 
 from openworld import OpenWorldError, World
-from openworld.records import Event
+from openworld.readers import Source
+from openworld.records import Event, Question
 from openworld_ui.site import Site
+from openworld_ui.widgets import rendered
 
 Form = Mapping[str, Any]  # an action's name under "do", its arguments, and the fields of the form that it came from
 
@@ -20,13 +21,13 @@ class Ask(Exception):
 
     def __init__(self, title: str, body: Node) -> None:
         super().__init__(title)
-        self.title, self.body = title, body
+        self.title, self.body, self.key = title, rendered(body), uuid4().hex
 
 
 @dataclass(frozen=True)
 class Notice:
     text: str
-    tone: Literal["good", "bad"] = "good"
+    tone: Literal["good", "mixed", "bad"] = "good"
     event: Event | None = None  # what its Undo button takes back
     address: Mapping[str, str] = field(default_factory=dict)  # where the person was, to which Undo returns them
 
@@ -35,7 +36,7 @@ class Notice:
 class Prompt:
     """A question as it was drawn."""
 
-    item_id: str
+    question: Question
     html: Node
 
 
@@ -43,16 +44,20 @@ class Prompt:
 class Visit:
     site: Site
     person: str | None
+    seat: str  # the tab's name as a reviewer; unlike `id`, it outlives a reload
     id: str = field(default_factory=lambda: uuid4().hex)
     handled: str = "none"  # the token of the last action, which the browser repeats until its next one
     saved_draft: list[str] | None = None  # the draft that this action used up, for the browser to drop
     notice: Notice | None = None
     asking: tuple[Form, Ask] | None = None
-    answered: list[tuple[int | None, str]] = field(default_factory=list)  # event (None: skipped) and item, for undo
+    dealt: dict[str, Question] = field(default_factory=dict)  # in Review, by item
+    answered: list[tuple[Event, str]] = field(default_factory=list)  # each answer or skip with its item, for undo
     upcoming: Prompt | None = None  # the question that the browser holds in reserve
-    moved_on_to: Prompt | None = None  # that question, once the browser shows it
+    next_prompt: Prompt | None = None  # that one once the browser shows it, or the one whose answer was undone
     page: str = ""
-    destination: str | None = None  # the page that an action leads to
+    address: Mapping[str, str] = field(default_factory=dict)  # the query of the page's URL
+    destination: tuple[str | None, dict[str, str]] | None = None  # the page and the address that an action leads to
+    uploads: dict[str, Source] = field(default_factory=dict)  # the files in the page's upload boxes
     _pins: dict[str, tuple[Hashable, Any]] = field(default_factory=dict)
 
     @property
@@ -60,6 +65,19 @@ class Visit:
         if (world := self.site.get_world()) is None:
             raise OpenWorldError("There is no world in this folder yet. Reload the page to create one.")
         return world
+
+    def go(self, address: Mapping[str, Any] | None = None, page: str | None = None) -> None:
+        parts = (address or {}).items()
+        self.destination = page, {name: str(value) for name, value in parts if value not in (None, "")}
+
+    def enter(self, page: str) -> None:
+        self.page, self.uploads = page, {}
+        self.unpin()
+
+    def upload(self, key: str) -> Source:
+        if key not in self.uploads:
+            raise OpenWorldError("Choose a file first.")
+        return self.uploads[key]
 
     def pin[T](self, name: str, subject: Hashable, load: Callable[[], T]) -> T:
         """Holds what the person is working on still, whatever the stream does, until the subject changes."""
@@ -70,9 +88,10 @@ class Visit:
     def unpin(self) -> None:
         self._pins.clear()
 
-    def report(self, event_id: int, text: Callable[[Event], str] | None = None) -> None:
+    def report(self, event_id: int, text: Callable[[Event], str] | None = None) -> Event:
         """Says what an event changed, and offers to undo it."""
         event = self.world.event(event_id)
         said = text(event) if text else f"{event.summary}."
-        self.notice = Notice(said, event=event, address=st.query_params.to_dict())
+        self.notice = Notice(said, event=event if event.id else None, address=self.address)
         self.unpin()
+        return event

@@ -14,6 +14,11 @@ from openworld.wording import counted
 _UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
+def rendered(*content: Node) -> str:
+    """As safe HTML. Content may hold generators, so whatever is to be shown twice must go through this first."""
+    return str(h.fragment[content])
+
+
 def button(
     do: str,
     look: str = "",
@@ -36,6 +41,10 @@ def heading(title: str, subtitle: Node, *tools: Node) -> Element:
     return h.header(".heading")[h.div[h.h1[title], h.p(".muted")[subtitle]], h.div(".row")[tools]]
 
 
+def card_title(title: str, advice: Node) -> Element:
+    return h.div[h.h2[title], h.p(".muted")[advice]]
+
+
 def empty(title: str, advice: Node, *next_steps: Node) -> Element:
     return h.div(".card.empty")[h.h2[title], h.p(".muted")[advice], h.div(".row")[next_steps]]
 
@@ -45,7 +54,7 @@ def badge(text: str, tone: str = "") -> Element:
 
 
 def class_chip(name: str) -> Element:
-    return h.bdi(".chip", title=name)[name]
+    return h.bdi(".chip")[name]
 
 
 def verdict_chip(verdict: Verdict) -> Element:
@@ -70,9 +79,16 @@ def name_field(classes: Iterable[str], prompt: str, *, in_dialog: bool = False, 
     return field, h.datalist(id=options)[(h.option(value=name) for name in sorted(classes))]
 
 
-def search_box(prompt: str, text: str) -> Element:
+def search_box(prompt: str, text: str, *more: Node) -> Element:
     field = h.input(type="search", name="search", value=text, placeholder=prompt, aria_label=prompt, autocomplete="off")
-    return h.form(".search", data_draft=prompt + text)[field, link("plain", submit=True, before=None)["Search"]]
+    return h.form(".search", data_key=text)[more, field, link("plain", submit=True, before=None)["Search"]]
+
+
+def choice(name: str, prompt: str, options: Mapping[str, str], chosen: str | None, *, submits: bool = False) -> Element:
+    """`options` has the text for each value. With `submits`, choosing one presses its form's main button."""
+    return h.select(name=name, aria_label=prompt, data_key=chosen, data_submits=submits)[
+        (h.option(value=value, selected=value == chosen)[text] for value, text in options.items())
+    ]
 
 
 def segments(parameter: str, options: Iterable[tuple[str, str]], chosen: str, **also: None) -> Element:
@@ -95,13 +111,11 @@ def meter(share: float, tone: str = "") -> Element:
 
 def score_bars(rows: Iterable[tuple[str, float, str]]) -> Element:
     """Each row is a class, the length of its bar, and a figure."""
-    return h.div(".scores")[
-        ((h.bdi(title=name)[name], meter(share), h.span(".number.muted")[text]) for name, share, text in rows)
-    ]
+    return h.div(".scores")[((h.bdi[name], meter(share), h.span(".number.muted")[text]) for name, share, text in rows)]
 
 
 def way_back(event: Event) -> str:
-    return "Redo" if event.kind == "undo" else "Undo"
+    return "Redo" if event.kind == "undo" and not event.redo else "Undo"
 
 
 def trend(counts: Sequence[int]) -> Element:

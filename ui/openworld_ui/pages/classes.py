@@ -8,7 +8,7 @@ from htpy import Node
 
 from openworld import NotFoundError, World
 from openworld.records import ClassHealth, LookAlikes, Suspect
-from openworld.wording import counted
+from openworld.wording import counted, quoted
 from openworld_ui import surface
 from openworld_ui.actions import action, author, chosen_name
 from openworld_ui.items import Look
@@ -28,14 +28,13 @@ from openworld_ui.widgets import (
 )
 
 LISTED = 100
-SUSPECTS_READ = 2000
 SUSPECTS_SHOWN = 12
 PAIRS_SHOWN = 5
 EXAMPLES_SHOWN = 24
 
 
 def draw(visit: Visit) -> None:
-    world, search = visit.world, st.query_params.get("search", "")
+    world, search = visit.world, visit.address.get("search", "").strip()
     with st.spinner("Checking the labels…"):  # shown only if it takes long, as it does with very many examples
         classes = sorted(world.class_health(), key=lambda one: (-one.traffic, one.name))
     summary = f"{counted(len(classes), 'class')}, taught by {counted(sum(one.examples for one in classes), 'example')}."
@@ -44,7 +43,7 @@ def draw(visit: Visit) -> None:
         message = empty("No classes yet", advice, link("primary", page="import")["Import a file"])
         surface.show("classes", heading("Classes", "What this world can recognise."), message)
         return
-    chosen = next((one for one in classes if one.name == st.query_params.get("name")), None)
+    chosen = next((one for one in classes if one.name == visit.address.get("name")), None)
     found = [one for one in classes if search.casefold() in one.name.casefold()]
     listing = h.div(".card.stack")[search_box("Find a class", search), _table(found, chosen)]
     detail = _detail(world, chosen) if chosen else _overview(world)
@@ -57,7 +56,7 @@ def _table(classes: Sequence[ClassHealth], chosen: ClassHealth | None) -> Node:
     busiest = classes[0].traffic or 1
     rows = (
         h.tr(class_={"chosen": one is chosen})[
-            h.td(title=one.name)[link(name=one.name)[h.bdi[one.name]]],
+            h.td[link(name=one.name)[h.bdi[one.name]]],
             h.td(".number")[f"{one.examples:,}"],
             h.td(".number")[f"{one.traffic:,}", meter(one.traffic / busiest)],
             h.td[_health(one)],
@@ -104,7 +103,7 @@ def _detail(world: World, one: ClassHealth) -> Node:
                 button("forget", "danger", old=one.name)["Forget"],
             ],
         ],
-        _suspects(world, [suspect for suspect in world.suspects(SUSPECTS_READ) if suspect.label == one.name]),
+        _suspects(world, world.suspects(SUSPECTS_SHOWN, label=one.name)),
         h.section(".stack")[h.h3["Latest examples"], Look.of(world).grid(examples, tool=correct_button)],
     ]
 
@@ -121,7 +120,7 @@ def _look_alikes(pairs: Sequence[LookAlikes]) -> Node:
 
 
 def _suspects(world: World, suspects: Sequence[Suspect]) -> Node:
-    suggestions = {suspect.item_id: suspect.suggestion for suspect in suspects[:SUSPECTS_SHOWN]}
+    suggestions = {suspect.item_id: suspect.suggestion for suspect in suspects}
     look = Look.of(world)
     rows = [
         h.li(data_key=item.id)[
@@ -132,7 +131,8 @@ def _suspects(world: World, suspects: Sequence[Suspect]) -> Node:
                 ],
             ],
             button("label", items=[[item.id, item.label]], known=suggestions[item.id])["Move there"],
-            correct_button(item, "Change"),
+            button("confirm", "plain", {"title": "Mark it as checked"}, item=item.id)["It is right"],
+            correct_button(item),
         ]
         for item in world.items(ids=list(suggestions))
     ]
@@ -148,13 +148,18 @@ def _ask_for_name(title: str, advice: Node, field: Node, verb: str) -> Ask:
 
 
 @action
+def confirm(visit: Visit, form: Form) -> None:
+    visit.report(visit.world.confirm([form["item"]], author(visit, form)))
+
+
+@action
 def rename(visit: Visit, form: Form) -> None:
     if "name" not in form:
         field = name_field((), "New name", in_dialog=True, value=form["old"])
         raise _ask_for_name("Rename a class", [class_chip(form["old"]), " keeps its examples."], field, "Rename")
     name = chosen_name(form, _other_classes(visit, form))
     visit.report(visit.world.rename(form["old"], name, author(visit, form)))
-    st.query_params["name"] = name
+    visit.go({**visit.address, "name": name})
 
 
 @action
@@ -166,9 +171,9 @@ def merge(visit: Visit, form: Form) -> None:
         raise _ask_for_name("Merge two classes", advice, field, "Merge")
     name = chosen_name(form, others)
     if name not in others:
-        raise NotFoundError(f"There is no other class {name!r} to merge into. Pick one from the list.")
+        raise NotFoundError(f"There is no other class {quoted(name)} to merge into. Pick one from the list.")
     visit.report(visit.world.merge([form["old"]], name, author(visit, form)))
-    st.query_params["name"] = name
+    visit.go({**visit.address, "name": name})
 
 
 @action
@@ -177,4 +182,4 @@ def forget(visit: Visit, form: Form) -> None:
         advice = class_chip(form["old"]), " will no longer be recognised. Its items stay, and you can undo this."
         raise Ask("Forget a class", [h.p[advice], h.div(".row")[button("answer", "danger", sure=True)["Forget"]]])
     visit.report(visit.world.forget(form["old"], author(visit, form)))
-    st.query_params.pop("name", None)
+    visit.go({**visit.address, "name": None})

@@ -14,7 +14,7 @@ PAGE_SIZE = 50
 
 def draw(visit: Visit) -> None:
     undo = button("undo", "plain", {"data-hotkey": "u"})[h.kbd["U"], " Undo my last change"]
-    surface.show("heading", heading("History", "Every change to the classes, newest first.", undo))
+    surface.show("heading", heading("History", "Every change that people have made, newest first.", undo))
     before = surface.number_in_address("before")
     surface.keep_fresh(lambda: surface.show("history", _events(visit, before), hold=visit.handled))
 

@@ -8,22 +8,21 @@ import htpy as h
 import streamlit as st
 from htpy import Node
 
-from openworld import NotFoundError, World
+from openworld import ConflictError, NotFoundError, OpenWorldError, World
 from openworld.records import Alert, Evidence, Group, Item
 from openworld.wording import counted
 from openworld_ui import surface
-from openworld_ui.actions import action, author
+from openworld_ui.actions import action, author, unticked
 from openworld_ui.items import EXPLAINED_ITEMS, GRID_COLUMNS, Look, typical_row
 from openworld_ui.picker import SHOWN_ITEMS, naming_bar, spread, ticked_items
 from openworld_ui.visit import Form, Notice, Visit
-from openworld_ui.widgets import ago, badge, button, class_chip, empty, heading, link, trend
+from openworld_ui.widgets import ago, badge, button, class_chip, empty, heading, link, rendered, trend
 
 LISTED = 30
 DRIFTS_LISTED = 5
 COMPARED_EXAMPLES = {"text": 6, "table": 5, "image": 12, "signal": 3, "vector": 5}
 PREVIEWS = {"table": 1, "image": 5, "signal": 1, "vector": 1}  # items in a list entry; texts have their words
 ONE_MOMENT = timedelta(seconds=5)  # what came within this time came in one file, and has no trend
-_READ_ALERTS = "ui/read-alerts"
 
 
 @dataclass(frozen=True)
@@ -81,12 +80,14 @@ def draw(visit: Visit) -> None:
 
 def _entries(visit: Visit) -> list[Entry]:
     world = visit.world
-    groups, read = world.groups(), world.bookmark(_READ_ALERTS) or []
+    groups = world.groups()
     alerts = visit.site.recent_alerts(world)
     drifts = {alert.group_id: alert if alert.kind == "drift" else None for alert in alerts}
     entries = [Entry(group, drifts.get(group.id), group.evidence, group.item_ids) for group in groups]
     loose = [alert for alert in reversed(alerts) if alert.group_id is None][:DRIFTS_LISTED]
-    entries += [Entry(None, alert, alert.evidence, alert.item_ids) for alert in loose if alert.id not in read]
+    entries += [
+        Entry(None, alert, alert.evidence, alert.item_ids) for alert in loose if world.alerts(alert.id - 1, 1)[0].open
+    ]
     return sorted(entries, key=lambda entry: not entry.is_alert)
 
 
@@ -96,7 +97,7 @@ def _open(visit: Visit, wanted: str | None) -> tuple[Entry, Node] | None:
     if wanted and not entry and not visit.notice:
         visit.notice = Notice("That one is no longer open. The history shows who has named or dismissed it.")
     entry = entry or next(iter(entries), None)
-    return (entry, surface.rendered(_card(visit.world, entry))) if entry else None
+    return (entry, rendered(_card(visit.world, entry))) if entry else None
 
 
 def _wait(visit: Visit) -> None:
@@ -105,7 +106,10 @@ def _wait(visit: Visit) -> None:
         st.query_params.clear()
         st.rerun()
     status = visit.world.status()
-    if status.items:
+    if status.bad:
+        advice = f"{status.bad:,} of {counted(status.items, 'item')} could not be read, and got no verdict."
+        message = empty("No groups, but some bad items", advice, link("primary", page="stream", show="bad")["See why"])
+    elif status.items:
         advice = f"{counted(status.items, 'item')} so far. When unknown ones form a group, it will appear here."
         message = empty("Nothing needs you now", advice, link("primary", page="review")["Review single items"])
     else:
@@ -147,7 +151,9 @@ def _card(world: World, entry: Entry) -> Node:
     look, classes = Look.of(world, items), world.classes()
     closest = facts.closest if facts.closest in classes else None
     count = counted(len(items), "item") if len(items) >= facts.size else f"A spread of {len(items)} of {facts.size:,}"
-    close = button("dismiss", "quiet", None, submit=False, **entry.address)["Dismiss"]
+    close = button("dismiss", "quiet", None, submit=False, **entry.address)[
+        "Dismiss" if entry.group else "Close this alert"
+    ]
     add = closest and button("label_ticked", "primary" if entry.drift else "", known=closest)["Add to ", h.bdi[closest]]
     suggested = entry.group.suggested_name if entry.group and not entry.drift else None
     return h.form(".card.opened", data_key=entry.key, data_draft=entry.key)[
@@ -197,13 +203,14 @@ def _closest(world: World, look: Look, name: str, items: list[Item]) -> Node:
 
 @action
 def dismiss(visit: Visit, form: Form) -> None:
-    world = visit.world
+    world, by = visit.world, author(visit, form)
     if form["group"] is None:
-        world.set_bookmark(_READ_ALERTS, [*(world.bookmark(_READ_ALERTS) or [])[-LISTED:], form["alert"]])
+        visit.report(world.dismiss_alert(form["alert"], by))
+    elif not form["ticked"]:
+        raise OpenWorldError("No item is ticked. Tick the ones to dismiss.")
     else:
         try:
-            visit.report(world.dismiss(form["group"], author(visit, form)))
-        except NotFoundError:
-            visit.notice = Notice("Someone has just named or dismissed this group. The history shows who.", "bad")
-    visit.unpin()
-    st.query_params.clear()
+            visit.report(world.dismiss(form["group"], by, left_out=unticked(form)))
+        except NotFoundError as error:
+            raise ConflictError(error.cause) from error
+    visit.go()

@@ -1,44 +1,26 @@
 """Examples and unknowns on a plane. A region of it can be labelled in one go."""
 
-import time
-from dataclasses import dataclass
-
 import htpy as h
 import streamlit as st
 from htpy import Node
 
 from openworld import World
-from openworld.records import MapPoint
 from openworld.wording import counted
 from openworld_ui import charts, surface
 from openworld_ui.actions import action
 from openworld_ui.items import Look
 from openworld_ui.picker import naming_bar, spread, ticked_items
-from openworld_ui.theme import COLOURS
+from openworld_ui.site import Drawing
 from openworld_ui.visit import Form, Visit
-from openworld_ui.widgets import button, empty, heading, link, segments
+from openworld_ui.widgets import button, empty, heading, link, rendered, segments
 
 Region = tuple[float, ...]  # left, right, bottom, top
-
-KEPT_SECONDS = 600  # so that reloading the page finds the same map under the same selection
-
-
-@dataclass(frozen=True)
-class Drawing:
-    points: list[MapPoint]
-    made: float
-
-
-@st.cache_resource(ttl=KEPT_SECONDS, max_entries=1, show_spinner=False)
-def _drawing(_world: World, model_version: int, items_magnitude: int) -> Drawing:
-    """Drawn anew when the classes change or the items double."""
-    return Drawing(_world.map(), time.time())
 
 
 def draw(visit: Visit) -> None:
     advice = "Like items lie together. Drag across a region to see its items and label them."
     surface.show("heading", heading("Map", advice, button("redraw_map")["Redraw"]))
-    drawing, chart = visit.pin("map", None, lambda: _start(visit.world))
+    drawing, chart = visit.pin("map", None, lambda: _start(visit))
     if not drawing.points:
         advice = "The map shows examples and unknown items. Teach from a labelled file, or import some items."
         surface.show("map", empty("Nothing to map yet", advice, link("primary", page="import")["Import a file"]))
@@ -47,32 +29,31 @@ def draw(visit: Visit) -> None:
     with left, st.container(key="card_map", gap="xsmall"):
         keys = h.small(".key-known")["examples, coloured by class"], h.small(".key-stray")["unknowns"]
         surface.show("legend", h.span(".legend")[keys])
-        key = f"map-{drawing.made}"
-        st.vega_lite_chart(spec=chart, key=key, on_select=lambda: _keep_region(key), selection_mode="region")
-    region, shown = _region(), st.query_params.get("show")
-    items = visit.pin("region", (region, shown), lambda: surface.rendered(_items(visit.world, drawing, region, shown)))
+        key = f"map-{drawing.id}"
+        st.vega_lite_chart(spec=chart, key=key, on_select=lambda: _keep_region(key, drawing), selection_mode="region")
+    region, shown = _region(visit, drawing), visit.address.get("show")
+    items = visit.pin("region", (region, shown), lambda: rendered(_items(visit.world, drawing, region, shown)))
     with right:
         surface.show("region", items)
 
 
-def _start(world: World) -> tuple[Drawing, charts.Spec]:
-    status = world.status()
-    drawing = _drawing(world, status.model_version, status.items.bit_length())
-    return drawing, charts.world_map(drawing.points, _region(), COLOURS["ink"][st.context.theme.type == "dark"])
+def _start(visit: Visit) -> tuple[Drawing, charts.Spec]:
+    drawing = visit.site.drawing(visit.world, visit.address.get("layout"))
+    return drawing, charts.world_map(drawing.points, _region(visit, drawing))
 
 
-def _keep_region(key: str) -> None:
+def _keep_region(key: str, drawing: Drawing) -> None:
     brushed = st.session_state[key]["selection"]["region"]
-    edges = [edge for axis in "xy" for edge in sorted(brushed.get(axis, ()))]
-    st.query_params.from_dict({"region": ",".join(f"{edge:.3f}" for edge in edges)} if edges else {})
+    edges = ",".join(f"{edge:.3f}" for axis in "xy" for edge in sorted(brushed.get(axis, ())))
+    st.query_params.from_dict({"layout": drawing.id, "region": edges} if edges else {})
 
 
-def _region() -> Region | None:
+def _region(visit: Visit, drawing: Drawing) -> Region | None:
     try:
-        left, right, bottom, top = map(float, st.query_params.get("region", "").split(","))
+        left, right, bottom, top = map(float, visit.address.get("region", "").split(","))
     except ValueError:
         return None
-    return left, right, bottom, top
+    return (left, right, bottom, top) if visit.address.get("layout") == drawing.id else None
 
 
 def _items(world: World, drawing: Drawing, region: Region | None, shown: str | None) -> Node:
@@ -88,9 +69,10 @@ def _items(world: World, drawing: Drawing, region: Region | None, shown: str | N
     shown = shown if shown in kinds else next(iter(kinds))
     items = [item for item in world.items(ids=spread(kinds[shown])) if (item.label is None) == (shown == "unknown")]
     title = counted(len(items), "item") if len(items) == len(kinds[shown]) else f"A spread of {len(items)}"
+    key = f"{drawing.id}-{shown}-{region}"
     return h.div(".card.stack.region")[
         segments("show", ((kind, counted(len(ids), kind)) for kind, ids in kinds.items()), shown),
-        h.form(".stack", data_key=f"{shown}{region}", data_draft=f"{shown}{region}")[
+        h.form(".stack", data_key=key, data_draft=key)[
             ticked_items(Look.of(world, items), items, title), naming_bar(world.classes())
         ],
     ]
@@ -98,6 +80,6 @@ def _items(world: World, drawing: Drawing, region: Region | None, shown: str | N
 
 @action
 def redraw_map(visit: Visit, form: Form) -> None:
-    _drawing.clear()
+    visit.site.drawing(visit.world, None, fresh=True)
     visit.unpin()
-    st.query_params.clear()
+    visit.go()

@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 import htpy as h
 import streamlit as st
@@ -17,6 +18,7 @@ from openworld_ui.visit import Visit
 from openworld_ui.widgets import (
     ago,
     badge,
+    choice,
     class_chip,
     empty,
     figure,
@@ -34,6 +36,7 @@ FILTERS: dict[str, tuple[str, ItemStatus]] = {
     "": ("All", "streamed"),
     "unknown": ("Unknown", "unknown"),
     "bad": ("Bad", "bad"),
+    "example": ("Examples", "example"),
 }
 SLICES = 40
 ITEMS_PER_SLICE = 10  # with fewer, the unknown share is mostly noise
@@ -44,18 +47,20 @@ RAISED = 2  # times the promised rate: from here the unknown share is shown as h
 
 
 def draw(visit: Visit) -> None:
-    period, shown = (st.query_params.get(name, "") for name in ("period", "show"))
+    period, shown = (visit.address.get(name, "") for name in ("period", "show"))
     period, shown = period if period in PERIODS else "", shown if shown in FILTERS else ""
-    search, before = st.query_params.get("search", ""), surface.number_in_address("before")
+    search, name = visit.address.get("search", "").strip(), visit.address.get("class")
+    query = {"status": FILTERS[shown][1], "search": search or None, "label": name}
+    before = surface.number_in_address("before")
     periods = segments("period", ((key, text) for key, (text, _) in PERIODS.items()), period)
     surface.show("heading", heading("Stream", "What is arriving, and what became of it.", periods))
     surface.keep_fresh(lambda: _overview(visit, PERIODS[period][1]))
     with st.container(key="card_items", gap="xsmall"):
         filters = segments("show", ((key, text) for key, (text, _) in FILTERS.items()), shown, before=None)
-        surface.show("filters", h.div(".row.between")[filters, search_box("Search recent items", search)])
-        surface.keep_fresh(
-            lambda: surface.show("items", _items(visit, FILTERS[shown][1], search, before), hold=visit.handled)
-        )
+        names = {"": "Every class"} | {one: one for one in sorted({*visit.world.classes(), *filter(None, [name])})}
+        box = search_box("Search by id or content", search, choice("class", "Class", names, name, submits=True))
+        surface.show("filters", h.div(".row.between")[filters, box])
+        surface.keep_fresh(lambda: surface.show("items", _items(visit, query, before), hold=visit.handled))
 
 
 def _overview(visit: Visit, hours: int | None) -> None:
@@ -120,8 +125,8 @@ def _mix(traffic: Sequence[Traffic]) -> Node:
     return h.div(".row.between")[h.h3["Class mix"], rest], bars if top else h.p(".muted")["None recognised yet."]
 
 
-def _items(visit: Visit, status: ItemStatus, search: str, before: int | None) -> Node:
-    items = visit.world.items(status=status, search=search or None, before=before, limit=PAGE_SIZE)
+def _items(visit: Visit, query: Mapping[str, Any], before: int | None) -> Node:
+    items = visit.world.items(**query, before=before, limit=PAGE_SIZE)
     look = Look.of(visit.world)
     head = h.tr[h.th["Arrived"], h.th["Item"], h.th["Verdict"], h.th]
     table = h.table(".listing")[h.thead[head], h.tbody[(_row(look, item) for item in items)]]
@@ -143,7 +148,7 @@ def _row(look: Look, item: Item) -> Node:
         said = class_chip(item.label), h.small(".muted")[" labelled by ", h.bdi[item.labelled_by or "a person"]]
     else:
         said = verdict_chip(verdict) if verdict else None
-    return h.tr(data_key=item.id, title=item.id)[
+    return h.tr(data_key=item.id)[
         h.td(".muted.narrow")[ago(item.time)],
         h.td(".line")[look.line(item), item.error and h.small(".reason")[item.error]],
         h.td(".verdict")[said],

@@ -1,4 +1,4 @@
-"""Try and import: files in and out, and the false alarm rate."""
+"""Try and import: files in and out."""
 
 import io
 from collections.abc import Callable, Iterator
@@ -7,19 +7,16 @@ from functools import partial
 import htpy as h
 import streamlit as st
 
-from openworld import OpenWorldError, World
+from openworld import World
 from openworld.export import Format, Row, export_labels, export_verdicts, write_rows
-from openworld.readers import Layout, Source, Tally, column_names, ingest_batches, is_labelled, teach_file
-from openworld.readers.layout import column_key
-from openworld.wording import counted
+from openworld.readers import Layout, Source, Tally, column_names, ingest_batches, is_labelled, layout_for, teach_file
 from openworld_ui import surface
-from openworld_ui.actions import action, author
+from openworld_ui.actions import action, author, chosen_name
 from openworld_ui.pages import trial
-from openworld_ui.uploads import FORMATS, one_class_field, pick_column, upload_box, uploaded
+from openworld_ui.uploads import FORMATS, one_class_field, pick_column, upload_box
 from openworld_ui.visit import Form, Notice, Visit
-from openworld_ui.widgets import button, heading, percent
+from openworld_ui.widgets import button, card_title, heading
 
-RATES = (0.001, 0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)
 _UPLOAD = "import_file"
 _DOWNLOAD_FORMATS: dict[Format, str] = {"csv": "CSV", "jsonl": "JSON Lines"}
 
@@ -29,52 +26,37 @@ def draw(visit: Visit) -> None:
     left, right = st.columns([1.15, 1])
     with left, st.container(key="card_trial"):
         trial.draw(visit)
-    for part in (_import, _rate, _downloads):
+    for part in (_import, _downloads):
         with right, st.container(key=f"card{part.__name__}"):
-            surface.guarded(partial(part, visit.world), f"failure{part.__name__}")
+            surface.guarded(partial(part, visit), f"failure{part.__name__}")
 
 
 def _title(title: str, advice: str) -> None:
-    surface.show(title, h.div[h.h2[title], h.p(".muted")[advice]])
+    surface.show(title, card_title(title, advice))
 
 
-def _import(world: World) -> None:
+def _import(visit: Visit) -> None:
+    world = visit.world
     _title("Import a file", FORMATS)
-    if (source := upload_box(_UPLOAD, "A file to import")) is None:
+    if (source := upload_box(visit, _UPLOAD, "A file to import")) is None:
         return
-    layout, columns = Layout.of(world), column_names(source)
-    by_key, choices = {column_key(column): column for column in columns}, dict[str, str | None]()
+    found, columns, choices = layout_for(world, source), column_names(source), dict[str, str]()
     if columns and world.kind == "text":
-        found = by_key.get(column_key(layout.text or "text"))
-        choices["text"] = pick_column("Column with the texts", columns, found, none=None if found else "Choose one")
+        none = None if found.text else "Choose one"
+        choices["text"] = pick_column("Column with the texts", columns, found.text, none=none)
         if not choices["text"]:
             return
     if columns:
-        found = by_key.get(column_key(layout.label or "label"))
-        choices["label"] = pick_column("Column with the classes", columns, found, none="None")
-    labelled = is_labelled(source, Layout(kind=world.kind, label=choices.get("label")))
+        choices["label"] = pick_column("Column with the classes", columns, found.label, none="None")
+    labelled = is_labelled(source, found.override(**choices))
     teach = button("teach_upload", "primary" if labelled else "", submit=True, choices=choices)["Teach as examples"]
-    ingest = button("ingest_upload", "" if labelled else "primary", text=choices.get("text"))["Add to the stream"]
+    ingest = button("ingest_upload", "" if labelled else "primary", choices=choices)["Add to the stream"]
     parts = (teach, ingest) if labelled else (ingest, one_class_field("Or their one class", required=True), teach)
     surface.show("import", h.form(".row")[parts])
 
 
-def _rate(world: World) -> None:
-    _title("False alarm rate", "The share of known items to call unknown. A higher one catches more that is new.")
-    current = world.false_alarm_rate
-    rate = st.select_slider("Rate", sorted({*RATES, current}), current, percent, label_visibility="collapsed")
-    now, then = world.unknown_share_at(current), world.unknown_share_at(rate)
-    if now is None or then is None:
-        effect = "Once items arrive, you can preview its effect here."
-    elif rate == current:
-        effect = f"{percent(now)} of recent items are unknown at this rate."
-    else:
-        effect = f"{percent(then)} of recent items would be unknown, against {percent(now)} now."
-    change = rate != current and button("set_rate", "primary", rate=rate)[f"Set to {percent(rate)}"]
-    surface.show("effect", h.div(".row.between.unbroken")[h.p[effect], change])
-
-
-def _downloads(world: World) -> None:
+def _downloads(visit: Visit) -> None:
+    world = visit.world
     _title("Download", "The examples with their labels, or every item with the verdict that it got.")
     with st.container(horizontal=True, gap="xsmall"):
         for name, rows in (("labels", export_labels), ("verdicts", export_verdicts)):
@@ -88,31 +70,25 @@ def _file(rows: Callable[[World], Iterator[Row]], world: World, format: Format) 
     return file
 
 
-def _upload() -> Source:
-    if source := uploaded(_UPLOAD):
-        return source
-    raise OpenWorldError("Choose a file first.")
+def import_items(world: World, source: Source, layout: Layout) -> Notice:
+    tally = Tally()
+    for batch, receipt in ingest_batches(world, source, layout):
+        tally.add(receipt, batch)
+    if tally.first_bad:
+        return Notice(f"Read {tally} The first bad one is {surface.explain(tally.first_bad)}", "mixed")
+    return Notice(f"Read {tally}")
 
 
 @action
 def teach_upload(visit: Visit, form: Form) -> None:
-    world, by = visit.world, author(visit, form)
-    taught = teach_file(world, _upload(), Layout.of(world).override(**form["choices"], **form["fields"]), by=by)
-    said = f"Learned from {counted(taught.total(), 'example')} of {counted(len(taught), 'class')}."
-    visit.notice = Notice(f"{said} The history can undo this.")
-    visit.unpin()
+    world = visit.world
+    one_class = chosen_name(form, world.classes(), "class_name") if form["fields"] else None
+    layout = Layout.of(world).override(**form["choices"], class_name=one_class)
+    taught = teach_file(world, visit.upload(_UPLOAD), layout, by=author(visit, form))
+    visit.report(taught.event_id or 0, lambda _: str(taught))
 
 
 @action
 def ingest_upload(visit: Visit, form: Form) -> None:
-    world, tally = visit.world, Tally()
-    for batch, receipt in ingest_batches(world, _upload(), Layout.of(world).override(text=form["text"])):
-        tally.add(receipt, batch)
-    visit.notice = Notice(f"Read {tally}")
-
-
-@action
-def set_rate(visit: Visit, form: Form) -> None:
-    visit.world.false_alarm_rate = form["rate"]
-    visit.notice = Notice(f"The false alarm rate is now {percent(form['rate'])}.")
-    visit.unpin()
+    world = visit.world
+    visit.notice = import_items(world, visit.upload(_UPLOAD), Layout.of(world).override(**form["choices"]))

@@ -1,30 +1,34 @@
 """The half of "Try and import" that explains one item's verdict, and stores nothing."""
 
-import re
 from typing import Any
 
 import htpy as h
 from htpy import Node
 
 from openworld import World
-from openworld.readers import Layout, Source, parse_line, read_records
+from openworld.readers import Layout, Source, first_records, parse_typed
 from openworld_ui import reasons, surface
 from openworld_ui.actions import action
 from openworld_ui.items import COMPARED_COLUMNS, Look
-from openworld_ui.uploads import upload_box, uploaded
+from openworld_ui.uploads import upload_box
 from openworld_ui.visit import Form, Visit
-from openworld_ui.widgets import button, score_bars
+from openworld_ui.widgets import button, card_title, rendered, score_bars
 
 _UPLOAD = "trial_file"
-_PROMPTS = {"text": "Type or paste a text", "signal": "Paste one window's samples", "vector": "Paste its numbers"}
+_PROMPTS = {
+    "log": "Paste a line",
+    "text": "Type or paste a text",
+    "signal": "Paste one window's samples",
+    "vector": "Paste its numbers",
+}
 
 
 def draw(visit: Visit) -> None:
     world = visit.world
-    title = h.div[h.h2["Try an item"], h.p(".muted")["See its verdict and the reason. Nothing is stored."]]
-    form = visit.pin("typed", None, lambda: surface.rendered(_form(world)))
+    title = card_title("Try an item", "See its verdict and the reason. Nothing is stored.")
+    form = visit.pin("typed", None, lambda: rendered(_form(world)))
     surface.show("typed", title, form)
-    source = upload_box(_UPLOAD, "A file whose first item to try")
+    source = upload_box(visit, _UPLOAD, "A file whose first item to try")
     if typed := visit.pin("tried", source and source.name, str):  # whichever came last, the typing or the file
         surface.show("tried", typed)
     elif source:
@@ -53,18 +57,17 @@ def _form(world: World) -> Node:
 
 
 def _first_item(world: World, source: Source) -> Any:
-    return next(read_records(source, Layout.of(world))).item
+    return first_records(source, Layout.of(world), 1)[0].item
 
 
 def _result(world: World, item: Any) -> Node:
-    content = Look.of(world).as_stored(item)
-    explanation = world.explain(content)
+    explanation = world.explain(item)
     look = Look.explaining(world, explanation)
     resembled = [(name, score, "") for name, score in explanation.scores.items() if score]
     return h.div(".stack.tried")[
         h.h2[reasons.verdict_line(explanation)],
         not explanation.scores and h.p(".muted")["There are no classes yet, so every item is unknown."],
-        world.kind != "text" and reasons.subject(look, content, explanation),
+        reasons.subject(look, explanation),
         (h.h3["Resemblance"], score_bars(resembled)) if resembled else None,
         reasons.nearest(look, explanation),
     ]
@@ -73,10 +76,7 @@ def _result(world: World, item: Any) -> Node:
 @action
 def try_item(visit: Visit, form: Form) -> None:
     world, fields = visit.world, form["fields"]
-    item = fields if world.kind == "table" else fields["item"]
-    if world.kind in ("signal", "vector"):  # a JSON list, or bare numbers as a spreadsheet copies them
-        listed = item if "[" in item else "[" + ",".join(re.findall(r"[^\s,;]+", item)) + "]"
-        item = parse_line(listed, Layout.of(world)).item
+    item = parse_typed(fields if world.kind == "table" else fields["item"], Layout.of(world))
     visit.unpin()
-    source = uploaded(_UPLOAD)
-    visit.pin("tried", source and source.name, lambda: surface.rendered(_result(world, item)))
+    source = visit.uploads.get(_UPLOAD)
+    visit.pin("tried", source and source.name, lambda: rendered(_result(world, item)))

@@ -1,6 +1,7 @@
 """The first visit to an empty folder: from a file to a working world."""
 
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import asdict
 
 import htpy as h
 import streamlit as st
@@ -8,26 +9,28 @@ from htpy import Node
 
 from openworld.readers import (
     Layout,
+    Record,
     Source,
     column_names,
     create_world,
+    first_records,
     infer_layout,
-    ingest_file,
     is_labelled,
-    read_records,
 )
 from openworld.records import Kind
 from openworld.wording import counted
 from openworld_ui import surface
 from openworld_ui.actions import action, author
 from openworld_ui.items import Look
-from openworld_ui.uploads import FORMATS, one_class_field, pick_column, upload_box, uploaded
-from openworld_ui.visit import Form, Notice, Visit
-from openworld_ui.widgets import button, class_chip, heading
+from openworld_ui.pages.tools import import_items
+from openworld_ui.uploads import FORMATS, one_class_field, pick_column, upload_box
+from openworld_ui.visit import Ask, Form, Notice, Visit
+from openworld_ui.widgets import button, card_title, class_chip, heading
 
 KINDS: dict[Kind, str] = {
     "text": "Texts",
     "table": "Table rows",
+    "log": "Log lines",
     "image": "Images",
     "signal": "Signals",
     "vector": "Vectors",
@@ -41,11 +44,11 @@ def draw(visit: Visit) -> None:
     with st.container(key="narrow"):
         surface.show("heading", heading("Welcome to openworld", promise))
         with st.container(key="card_file"):
-            advice = h.p(".muted")[f"Items with their classes, ten or more of each. {FORMATS}"]
-            surface.show("file", h.div[h.h2["1. Choose a file of examples"], advice])
-            source = upload_box(_UPLOAD, "A file of examples")
+            advice = f"Items with their classes, ten or more of each, or a log as it is. {FORMATS}"
+            surface.show("file", card_title("1. Choose a file of examples", advice))
+            source = upload_box(visit, _UPLOAD, "A file of examples")
         if source is None:
-            starts = (button("start_world", "link", choices={"kind": kind})[text] for kind, text in KINDS.items())
+            starts = (button("start_empty", "link", kind=kind)[text] for kind, text in KINDS.items())
             surface.show("bare", h.p(".row.muted.apart")["No examples yet? Start with no classes:", starts])
             return
         with st.container(key="card_layout"):
@@ -60,40 +63,57 @@ def _check(source: Source) -> None:
     kind = first.selectbox("The items are", kinds, kinds.index(found.kind or "table"), format_func=KINDS.__getitem__)
     with second:
         label = pick_column("Their class is in", columns, found.label, none="No column") if columns else None
-    with third:
-        text = pick_column("Their text is in", columns, found.text) if columns and kind == "text" else None
-    layout = infer_layout(source, Layout(kind=kind, label=label, text=text))
+    choices = Layout(kind=kind, label=label)
+    if columns and kind == "text":
+        others = [column for column in columns if column != label]
+        texts = third.multiselect("Their text is in", others, found.text if found.text in others else None)
+        choices = Layout(label=label, kind=kind if len(texts) < 2 else None).override(text=texts)
+    source.notes.clear()  # those on the first guess
+    layout = infer_layout(source, choices)
+    records = first_records(source, layout, PREVIEW_ROWS)
+    encoder = _pick_encoder(source, layout)
     labelled = is_labelled(source, layout)
     note = "Learning can take a minute." if labelled else "Without a class, you will name them in the inbox."
-    one_class = None if labelled else one_class_field("If all are of one class, its name", required=False)
-    create = button("start_world", "primary", submit=True, choices={"kind": kind, "label": label, "text": text})
+    one_class = not labelled and one_class_field("If all are of one class, its name", required=False)
+    create = button("start_world", "primary", submit=True, choices=asdict(choices), encoder=encoder)
     form = h.form(".row")[one_class, create["Create the world"], h.span(".muted")[note]]
-    surface.show("preview", _preview(source, layout, kind), form)
+    notes = (h.p(".muted")[note] for note in source.notes.values())
+    surface.show("preview", _preview(Look(layout.kind or kind, {}), records), notes, form)
 
 
-def _preview(source: Source, layout: Layout, kind: Kind) -> Node:
-    look = Look(kind, {})
+def _pick_encoder(source: Source, layout: Layout) -> str | None:
+    return None
+
+
+def _preview(look: Look, records: Sequence[Record]) -> Node:
     return h.ul(".lines")[
         (
-            h.li[
-                h.div(".line")[look.content(look.as_stored(record.item), "line")],
-                record.label and class_chip(record.label),
-            ]
-            for record in islice(read_records(source, layout), PREVIEW_ROWS)
+            h.li[h.div(".line")[look.content(record.item, "line")], record.label and class_chip(record.label)]
+            for record in records
         )
     ]
 
 
 @action
+def start_empty(visit: Visit, form: Form) -> None:
+    if not form.get("sure"):
+        title = f"Start a world of {KINDS[form['kind']].lower()}?"
+        advice = h.p["A world holds one kind of item, for good. If you are not sure which, upload a file: it tells."]
+        raise Ask(title, [advice, h.div(".row")[button("answer", "primary", submit=True, sure=True)["Start it"]]])
+    create_world(visit.site.folder, None, Layout(kind=form["kind"]), encoder=form.get("encoder")).close()
+    visit.notice = Notice("Ready. Now import some items.")
+    visit.go(page="import")
+
+
+@action
 def start_world(visit: Visit, form: Form) -> None:
-    one_class = form.get("fields", {}).get("class_name", "").strip() or None
-    source, choices = uploaded(_UPLOAD), Layout(**form["choices"], class_name=one_class)
-    with create_world(visit.site.folder, source, choices, by=author(visit, form)) as world:
+    source, by = visit.upload(_UPLOAD), author(visit, form)
+    choices = Layout(**form["choices"] | {"class_name": form["fields"].get("class_name", "").strip() or None})
+    with create_world(visit.site.folder, source, choices, by=by, encoder=form["encoder"]) as world:
         classes = world.classes()
-        arrived = sum(len(receipt.ids) for receipt in ingest_file(world, source)) if source and not classes else 0
-    if classes:
-        learned = f"Learned {counted(len(classes), 'class')} from {counted(sum(classes.values()), 'example')}."
-        visit.notice = Notice(f"{learned} Now try an item, or import a file of new ones.")
-    else:
-        visit.notice = Notice(f"Imported {counted(arrived, 'item')}." if arrived else "Ready. Now import some items.")
-    visit.destination = "inbox" if arrived else "import"
+        visit.go(page="import" if classes else "inbox")
+        if classes:
+            learned = f"Learned {counted(len(classes), 'class')} from {counted(sum(classes.values()), 'example')}."
+            visit.notice = Notice(" ".join([learned, *source.notes.values(), "Now try an item, or import new ones."]))
+        else:
+            visit.notice = import_items(world, source, Layout.of(world))
