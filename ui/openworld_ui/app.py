@@ -21,7 +21,7 @@ from openworld_ui.pages import classes, history, inbox, review, settings, stream
 from openworld_ui.pages import map as map_page
 from openworld_ui.site import Site
 from openworld_ui.visit import Visit
-from openworld_ui.widgets import button, way_back
+from openworld_ui.widgets import badge, button, way_back
 
 # By address. They have no icons, since Streamlit would fetch a page's icon from another host.
 PAGES = {
@@ -105,8 +105,9 @@ def _run(site: Site) -> None:
 
 
 def _person(visit: Visit) -> Node:
-    name = visit.person
-    return h.div(".person")[
+    name, world = visit.person, visit.site.get_world()
+    return h.div(".person.row")[
+        world and world.read_only and badge("Read-only"),
         name and button("change_person", "quiet", {"title": "Change your name"})[h.i[name[0].upper()], h.bdi[name]],
     ]
 

@@ -4,11 +4,12 @@ import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from openworld import World
+from openworld import ConflictError, World
 from openworld.records import Alert, MapPoint
 
 RECENT_ALERTS = 200  # more than a chart can mark; each carries its whole group, so they are read only once
@@ -25,12 +26,35 @@ class Drawing:
     state: tuple[int, ...]  # of the world, roughly
 
 
+class Refit(threading.Thread):
+    """A change of encoder or columns. It may take minutes, and goes on when its tab is closed."""
+
+    def __init__(self, world: World, encoder: str | None, columns: Mapping[str, str] | None) -> None:
+        super().__init__(daemon=True)
+        self._refit = partial(world.refit, encoder=encoder, columns=columns, progress=partial(setattr, self, "done"))
+        self.done = 0.0
+        self.error: Exception | None = None
+
+    def run(self) -> None:
+        try:
+            self._refit()
+        except Exception as error:
+            self.error = error
+
+
 class Site:
     def __init__(self, get_world: Callable[[], World | None], folder: Path) -> None:
         self.get_world, self.folder = get_world, folder
         self._alerts: deque[Alert] = deque(maxlen=RECENT_ALERTS)
         self._drawings: deque[Drawing] = deque(maxlen=KEPT_MAPS)
         self._reading = threading.Lock()
+        self.refit: Refit | None = None  # the latest
+
+    def start(self, refit: Refit) -> None:
+        if self.refit and self.refit.is_alive():
+            raise ConflictError("Another change is under way. Wait until it is done.")
+        self.refit = refit
+        refit.start()
 
     def drawing(self, world: World, wanted: str | None, *, fresh: bool = False) -> Drawing:
         """The one with that id, or else a current one, laid out anew when the classes change or the items double."""

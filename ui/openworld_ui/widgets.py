@@ -8,6 +8,7 @@ from typing import Any
 import htpy as h
 from htpy import Attribute, Element, Node
 
+from openworld import ENCODERS
 from openworld.records import Event, Verdict
 from openworld.wording import counted
 
@@ -89,6 +90,24 @@ def choice(name: str, prompt: str, options: Mapping[str, str], chosen: str | Non
     return h.select(name=name, aria_label=prompt, data_key=chosen, data_submits=submits)[
         (h.option(value=value, selected=value == chosen)[text] for value, text in options.items())
     ]
+
+
+def encoder_options(kind: str, chosen: str | None = None) -> Node:
+    """The built-in encoders, if there is a choice. None chooses the default."""
+    options = ENCODERS[kind]
+    chosen = chosen or next(iter(options))
+    return (
+        len(options) > 1
+        and h.div(".options", role="radiogroup", aria_label="Encoder", data_key=chosen)[
+            (
+                h.label[
+                    h.input(type="radio", name="encoder", value=name, checked=name == chosen),
+                    h.span[h.strong[name], " ", h.span(".muted")[use]],
+                ]
+                for name, use in options.items()
+            )
+        ]
+    )
 
 
 def segments(parameter: str, options: Iterable[tuple[str, str]], chosen: str, **also: None) -> Element:

@@ -24,6 +24,9 @@ REASONS: dict[Reason, tuple[str, str]] = {
 
 
 def draw(visit: Visit) -> None:
+    if visit.world.read_only:
+        surface.show("review", heading("Review", None), empty("This world is read-only", "It takes no answers."))
+        return
     answers = sum(event.kind == "label" for event, _ in visit.answered)
     progress = f"You have given {counted(answers, 'answer')}." if answers else "Answer with the keys shown."
     prompts = visit.pin("questions", None, lambda: _deal(visit))

@@ -15,6 +15,7 @@ from openworld_ui.visit import Form, Visit
 from openworld_ui.widgets import button, card_title, rendered, score_bars
 
 _UPLOAD = "trial_file"
+_CELL = "cell:"  # a field named as its column, such as "dataset", would hide that property of its form
 _PROMPTS = {
     "log": "Paste a line",
     "text": "Type or paste a text",
@@ -45,7 +46,7 @@ def _form(world: World) -> Node:
         cells = latest[0].content.items()
         fields: Node = h.div(".fields")[
             (
-                h.label[h.small[name], h.input(name=name, value="" if cell is None else str(cell))]
+                h.label[h.small[name], h.input(name=_CELL + name, value="" if cell is None else str(cell))]
                 for name, cell in cells
             )
         ]
@@ -76,7 +77,8 @@ def _result(world: World, item: Any) -> Node:
 @action
 def try_item(visit: Visit, form: Form) -> None:
     world, fields = visit.world, form["fields"]
-    item = parse_typed(fields if world.kind == "table" else fields["item"], Layout.of(world))
+    cells = {name.removeprefix(_CELL): cell for name, cell in fields.items()}
+    item = parse_typed(cells if world.kind == "table" else fields["item"], Layout.of(world))
     visit.unpin()
     source = visit.uploads.get(_UPLOAD)
     visit.pin("tried", source and source.name, lambda: rendered(_result(world, item)))

@@ -25,7 +25,7 @@ from openworld_ui.items import Look
 from openworld_ui.pages.tools import import_items
 from openworld_ui.uploads import FORMATS, one_class_field, pick_column, upload_box
 from openworld_ui.visit import Ask, Form, Notice, Visit
-from openworld_ui.widgets import button, card_title, class_chip, heading
+from openworld_ui.widgets import button, card_title, class_chip, encoder_options, heading
 
 KINDS: dict[Kind, str] = {
     "text": "Texts",
@@ -71,18 +71,16 @@ def _check(source: Source) -> None:
     source.notes.clear()  # those on the first guess
     layout = infer_layout(source, choices)
     records = first_records(source, layout, PREVIEW_ROWS)
-    encoder = _pick_encoder(source, layout)
     labelled = is_labelled(source, layout)
     note = "Learning can take a minute." if labelled else "Without a class, you will name them in the inbox."
     one_class = not labelled and one_class_field("If all are of one class, its name", required=False)
-    create = button("start_world", "primary", submit=True, choices=asdict(choices), encoder=encoder)
-    form = h.form(".row")[one_class, create["Create the world"], h.span(".muted")[note]]
+    create = button("start_world", "primary", submit=True, choices=asdict(choices))
+    form = h.form(".stack")[
+        encoder_options(layout.kind or kind),
+        h.div(".row")[one_class, create["Create the world"], h.span(".muted")[note]],
+    ]
     notes = (h.p(".muted")[note] for note in source.notes.values())
     surface.show("preview", _preview(Look(layout.kind or kind, {}), records), notes, form)
-
-
-def _pick_encoder(source: Source, layout: Layout) -> str | None:
-    return None
 
 
 def _preview(look: Look, records: Sequence[Record]) -> Node:
@@ -99,7 +97,8 @@ def start_empty(visit: Visit, form: Form) -> None:
     if not form.get("sure"):
         title = f"Start a world of {KINDS[form['kind']].lower()}?"
         advice = h.p["A world holds one kind of item, for good. If you are not sure which, upload a file: it tells."]
-        raise Ask(title, [advice, h.div(".row")[button("answer", "primary", submit=True, sure=True)["Start it"]]])
+        start = h.div(".row")[button("answer", "primary", submit=True, sure=True)["Start it"]]
+        raise Ask(title, [advice, encoder_options(form["kind"]), start])
     create_world(visit.site.folder, None, Layout(kind=form["kind"]), encoder=form.get("encoder")).close()
     visit.notice = Notice("Ready. Now import some items.")
     visit.go(page="import")
@@ -109,7 +108,7 @@ def start_empty(visit: Visit, form: Form) -> None:
 def start_world(visit: Visit, form: Form) -> None:
     source, by = visit.upload(_UPLOAD), author(visit, form)
     choices = Layout(**form["choices"] | {"class_name": form["fields"].get("class_name", "").strip() or None})
-    with create_world(visit.site.folder, source, choices, by=by, encoder=form["encoder"]) as world:
+    with create_world(visit.site.folder, source, choices, by=by, encoder=form["fields"].get("encoder")) as world:
         classes = world.classes()
         visit.go(page="import" if classes else "inbox")
         if classes:

@@ -60,7 +60,7 @@ function patch(shown, fresh) {
 
 const boxesOf = (form) => [...form.querySelectorAll("input[type=checkbox]")];
 const fieldsOf = (form) => [...form.querySelectorAll(":is(input, textarea, select)[name]")];
-const valuesOf = (form) => Object.fromEntries(fieldsOf(form).map((field) => [field.name, field.value]));
+const valuesOf = (form) => Object.fromEntries(new FormData(form));
 
 function saveDraft(form) {
   const ticks = Object.fromEntries(boxesOf(form).map((box) => [box.value, box.checked]));
