@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from openworld.records import Alert, MapPoint, Traffic
-from openworld_ui.theme import BAD_MARK, CLASS_MARKS, GUIDE_MARK, KNOWN_MARK, UNKNOWN_MARK
+from openworld.records import Alert, MapPoint, Stretch, Traffic
+from openworld_ui.theme import BAD_MARK, CLASS_MARKS, GUIDE_MARK, KNOWN_MARK, SURE_MARK, UNKNOWN_MARK
 
 Spec = dict[str, Any]
 
@@ -76,6 +76,51 @@ def unknown_share(traffic: Sequence[Traffic], promised: float, alerts: Sequence[
                 "encoding": {"x": x, "y": {"value": 0}, "tooltip": [{"field": "Alert"}]},
             },
         ],
+    }
+
+
+def trust(stretches: Sequence[Stretch]) -> Spec:
+    """Along the items and not the clock, as a whole file arrives in one moment."""
+    rows = [
+        {
+            "place": place,
+            "Until": stretch.end.timestamp() * 1000,
+            "Accuracy": stretch.accuracy.estimate,
+            "low": stretch.accuracy.low,
+            "high": stretch.accuracy.high,
+            "Checks": stretch.accuracy.checked,
+            "Sure enough": stretch.sure,
+        }
+        for place, stretch in enumerate(stretches)
+    ]
+    ends = f"datum.value == {len(rows) - 1} ? 'Latest items' : datum.value == 0 ? 'Earliest' : ''"
+    x = {
+        "field": "place",
+        "type": "ordinal",
+        "title": None,
+        "axis": {"labelExpr": ends, "labelAngle": 0, "labelOverlap": False},
+    }
+    axis = {"tickCount": 4, "format": "%"}
+    y = {"type": "quantitative", "title": None, "axis": axis, "scale": {"zero": False, "domainMax": 1}}
+    tooltip = [
+        {"field": "Until", "type": "temporal", "format": "%e %b %H:%M"},
+        {"field": "Accuracy", "format": ".0%"},
+        {"field": "Checks"},
+        {"field": "Sure enough", "format": ".0%"},
+    ]
+    interval = {
+        "transform": [{"filter": "isValid(datum.Accuracy)"}],
+        "mark": {"type": "rule", "color": KNOWN_MARK, "opacity": 0.3, "strokeWidth": 8},
+        "encoding": {"y": y | {"field": "low"}, "y2": {"field": "high"}},
+    }
+    lines = [
+        {"mark": {"type": "line", "color": colour, "point": {"color": colour}}, "encoding": {"y": y | {"field": name}}}
+        for name, colour in (("Sure enough", SURE_MARK), ("Accuracy", KNOWN_MARK))
+    ]
+    return _STREAM_CHART | {
+        "data": {"values": rows},
+        "encoding": {"x": x, "tooltip": tooltip},
+        "layer": [interval, *lines],
     }
 
 

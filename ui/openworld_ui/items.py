@@ -22,6 +22,7 @@ Tool = Callable[[Item], Node] | None
 TEXT_LENGTH = {"line": 240, "tile": 600, "large": 20_000}  # characters sent to the browser
 IMAGE_SIDE = {"line": 64, "tile": 160, "large": 512}
 SIGNAL_POINTS = {"line": 48, "tile": 64, "large": 320}
+VARIABLE = "<*>"
 CELL_LENGTH = 120
 DECIMALS = 4
 LINE_COLUMNS = 5
@@ -134,6 +135,12 @@ class Look:
     def _is_unusual(self, column: str) -> bool:
         marked = (name for name, share in self.unusual.items() if share >= UNUSUAL_SHARE)
         return column.casefold() in map(str.casefold, marked)
+
+
+def template(text: str) -> Element:
+    """A log message, with its variable parts marked."""
+    first, *others = text.split(VARIABLE)
+    return h.span(".text.log")[first, ((h.mark(title="This part varies")[VARIABLE], part) for part in others)]
 
 
 def typical_row(items: Sequence[Item]) -> dict[str, Any]:

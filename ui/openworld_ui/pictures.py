@@ -9,19 +9,30 @@ from htpy import Element
 from PIL import Image
 
 PIXELATED_SIDE = 48  # up to here an image is shown as sharp squares, since smoothing would only blur it
+HEAT_COLOUR = "#ff2020"
 CHANNELS_SHOWN = 3
 VECTOR_BARS = 48
 SPECTRUM_RANGE = 60  # decibels below the peak
 _HEIGHT = 100  # of a drawing, in its own units; the style sheet stretches it
 
 
-def thumbnail(pixels: np.ndarray, side: int) -> Element:
-    image, file = Image.fromarray(pixels), io.BytesIO()
+def thumbnail(pixels: np.ndarray, side: int, heatmap: np.ndarray | None = None) -> Element:
+    image = Image.fromarray(pixels)
     small = max(image.size) <= PIXELATED_SIDE
     image.thumbnail((side, side))
-    image.save(file, format := "png" if small else "jpeg")
-    source = f"data:image/{format};base64,{base64.b64encode(file.getvalue()).decode()}"
-    return h.span(".picture")[h.img(src=source, alt="", class_={"pixelated": small})]
+    photo = h.img(src=_address(image, "png" if small else "jpeg"), alt="", class_={"pixelated": small})
+    return h.span(".picture")[photo, heatmap is not None and _heat(heatmap, image.size)]
+
+
+def _heat(heatmap: np.ndarray, size: tuple[int, int]) -> Element:
+    tint = Image.new("RGB", size, HEAT_COLOUR)
+    tint.putalpha(Image.fromarray((255 * heatmap).astype(np.uint8)).resize(size))
+    return h.img(".heat", src=_address(tint, "png"), alt="Where it differs from good parts")
+
+
+def _address(image: Image.Image, format: str) -> str:
+    image.save(file := io.BytesIO(), format)
+    return f"data:image/{format};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def signal(window: np.ndarray, points: int) -> Element:

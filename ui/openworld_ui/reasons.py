@@ -4,10 +4,11 @@ import htpy as h
 from htpy import Element, Node
 
 from openworld.records import Explanation, Item
+from openworld_ui import pictures
 from openworld_ui.actions import action, apply_label
-from openworld_ui.items import Look
+from openworld_ui.items import IMAGE_SIDE, Look, Size
 from openworld_ui.visit import Ask, Form, Visit
-from openworld_ui.widgets import button, class_chip, meter, name_field, verdict_chip
+from openworld_ui.widgets import button, class_chip, confidence, meter, name_field, verdict_chip
 
 NEAREST_SHOWN = {"text": 5, "table": 3, "image": 5, "signal": 4, "vector": 4, "log": 5}
 
@@ -15,18 +16,31 @@ NEAREST_SHOWN = {"text": 5, "table": 3, "image": 5, "signal": 4, "vector": 4, "l
 def verdict_line(explanation: Explanation) -> Element:
     verdict = explanation.verdict
     if verdict.label is not None:
-        return h.span["Recognised as ", verdict_chip(verdict)]
-    return h.span[verdict_chip(verdict), verdict.closest and [" closest to ", class_chip(verdict.closest)]]
+        return h.span["Recognised as ", verdict_chip(verdict), confidence(verdict)]
+    closest = verdict.closest and [" closest to ", class_chip(verdict.closest), confidence(verdict)]
+    return h.span[verdict_chip(verdict), closest]
 
 
 def subject(look: Look, explanation: Explanation) -> Element:
     """The item itself. A table row stands beside its nearest examples, as it says little alone."""
     content = explanation.content
+    if explanation.heatmap is not None:
+        return h.div(".large")[inspected(explanation, "large")]
     if look.kind != "table":
         return h.div(".large")[look.content(content, "large")]
     others = [(class_chip(item.label or ""), item.content) for item in explanation.nearest[: NEAREST_SHOWN["table"]]]
     note = "Beside its nearest examples." + (" The marked columns differ most." if look.unusual else "")
     return h.div(".large.stack")[look.compare([("This item", content), *others]), others and h.small(".muted")[note]]
+
+
+def inspected(explanation: Explanation, size: Size) -> Element:
+    """A photo with its heatmap over it, beside the nearest good part."""
+    side, good = IMAGE_SIDE[size], explanation.reference
+    marked = pictures.thumbnail(explanation.content, side, explanation.heatmap)
+    return h.div(".inspected")[
+        h.figure[marked, h.figcaption["Red where it differs"]],
+        good and h.figure[pictures.thumbnail(good.content, side), h.figcaption["The nearest good part"]],
+    ]
 
 
 def nearest(look: Look, explanation: Explanation) -> Node:

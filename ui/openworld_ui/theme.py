@@ -23,6 +23,7 @@ COLOURS = {
 }
 # Charts cannot follow the theme, so theirs read well on both backgrounds.
 KNOWN_MARK, UNKNOWN_MARK, BAD_MARK, GUIDE_MARK = "#7679ea", "#ee9420", "#e05260", "#858b97"
+SURE_MARK = "#2f9e77"
 CLASS_MARKS = ("#7679ea", "#2fa8c4", "#4fae6d", "#c66fc9", "#8a94a6", "#3f7fdc", "#9db040", "#dd6f95", "#2fb5a0")
 
 _SETTINGS = {
@@ -48,6 +49,7 @@ LOGO = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32" width="32" 
 
 _VARIABLES = "".join(f"--{name}: light-dark({light}, {dark});" for name, (light, dark) in COLOURS.items())
 _VARIABLES += f"--known-mark: {KNOWN_MARK}; --unknown-mark: {UNKNOWN_MARK}; --bad-mark: {BAD_MARK};"
+_VARIABLES += f"--sure-mark: {SURE_MARK};"
 _SHEETS = "".join((STATIC / f"{name}.css").read_text("utf-8") for name in ("frame", "widgets", "items", "pages"))
 
 

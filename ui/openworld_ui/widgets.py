@@ -63,6 +63,14 @@ def verdict_chip(verdict: Verdict) -> Element:
     return badge("Unknown", "unknown") if verdict.label is None else class_chip(verdict.label)
 
 
+def confidence(verdict: Verdict) -> Node:
+    if verdict.confidence is None or verdict.closest is None:
+        return None
+    return h.small(".muted", title="The chance that the closest class is right")[
+        f" {percent(min(verdict.confidence, 0.999))} sure"
+    ]
+
+
 def name_field(classes: Iterable[str], prompt: str, *, in_dialog: bool = False, value: str | None = None) -> Node:
     """Takes a new name, and completes those of `classes`."""
     options = "classes-in-dialog" if in_dialog else "classes"
@@ -124,6 +132,11 @@ def figure(title: str, value: str, note: Node, tone: str = "") -> Element:
     return h.div(".card.figure")[h.h3[title], h.strong(class_=tone)[value], h.span(".muted")[note]]
 
 
+def legend(title: str, **keys: str) -> Element:
+    entries = (h.small(class_=f"key-{look}")[text] for look, text in keys.items())
+    return h.div(".row.between")[h.h3[title], h.span(".legend")[entries]]
+
+
 def meter(share: float, tone: str = "") -> Element:
     return h.span(class_=["meter", tone])[h.i(style=f"width:{min(share, 1):.1%}")]
 
@@ -137,10 +150,10 @@ def way_back(event: Event) -> str:
     return "Redo" if event.kind == "undo" and not event.redo else "Undo"
 
 
-def trend(counts: Sequence[int]) -> Element:
+def trend(counts: Sequence[int], look: str = "") -> Element:
     top = max(counts, default=0) or 1
-    return h.span(".trend", title="Arrivals from the first one to now")[
-        (h.i(style=f"height:{count / top:.0%}") for count in counts)
+    return h.span(class_=["trend", look], role="img", aria_label="Arrivals from the first one to now")[
+        (h.i(style=f"height:{count / top:.0%}", title=counted(count, "item")) for count in counts)
     ]
 
 
@@ -152,4 +165,7 @@ def ago(moment: datetime) -> Element:
 
 
 def percent(share: float) -> str:
-    return f"{share * 100:.2g}%" if share < 0.1 else f"{share:.0%}"
+    """Only all reads as 100%."""
+    if 0.99 < share < 1:
+        return f"{min(share, 0.999):.1%}"
+    return f"{round(share * 100, 2):.2g}%" if share < 0.1 else f"{share:.0%}"

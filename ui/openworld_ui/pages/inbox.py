@@ -9,18 +9,20 @@ import streamlit as st
 from htpy import Node
 
 from openworld import ConflictError, NotFoundError, OpenWorldError, World
-from openworld.records import Alert, Evidence, Group, Item
+from openworld.records import Alert, Evidence, Explanation, Group, Item
 from openworld.wording import counted
 from openworld_ui import surface
 from openworld_ui.actions import action, author, unticked
-from openworld_ui.items import EXPLAINED_ITEMS, GRID_COLUMNS, Look, typical_row
+from openworld_ui.items import EXPLAINED_ITEMS, GRID_COLUMNS, Look, template, typical_row
 from openworld_ui.picker import SHOWN_ITEMS, naming_bar, spread, ticked_items
+from openworld_ui.reasons import inspected
 from openworld_ui.visit import Form, Notice, Visit
 from openworld_ui.widgets import ago, badge, button, class_chip, empty, heading, link, rendered, trend
 
 LISTED = 30
 DRIFTS_LISTED = 5
-COMPARED_EXAMPLES = {"text": 6, "table": 5, "image": 12, "signal": 3, "vector": 5}
+COMPARED_EXAMPLES = {"text": 6, "table": 5, "image": 12, "signal": 3, "vector": 5, "log": 4}
+INSPECTED = 2  # photos shown with their heatmaps, each of which runs the model
 PREVIEWS = {"table": 1, "image": 5, "signal": 1, "vector": 1}  # items in a list entry; texts have their words
 ONE_MOMENT = timedelta(seconds=5)  # what came within this time came in one file, and has no trend
 
@@ -54,9 +56,11 @@ class Entry:
         return badge("New class", "unknown") if self.is_alert else badge("Forming")
 
     @property
-    def title(self) -> str:
+    def title(self) -> Node:
         if self.drift:
             return "The data has changed"
+        if self.evidence.template:
+            return template(self.evidence.template)
         return counted(self.evidence.size, "similar unknown")
 
 
@@ -133,7 +137,7 @@ def _list(visit: Visit, opened: Entry) -> Node:
             ],
             h.strong[entry.title],
             h.span(".previews")[[look.content(item.content, "line") for item in previews]],
-            h.small(".muted")[", ".join(facts.words) or (facts.closest and ["Closest to ", class_chip(facts.closest)])],
+            h.small(".muted")[_gist(facts)],
         ]
         arrived = facts.size - opened.evidence.size if is_open else 0
         more = button("reload", "link")[f"Show {counted(arrived, 'new item')}"] if arrived > 0 else None
@@ -144,6 +148,12 @@ def _list(visit: Visit, opened: Entry) -> Node:
     ]
 
 
+def _gist(facts: Evidence) -> Node:
+    if facts.template:
+        return counted(facts.size, "line")
+    return ", ".join(facts.words) or (facts.closest and ["Closest to ", class_chip(facts.closest)])
+
+
 def _card(world: World, entry: Entry) -> Node:
     facts, first = entry.evidence, dict.fromkeys(entry.evidence.representative_ids)
     ids = [*first, *spread([id_ for id_ in entry.item_ids if id_ not in first], SHOWN_ITEMS - len(first))]
@@ -152,9 +162,13 @@ def _card(world: World, entry: Entry) -> Node:
     closest = facts.closest if facts.closest in classes else None
     count = counted(len(items), "item") if len(items) >= facts.size else f"A spread of {len(items)} of {facts.size:,}"
     close = button("dismiss", "quiet", None, submit=False, **entry.address)[
-        "Dismiss" if entry.group else "Close this alert"
+        "Dismiss as usual" if facts.template else "Dismiss" if entry.group else "Close this alert"
     ]
-    add = closest and button("label_ticked", "primary" if entry.drift else "", known=closest)["Add to ", h.bdi[closest]]
+    verb, weight = ("These are still ", "primary") if entry.drift else ("Add to ", "")
+    add = closest and button("label_ticked", weight, known=closest)[verb, h.bdi[closest]]
+    explained = [world.explain_stored(item.id) for item in items[:EXPLAINED_ITEMS]]
+    marked = [inspected(one, "tile") for one in explained[:INSPECTED] if one.heatmap is not None]
+    aside = closest and _closest(world, look, closest, items, explained)
     suggested = entry.group.suggested_name if entry.group and not entry.drift else None
     return h.form(".card.opened", data_key=entry.key, data_draft=entry.key)[
         h.header[
@@ -165,9 +179,17 @@ def _card(world: World, entry: Entry) -> Node:
                 suggested and ["· Suggested name", h.button(".chip", type="button", data_fill=suggested)[suggested]],
             ],
         ],
-        h.div(".beside")[ticked_items(look, items, count), closest and _closest(world, look, closest, items)],
+        entry.group and facts.template and not _at_once(facts) and _over_time(entry.group),
+        h.div(".beside")[
+            ticked_items(look, items, count), h.aside[h.h3["Where they differ"], marked] if marked else aside
+        ],
         naming_bar(classes, add, close, look="" if entry.drift else "primary"),
     ]
+
+
+def _over_time(group: Group) -> Node:
+    ends = h.small(".row.between.muted")[ago(group.evidence.first_seen), "now"]
+    return h.section[h.h3[counted(group.evidence.size, "line"), " over time"], trend(group.trend, "wide"), ends]
 
 
 def _at_once(facts: Evidence) -> bool:
@@ -183,15 +205,17 @@ def _period(facts: Evidence) -> Node:
 def _advice(entry: Entry) -> Node:
     if entry.drift:
         return entry.drift.message, " This is not a new class: tick what belongs to a known one and add it there."
+    if entry.evidence.template:
+        return "A new kind of message; the marked parts vary. Name it, add it to a class, or dismiss it as usual."
     if entry.is_alert:
         return "These look like one new class. Untick any that do not belong, then give the rest a name."
     return "Too few so far to be sure of a new class. Name them if you know what they are, or wait for more."
 
 
-def _closest(world: World, look: Look, name: str, items: list[Item]) -> Node:
+def _closest(world: World, look: Look, name: str, items: list[Item], explained: list[Explanation]) -> Node:
     """Its examples nearest to the items come first, as the rest of a broad class may look nothing like them."""
     count = COMPARED_EXAMPLES[world.kind]
-    near = [one for item in items[:EXPLAINED_ITEMS] for one in world.explain_stored(item.id).nearest]
+    near = [one for explanation in explained for one in explanation.nearest]
     found = {one.id: one for one in (*near, *world.items(status="example", label=name, limit=count))}
     examples = [one for one in found.values() if one.label == name][:count]
     if world.kind == "table" and items and examples:

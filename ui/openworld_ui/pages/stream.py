@@ -10,9 +10,10 @@ import htpy as h
 import streamlit as st
 from htpy import Node
 
-from openworld.records import Item, ItemStatus, Status, Traffic
+from openworld.records import Item, ItemStatus, Status, Traffic, Trust
 from openworld_ui import charts, surface
 from openworld_ui.items import Look
+from openworld_ui.pages import trust
 from openworld_ui.reasons import correct_button
 from openworld_ui.visit import Visit
 from openworld_ui.widgets import (
@@ -20,9 +21,11 @@ from openworld_ui.widgets import (
     badge,
     choice,
     class_chip,
+    confidence,
     empty,
     figure,
     heading,
+    legend,
     link,
     percent,
     score_bars,
@@ -43,6 +46,7 @@ ITEMS_PER_SLICE = 10  # with fewer, the unknown share is mostly noise
 MIX_CLASSES = 6
 PAGE_SIZE = 25
 RATE_SAMPLES = 10  # refreshes that the live rate is averaged over
+TRUST_SECONDS = 10  # between readings of accuracy, unless a label comes first
 RAISED = 2  # times the promised rate: from here the unknown share is shown as high
 
 
@@ -53,7 +57,7 @@ def draw(visit: Visit) -> None:
     query = {"status": FILTERS[shown][1], "search": search or None, "label": name}
     before = surface.number_in_address("before")
     periods = segments("period", ((key, text) for key, (text, _) in PERIODS.items()), period)
-    surface.show("heading", heading("Stream", "What is arriving, and what became of it.", periods))
+    surface.show("heading", heading("Stream", "What is arriving, and how far its verdicts can be trusted.", periods))
     surface.keep_fresh(lambda: _overview(visit, PERIODS[period][1]))
     with st.container(key="card_items", gap="xsmall"):
         filters = segments("show", ((key, text) for key, (text, _) in FILTERS.items()), shown, before=None)
@@ -73,46 +77,46 @@ def _overview(visit: Visit, hours: int | None) -> None:
         )
         return
     slices = min(SLICES, status.items // ITEMS_PER_SLICE + 1)
-    traffic = world.traffic(since=datetime.now(UTC) - timedelta(hours=hours) if hours else None, slices=slices)
+    since = datetime.now(UTC) - timedelta(hours=hours) if hours else None
+    traffic = world.traffic(since=since, slices=slices)
+    state = hours, status.model_version, time.monotonic() // TRUST_SECONDS
+    trusted = visit.pin("trust", state, lambda: world.trust(since))
     quiet = not traffic and h.p(".card.muted")["No item is from this period. Choose a longer one."]
-    surface.show("figures", _figures(visit, status), quiet)
+    surface.show("figures", _figures(visit, status, trusted), quiet)
     if quiet:
         return
+    if trusted.stretches:
+        trust.draw(trusted)
     left, middle, right = st.columns(3)
     with left, st.container(key="card_volume", height="stretch", gap="xsmall"):
-        surface.show("volume", _legend("Items", known="recognised", unknown="unknown", bad="bad"))
+        surface.show("volume", legend("Items", known="recognised", unknown="unknown", bad="bad"))
         st.vega_lite_chart(spec=charts.volume(traffic))
     with middle, st.container(key="card_share", height="stretch", gap="xsmall"):
-        surface.show("share", _legend("Unknown share", promised="promised", alert="alert"))
+        surface.show("share", legend("Unknown share", promised="promised", alert="alert"))
         st.vega_lite_chart(spec=charts.unknown_share(traffic, status.false_alarm_rate, visit.site.recent_alerts(world)))
     with right, st.container(key="card_mix", height="stretch"):
         surface.show("mix", _mix(traffic))
 
 
-def _figures(visit: Visit, status: Status) -> Node:
+def _figures(visit: Visit, status: Status, trusted: Trust) -> Node:
     samples = visit.pin("rate", None, lambda: deque[tuple[float, int]](maxlen=RATE_SAMPLES))
     samples.append((time.monotonic(), status.items))
     seconds, arrived = samples[-1][0] - samples[0][0], samples[-1][1] - samples[0][1]
     rate = "…" if seconds < 1 else f"{max(arrived, 0) / seconds * 60:,.0f}"
     promised, share = status.false_alarm_rate, visit.world.unknown_share_at(status.false_alarm_rate)
     return h.div(".figures")[
-        figure("Arriving now", rate, "items a minute"),
+        trust.figures(trusted),
         figure(
             "Unknown lately",
             "–" if share is None else percent(share),
             f"{'about ' if status.approximate else ''}{percent(promised)} promised if nothing is new",
             "unknown" if (share or 0) > RAISED * promised else "",
         ),
-        figure("Items in all", f"{status.items:,}", f"{status.unknown:,} unknown on arrival"),
+        figure("Items in all", f"{status.items:,}", f"{rate} a minute now"),
         figure(
             "Bad items", f"{status.bad:,}", link(show="bad", before=None)["See why"] if status.bad else "all readable"
         ),
     ]
-
-
-def _legend(title: str, **keys: str) -> Node:
-    entries = (h.small(class_=f"key-{look}")[text] for look, text in keys.items())
-    return h.div(".row.between")[h.h3[title], h.span(".legend")[entries]]
 
 
 def _mix(traffic: Sequence[Traffic]) -> Node:
@@ -147,7 +151,7 @@ def _row(look: Look, item: Item) -> Node:
     elif item.label is not None:
         said = class_chip(item.label), h.small(".muted")[" labelled by ", h.bdi[item.labelled_by or "a person"]]
     else:
-        said = verdict_chip(verdict) if verdict else None
+        said = verdict and [verdict_chip(verdict), verdict.label is not None and confidence(verdict)]
     return h.tr(data_key=item.id)[
         h.td(".muted.narrow")[ago(item.time)],
         h.td(".line")[look.line(item), item.error and h.small(".reason")[item.error]],

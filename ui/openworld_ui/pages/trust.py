@@ -1,0 +1,55 @@
+"""The top of the Stream page: can the verdicts be trusted today?"""
+
+import htpy as h
+import streamlit as st
+from htpy import Node
+
+from openworld.records import Accuracy, Trust
+from openworld.wording import counted
+from openworld_ui import charts, surface
+from openworld_ui.widgets import figure, legend, link, meter, percent
+
+
+def figures(trust: Trust) -> Node:
+    accuracy, sure = trust.accuracy, trust.sure
+    checks = counted(accuracy.checked, "check")
+    if accuracy.estimate is None:
+        live = figure("Live accuracy", "Too few checks", [f"{checks} so far. ", link(page="review")["Answer some"]])
+    else:
+        live = figure("Live accuracy", percent(accuracy.estimate), f"{_interval(accuracy)}, from {checks}")
+    return live, sure and figure(
+        "Sure enough to automate", percent(sure.share), f"have a confidence of {percent(sure.confidence)} or more"
+    )
+
+
+def draw(trust: Trust) -> None:
+    left, right = st.columns(2)
+    with left, st.container(key="card_trust", height="stretch", gap="xsmall"):
+        surface.show("trust", legend("How both move", known="accuracy, with its interval", sure="sure enough"))
+        st.vega_lite_chart(spec=charts.trust(trust.stretches))
+    with right, st.container(key="card_automation", height="stretch"):
+        surface.show("automation", h.h3["If you act without looking"], _automation(trust))
+
+
+def _automation(trust: Trust) -> Node:
+    rows = (
+        h.tr(class_={"chosen": level is trust.sure})[
+            h.td[f"{percent(level.confidence)} or more"],
+            h.td[h.span(".share")[h.span(".number")[percent(level.share)], meter(level.share)]],
+            h.td[_precision(level.accuracy)],
+        ]
+        for level in trust.automation
+    )
+    return h.table[
+        h.thead[h.tr[h.th["On a confidence of"], h.th["You automate"], h.th["Right when checked"]]], h.tbody[rows]
+    ]
+
+
+def _precision(accuracy: Accuracy) -> Node:
+    if accuracy.estimate is None:
+        return h.span(".muted")["Too few checks"]
+    return percent(accuracy.estimate), " ", h.small(".muted")[_interval(accuracy)]
+
+
+def _interval(accuracy: Accuracy) -> str:
+    return f"{percent(accuracy.low)} to {percent(accuracy.high)}"
