@@ -46,9 +46,9 @@ _STANDBY = (
 _OWN_HOST_ONLY = "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; form-action 'self'"
 
 
-def create_app(get_world: Callable[[], World | None], folder: Path) -> st.App:
-    """`get_world` returns None until a world exists in `folder`; the UI then offers to create one."""
-    site = Site(get_world, folder)
+def create_app(get_world: Callable[[], World | None], folder: Path, database: str | None = None) -> st.App:
+    """`get_world` returns None until a world exists in `folder`; the UI then offers to create one, in `database`."""
+    site = Site(get_world, folder, database)
 
     def run() -> None:
         _run(site)

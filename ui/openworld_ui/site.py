@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from openworld import ConflictError, World
+from openworld.readers import create_world
 from openworld.records import Alert, MapPoint
 
 RECENT_ALERTS = 200  # more than a chart can mark; each carries its whole group, so they are read only once
@@ -43,8 +44,9 @@ class Refit(threading.Thread):
 
 
 class Site:
-    def __init__(self, get_world: Callable[[], World | None], folder: Path) -> None:
-        self.get_world, self.folder = get_world, folder
+    def __init__(self, get_world: Callable[[], World | None], folder: Path, database: str | None) -> None:
+        self.get_world = get_world
+        self.create_world = partial(create_world, folder, database=database)
         self._alerts: deque[Alert] = deque(maxlen=RECENT_ALERTS)
         self._drawings: deque[Drawing] = deque(maxlen=KEPT_MAPS)
         self._reading = threading.Lock()

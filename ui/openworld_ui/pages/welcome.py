@@ -12,7 +12,6 @@ from openworld.readers import (
     Record,
     Source,
     column_names,
-    create_world,
     first_records,
     infer_layout,
     is_labelled,
@@ -76,7 +75,7 @@ def _check(source: Source) -> None:
     one_class = not labelled and one_class_field("If all are of one class, its name", required=False)
     create = button("start_world", "primary", submit=True, choices=asdict(choices))
     form = h.form(".stack")[
-        encoder_options(layout.kind or kind),
+        encoder_options(layout.kind or kind, source.encoder),
         h.div(".row")[one_class, create["Create the world"], h.span(".muted")[note]],
     ]
     notes = (h.p(".muted")[note] for note in source.notes.values())
@@ -99,7 +98,7 @@ def start_empty(visit: Visit, form: Form) -> None:
         advice = h.p["A world holds one kind of item, for good. If you are not sure which, upload a file: it tells."]
         start = h.div(".row")[button("answer", "primary", submit=True, sure=True)["Start it"]]
         raise Ask(title, [advice, encoder_options(form["kind"]), start])
-    create_world(visit.site.folder, None, Layout(kind=form["kind"]), encoder=form.get("encoder")).close()
+    visit.site.create_world(None, Layout(kind=form["kind"]), encoder=form.get("encoder")).close()
     visit.notice = Notice("Ready. Now import some items.")
     visit.go(page="import")
 
@@ -108,7 +107,7 @@ def start_empty(visit: Visit, form: Form) -> None:
 def start_world(visit: Visit, form: Form) -> None:
     source, by = visit.upload(_UPLOAD), author(visit, form)
     choices = Layout(**form["choices"] | {"class_name": form["fields"].get("class_name", "").strip() or None})
-    with create_world(visit.site.folder, source, choices, by=by, encoder=form["fields"].get("encoder")) as world:
+    with visit.site.create_world(source, choices, by=by, encoder=form["fields"].get("encoder")) as world:
         classes = world.classes()
         visit.go(page="import" if classes else "inbox")
         if classes:
