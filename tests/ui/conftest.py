@@ -87,14 +87,26 @@ def stage(browser, tmp_path_factory):
         yield stage
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def any_stage(request, tmp_path_factory):
-    if request.param == "sqlite":
-        yield request.getfixturevalue("stage")
-        return
+@pytest.fixture(scope="session")
+def postgres():
     if not program("postgres"):
         pytest.skip("PostgreSQL is not installed")
-    with Postgres() as postgres, staged(tmp_path_factory.mktemp("ui") / "world", postgres.new_database()) as stage:
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def database(request):
+    """An empty one's URL, or None for SQLite."""
+    return request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+
+
+@pytest.fixture(scope="module")
+def any_stage(request, database, tmp_path_factory):
+    if database is None:
+        yield request.getfixturevalue("stage")
+        return
+    with staged(tmp_path_factory.mktemp("ui") / "world", database) as stage:
         yield stage
 
 

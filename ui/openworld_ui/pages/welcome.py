@@ -71,8 +71,10 @@ def _check(source: Source) -> None:
     layout = infer_layout(source, choices)
     records = first_records(source, layout, PREVIEW_ROWS)
     labelled = is_labelled(source, layout)
+    is_usual = not labelled and layout.kind == "log"
     note = "Learning can take a minute." if labelled else "Without a class, you will name them in the inbox."
-    one_class = not labelled and one_class_field("If all are of one class, its name", required=False)
+    note = "These lines are what usual looks like." if is_usual else note
+    one_class = not (labelled or is_usual) and one_class_field("If all are of one class, its name", required=False)
     create = button("start_world", "primary", submit=True, choices=asdict(choices))
     form = h.form(".stack")[
         encoder_options(layout.kind or kind, source.encoder),
