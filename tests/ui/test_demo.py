@@ -45,7 +45,7 @@ def test_from_alert_to_naming_to_recognition(visit, tmp_path):
                 settled(tab).get_by_label("Your name", exact=True).fill("Grace")
                 tab.keyboard.press("Enter")
 
-                expect(tab.locator(".notice")).to_contain_text("Learned 'six'")
+                expect(tab.locator("[role=status] .notice")).to_contain_text("Learned 'six'")
                 assert world.history()[0].by == "Grace"
                 assert Counter(world.ingest(sixes).labels)["six"] > len(sixes) / 2
                 tab.reload()

@@ -31,13 +31,13 @@ def test_197_of_200_items_are_one_action_and_one_undo(stage, visit):
     tab.get_by_placeholder(NAME).fill("bulk")
     tab.locator(".bar button", has_text="Label 197 items").dblclick()
 
-    expect(tab.locator(".notice")).to_contain_text("Learned 'bulk' from 197 items; ")
-    expect(tab.locator(".notice")).to_contain_text("earlier unknowns now recognised")
+    expect(tab.locator("[role=status] .notice")).to_contain_text("Learned 'bulk' from 197 items; ")
+    expect(tab.locator("[role=status] .notice")).to_contain_text("earlier unknowns now recognised")
     assert stage.examples("bulk") == ticked
     assert len(stage.world.history(limit=1000)) == events + 1
 
     settled(tab).locator(".notice button", has_text="Undo").click()
-    expect(tab.locator(".notice")).to_contain_text("Undid")
+    expect(tab.locator("[role=status] .notice")).to_contain_text("Undid")
     expect(tab.locator(f"[data-draft=group-{group.id}]")).to_be_visible()
     assert "bulk" not in stage.world.classes()
     stage.world.label(group.item_ids, "bulk")
@@ -63,7 +63,7 @@ def test_new_items_and_reloads_keep_the_ticks_and_the_name(stage, visit):
     unseen = stage.ingest(place, 20)
     expect(tab.locator(".entries")).to_contain_text("new items")
     name_it(tab, "half-typed")
-    expect(tab.locator(".notice")).to_contain_text("Learned 'half-typed'")
+    expect(tab.locator("[role=status] .notice")).to_contain_text("Learned 'half-typed'")
     assert stage.examples("half-typed") == ticked
     assert ticked.isdisjoint(unseen)
 
@@ -84,9 +84,9 @@ def test_the_second_of_two_people_is_told(stage, visit):
     _, group = stage.new_group(30)
     first, second = (open_group(visit, stage, group, person=person) for person in ("Ada", "Grace"))
     name_it(first, "first come")
-    expect(first.locator(".notice")).to_contain_text("Learned")
+    expect(first.locator("[role=status] .notice")).to_contain_text("Learned")
     name_it(second, "too late")
-    expect(second.locator(".notice.bad")).to_contain_text("Ada has already labelled")
+    expect(second.locator("[role=status] .bad")).to_contain_text("Ada has already labelled")
     assert "too late" not in stage.world.classes()
 
 
@@ -98,7 +98,7 @@ def test_a_name_that_differs_only_in_case_offers_the_class(stage, visit):
     name_it(tab, " wILLOW ")
     expect(tab.get_by_role("button", name="Use the existing class")).to_be_focused()
     settled(tab).keyboard.press("Enter")
-    expect(tab.locator(".notice")).to_contain_text("to 'Willow'")
+    expect(tab.locator("[role=status] .notice")).to_contain_text("to 'Willow'")
     assert ticked <= stage.examples("Willow")
     assert "wILLOW" not in stage.world.classes()
 
@@ -107,7 +107,7 @@ def test_a_dismissed_group_goes_and_the_history_brings_it_back(stage, visit):
     _, group = stage.new_group(30)
     tab = open_group(visit, stage, group)
     tab.locator(".bar button", has_text="Dismiss").click()
-    expect(tab.locator(".notice")).to_contain_text("Dismissed")
+    expect(tab.locator("[role=status] .notice")).to_contain_text("Dismissed")
     assert group.id not in [one.id for one in stage.world.groups()]
 
     dismissal = stage.world.history()[0]

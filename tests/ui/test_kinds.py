@@ -31,7 +31,7 @@ def test_markup_in_items_classes_and_names_shows_as_typed(visit, tmp_path):
 
         def check(*texts):
             for one in texts:
-                expect(tab.get_by_text(one).first).to_be_visible()
+                expect(tab.get_by_text(one).filter(visible=True).first).to_be_visible()
             assert tab.locator("img[src*=bait], .katex").count() == 0
 
         tab.on("request", lambda request: requests.append(request.url))
@@ -73,7 +73,7 @@ def test_drift_is_not_offered_as_a_new_class(visit, tmp_path):
         header = tab.locator(".opened > header")
         expect(header).to_contain_text(drift.message)
         expect(header.locator(".badge")).to_have_text("Drift")
-        expect(tab.locator(".bar .primary")).to_contain_text("Add to")
+        expect(tab.locator(".bar .primary")).to_contain_text("These are still")
         tab.get_by_role("button", name="Dismiss").click()
         expect(settled(tab).get_by_text(drift.message)).to_have_count(0)
 
@@ -94,6 +94,6 @@ def test_signals_are_drawn_and_a_damaged_one_shows_no_traceback(visit, tmp_path)
 
 def test_a_stale_or_mistyped_address_still_shows_a_page(stage, visit):
     tab = visit(stage.url, "/?group=no-such")
-    expect(tab.locator(".notice")).to_contain_text("no longer open")
+    expect(tab.locator("[role=status] .notice")).to_contain_text("no longer open")
     tab.goto("/stream?before=99999999999999999999999&period=x&show=y")
     expect(tab.locator(".listing tbody tr")).to_have_count(25)

@@ -55,14 +55,14 @@ def test_a_choice_that_someone_else_has_overtaken_changes_nothing(stage, visit):
     settled(tab)
     stage.world.label([example.id], "Birch", by="Grace")
     answer(tab, "Cedar")
-    expect(tab.locator(".notice.bad")).to_contain_text("Grace has just changed the label")
+    expect(tab.locator("[role=status] .bad")).to_contain_text("Grace has just changed the label")
     stage.world.undo()
 
     press(tab, "Change", ".tile")
     settled(tab)
     stage.world.rename("Alder", "Aspen")
     press(tab, "Alder", "dialog")
-    expect(tab.locator(".notice.bad")).to_contain_text("has just been renamed")
+    expect(tab.locator("[role=status] .bad")).to_contain_text("has just been renamed")
     assert "Alder" not in stage.world.classes()
 
 
@@ -70,7 +70,7 @@ def test_the_stream_finds_and_corrects_a_verdict_and_explains_bad_items(stage, v
     stage.world.ingest(stage.vectors(0, 1), ids=["needle"])
     [reason] = stage.world.ingest([[1.0, 2.0]]).errors.values()
     tab = visit(stage.url, "/stream")
-    expect(tab.locator("svg.marks")).to_have_count(2)
+    expect(tab.locator("svg.marks")).to_have_count(3)
     with stage.streaming(0):
         tab.get_by_placeholder("Search by id or content").fill("needle")
         tab.keyboard.press("Enter")
@@ -78,7 +78,7 @@ def test_the_stream_finds_and_corrects_a_verdict_and_explains_bad_items(stage, v
         press(tab, "Change")
         answer(tab, "Birch")
         expect(tab.locator(".listing")).to_contain_text("labelled by Ada")
-        expect(tab.locator(".figure strong").first).to_have_text(re.compile(r"^[1-9]"))
+        expect(tab.locator(".figures")).to_contain_text(re.compile(r"[1-9]\d* a minute"))
     assert stage.world.item("needle").label == "Birch"
     stage.world.undo()
 
@@ -106,7 +106,7 @@ def test_a_region_of_the_map_labels_its_unknowns_and_spares_its_examples(stage, 
     ticked = tab.locator(".picked input").first.get_attribute("aria-label")
     tab.get_by_placeholder("Name a new class").fill("from the map")
     tab.keyboard.press("Enter")
-    expect(tab.locator(".notice")).to_contain_text("Learned 'from the map'")
+    expect(tab.locator("[role=status] .notice")).to_contain_text("Learned 'from the map'")
     assert stage.examples("from the map") == {ticked}
     assert stage.world.classes() == examples | {"from the map": 1}
     stage.world.undo()
@@ -116,19 +116,23 @@ def test_try_an_item_set_the_rate_and_download(stage, visit):
     tab = visit(stage.url, "/import")
     tab.locator("textarea").fill("1 2 three")
     press(tab, "Try it")
-    expect(tab.locator(".notice.bad")).to_contain_text("cannot be read")
+    expect(tab.locator("[role=status] .bad")).to_contain_text("cannot be read")
     tab.locator("textarea").fill(" ".join(map(str, stage.vectors(1, 200).mean(axis=0))))
     press(tab, "Try it")
     expect(tab.locator(".tried h2")).to_have_text("Recognised as Birch")
 
+    tab.get_by_role("link", name="Settings").click()
     tab.get_by_role("slider").press("ArrowRight")
     expect(tab.get_by_text("of recent items would be unknown")).to_be_visible()
     assert stage.world.false_alarm_rate == 0.05
     press(tab, "Set to 7.5%")
     expect(tab.locator(".notice.good")).to_be_visible()
     assert stage.world.false_alarm_rate == 0.075
-    stage.world.false_alarm_rate = 0.05
+    press(tab, "Undo", ".notice")
+    expect(tab.locator(".notice.good")).to_contain_text("Undid")
+    assert stage.world.false_alarm_rate == 0.05
 
+    tab.get_by_role("link", name="Try and import").click()
     with tab.expect_download() as download:
         tab.get_by_role("button", name="Labels, JSON Lines").click()
     rows = [json.loads(line) for line in download.value.path().read_text().splitlines()]
@@ -141,7 +145,7 @@ def test_a_file_without_labels_is_taught_as_one_class(stage, visit, tmp_path):
     tab.locator(".st-key-card_import input[type=file]").set_input_files(tmp_path / "more.npy")
     tab.get_by_placeholder("Or their one class").fill("Hazel")
     press(tab, "Teach as examples")
-    expect(tab.locator(".notice")).to_contain_text("12 examples of 1 class")
+    expect(tab.locator("[role=status] .notice")).to_contain_text("12 examples of 1 class")
     assert stage.world.classes()["Hazel"] == 12
     assert stage.world.history()[0].by == "Ada"
 
@@ -162,20 +166,20 @@ def test_a_newcomer_goes_from_a_file_to_a_named_group(visit, tmp_path):
                 csv.writer(file).writerows([["age", "width", "depth", "colour", "label"], *cells])
         tab.locator("input[type=file]").set_input_files(tmp_path / "examples.csv")
         press(tab, "Create the world")
-        expect(tab.locator(".notice")).to_contain_text("Learned 2 classes from 80 examples")
+        expect(tab.locator("[role=status] .notice")).to_contain_text("Learned 2 classes from 80 examples")
 
         tab.locator(".st-key-card_import input[type=file]").set_input_files(tmp_path / "stream.csv")
         press(tab, "Add to the stream")
-        expect(tab.locator(".notice.bad")).to_contain_text("Choose its encoding")
+        expect(tab.locator("[role=status] .bad")).to_contain_text("Choose its encoding")
         tab.get_by_text("How to read it", exact=True).click()
         tab.get_by_role("radiogroup").get_by_text("cp1252").click()
         tab.get_by_role("combobox", name="Column with the classes").wait_for()
         press(tab, "Add to the stream")
-        expect(tab.locator(".notice")).to_contain_text("Read 100 items")
+        expect(tab.locator("[role=status] .notice")).to_contain_text("Read 100 items")
         tab.get_by_role("link", name="Inbox").click()
         expect(tab.locator(".rows th.unusual").first).to_have_text("width")
         settled(tab).get_by_placeholder("Name a new class").fill("huge")
         tab.keyboard.press("Enter")
-        expect(tab.locator(".notice")).to_contain_text("Learned 'huge'")
+        expect(tab.locator("[role=status] .notice")).to_contain_text("Learned 'huge'")
     with World.open(tmp_path / "world") as world:
         assert world.recognize([{"age": 0, "width": 300, "depth": 0, "colour": "écru"}]).labels == ["huge"]

@@ -77,7 +77,9 @@ def test_an_answer_given_while_the_last_is_being_saved(stage, visit, first_fails
         tab.wait_for_selector("body[data-seen=true]", state="attached")
         tab.keyboard.press("2")
     assert (asked(tab) == second) == first_fails
-    expect(tab.locator(".notice")).to_contain_text("Grace has already labelled" if first_fails else "Added 1 item")
+    expect(tab.locator("[role=status] .notice")).to_contain_text(
+        "Grace has already labelled" if first_fails else "Added 1 item"
+    )
     labels = [item.label for item in stage.world.items(ids=[first, second])]
     assert labels == [first_name, None if first_fails else second_name]
     for _ in filter(None, labels):

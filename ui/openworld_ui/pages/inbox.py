@@ -167,7 +167,7 @@ def _card(world: World, entry: Entry) -> Node:
     verb, weight = ("These are still ", "primary") if entry.drift else ("Add to ", "")
     add = closest and button("label_ticked", weight, known=closest)[verb, h.bdi[closest]]
     explained = [world.explain_stored(item.id) for item in items[:EXPLAINED_ITEMS]]
-    marked = [inspected(one, "tile") for one in explained[:INSPECTED] if one.heatmap is not None]
+    marked = [inspected(one, "tile") for one in explained[:INSPECTED] if getattr(one, "heatmap", None) is not None]
     aside = closest and _closest(world, look, closest, items, explained)
     suggested = entry.group.suggested_name if entry.group and not entry.drift else None
     return h.form(".card.opened", data_key=entry.key, data_draft=entry.key)[
