@@ -40,7 +40,8 @@ class Redis(_Daemon):
     program = "redis-server"
 
     def command(self):
-        return [program(self.program), "--bind", "127.0.0.1", "--port", str(self.port), "--appendonly", "yes"]
+        settings = ["--bind", "127.0.0.1", "--port", str(self.port), "--appendonly", "yes", *self.settings]
+        return [program(self.program), *settings]
 
     def url(self, topic):
         return f"redis://127.0.0.1:{self.port}/0?stream={topic}"

@@ -4,7 +4,7 @@ from typing import Any
 
 from openworld.records import Item
 
-_NO_VERDICT = dict.fromkeys(("label", "closest", "novelty", "p_value", "model_version"))
+_NO_VERDICT = dict.fromkeys(("label", "closest", "novelty", "p_value", "confidence", "model_version"))
 
 
 def verdict_of(item: Item) -> dict[str, Any]:

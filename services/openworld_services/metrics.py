@@ -1,12 +1,13 @@
 """What /metrics shows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from openworld.records import Status
+from openworld.records import Accuracy, Status
 
 REQUESTS = Histogram("openworld_http_request_seconds", "Time to answer an API request", ["method", "route", "status"])
 QUEUED = Gauge("openworld_queued_items", "Items received over HTTP and not yet committed")
@@ -31,16 +32,29 @@ _STATUS_FIELDS = {
     "model_version": "Version of the current model",
     "false_alarm_rate": "The false alarm rate asked for",
 }
+_ACCURACY_FIELDS = {
+    "estimate": ("accuracy", "The share of verdicts on arrival that were right; absent until enough are checked"),
+    "low": ("accuracy_low", "The lower end of its 95% interval"),
+    "high": ("accuracy_high", "The upper end of its 95% interval"),
+    "checked": ("accuracy_checked", "The labelled items that it rests on"),
+}
 
 
-class _StatusCollector(Collector):
-    def __init__(self, status: Status) -> None:
-        self._status = status
+@dataclass(frozen=True)
+class _WorldCollector(Collector):
+    status: Status | None
+    accuracy: Mapping[str, Accuracy]
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        for field, meaning in _STATUS_FIELDS.items():
-            yield GaugeMetricFamily(f"openworld_{field}", meaning, getattr(self._status, field))
+        for field, meaning in _STATUS_FIELDS.items() if self.status else ():
+            yield GaugeMetricFamily(f"openworld_{field}", meaning, getattr(self.status, field))
+        for field, (name, meaning) in _ACCURACY_FIELDS.items():
+            family = GaugeMetricFamily(f"openworld_{name}", meaning, labels=["window"])
+            for window, accuracy in self.accuracy.items():
+                if (value := getattr(accuracy, field)) is not None:
+                    family.add_metric([window], value)
+            yield family
 
 
-def exposition(status: Status | None) -> bytes:
-    return generate_latest(REGISTRY) + (generate_latest(_StatusCollector(status)) if status else b"")
+def exposition(status: Status | None, accuracy: Mapping[str, Accuracy]) -> bytes:
+    return generate_latest(REGISTRY) + generate_latest(_WorldCollector(status, accuracy))

@@ -37,8 +37,9 @@ def serve(path: str | Path, *, on_ready: Callable[[World | None, str], None] | N
     settings = load_settings(folder, **flags)
     hide(settings.token)
     start_logging()
-    with closing(Served(folder)) as served, _listen(settings.host, settings.port) as listener, ExitStack() as opened:
-        served.world()  # a world that cannot be opened is refused now, not at the first request
+    with ExitStack() as opened:
+        served = opened.enter_context(closing(Served(folder, settings.read_only)))
+        listener = opened.enter_context(_listen(settings.host, settings.port))
         url = _url_of(listener)
         workers = opened.enter_context(background(settings, served, settings.public_url or url))
         api = create_api(served, workers, max_queue=settings.max_queue)
@@ -47,7 +48,7 @@ def serve(path: str | Path, *, on_ready: Callable[[World | None, str], None] | N
         def start() -> None:
             for worker in workers:
                 worker.start()
-            log(logging.INFO, "serving", url=url, folder=str(folder))
+            log(logging.INFO, "serving", url=url, folder=str(folder), read_only=served.read_only)
             if served.world() is None:
                 log(logging.INFO, "the folder holds no world yet: create one in the UI, or with `openworld init`")
             if on_ready:

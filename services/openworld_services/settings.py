@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 from openworld.errors import OpenWorldError
 
 SETTINGS_FILE = "openworld.toml"
+WRITING_JOBS = ("sources", "publish", "notify", "keep_days")  # each keeps a cursor in the world, or deletes from it
 
 # A variable holds several URLs with spaces between them; commas occur inside URLs.
 Urls = Annotated[list[str], NoDecode, BeforeValidator(lambda value: value.split() if isinstance(value, str) else value)]
@@ -24,6 +25,7 @@ class ServerSettings(BaseSettings):
     token: str | None = Field(None, pattern=r"^[!-~]+$", repr=False)  # printable ASCII, as a header must be
     public_url: str | None = Field(None, pattern=r"^https?://[^/\s]+/?$")  # for links in alerts
     ui: bool = True
+    read_only: bool = False
     sources: Urls = Field([], repr=False)
     publish: Urls = Field([], repr=False)
     notify: Urls = Field([], repr=False)
@@ -33,8 +35,11 @@ class ServerSettings(BaseSettings):
 
 def load_settings(folder: Path, **flags: Any) -> ServerSettings:
     given = {name: value for name, value in flags.items() if value not in (None, [], ())}
+    given, stored = EnvSettingsSource(ServerSettings)() | given, _read_file(folder / SETTINGS_FILE)
     try:
-        settings = ServerSettings(**_read_file(folder / SETTINGS_FILE) | EnvSettingsSource(ServerSettings)() | given)
+        settings = ServerSettings(**stored | given)
+        if settings.read_only:  # the file's jobs are those of the world's writers
+            settings = ServerSettings(**{name: stored[name] for name in stored.keys() - WRITING_JOBS} | given)
     except ValidationError as error:
         first = error.errors()[0]  # its text would repeat the value, which may be a secret
         raise OpenWorldError(

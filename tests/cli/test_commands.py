@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import re
 import subprocess
 import sys
@@ -19,7 +20,7 @@ def classes(cli, world):
 
 def test_the_loop_from_alert_to_undo(cli, world):
     verdicts = cli("ingest", world, "stream.csv").rows
-    assert list(verdicts[0]) == ["id", "label", "closest", "novelty", "p_value"]
+    assert list(verdicts[0]) == ["id", "label", "closest", "novelty", "p_value", "confidence"]
     assert [row["label"] for row in verdicts[200:]] == [None] * 40
     (alert,) = [row for row in cli("alerts", world).rows if row["kind"] == "new_class"]
     members = [row["id"] for row in cli("groups", world, alert["group_id"]).rows]
@@ -189,3 +190,45 @@ def test_ids_that_clash_with_another_file_s_can_be_set_aside(cli, world):
     assert "--id ''" in cli("ingest", world, "other.csv").err
     (row,) = cli("ingest", world, "other.csv", "--id", "").rows
     assert (row["label"], row["metadata"]) == ("right", {"id": "s0"})
+
+
+def test_feedback_from_a_file_is_one_event_and_measures_accuracy(cli, world):
+    cli("ingest", world, "stream.csv")
+    assert "not known" in cli("status", world, terminal=True).out
+    truth = [f"s{i};{'up' if i >= 200 else ['LEFT', 'right'][i % 2]};x" for i in range(240)]
+    Path("closed.csv").write_text("\n".join(["ticket;outcome;agent", *truth]))
+    assert cli("label", world, "--from", "closed.csv", "--id", "ticket", "--label", "outcome").status == 0
+    assert classes(cli, world) == {"left": 160, "right": 160, "up": 40}
+    accuracy = cli("status", world).rows[0]["accuracy"]
+    assert accuracy["low"] < 200 / 240 < accuracy["high"] and accuracy["checked"] == 240
+    assert re.search(r"Accuracy +8\d% ", cli("status", world, terminal=True).out)
+    assert cli("status", world, "--days", 0).rows[0]["accuracy"]["checked"] == 0
+    assert {row["id"] for row in cli("items", world, "--class", "up", "--search", "s23").rows} == {
+        f"s23{digit}" for digit in range(10)
+    }
+    cli("undo", world)
+    assert classes(cli, world) == {"left": 60, "right": 60}
+
+
+def test_refit_changes_one_column_and_status_describes_them_all(cli):
+    rows = [f"{i % 7 / 2},{80 + i % 2},{i % 5},{'ab'[i % 2]}" for i in range(28)]
+    Path("flows.csv").write_text("\n".join(["size,port,noise,label", *rows]))
+    cli("init", "w", "--from", "flows.csv", "--column", "port=category")
+    assert cli("refit", "w", "--column", "noise=ignore").status == 0
+    assert re.search(r"Category +port\s+Ignored.* +noise\s+Number +size", cli("status", "w", terminal=True).out)
+    assert list(cli("status", "w").rows[0]["input"])[:3] == ["size", "port", "noise"]
+
+
+@pytest.mark.parametrize("options", [[], ["--model-only"]])
+def test_a_copy_that_cannot_be_written_to_reads_files_as_its_original(cli, options, monkeypatch):
+    np.savetxt("hum.csv", np.sin(np.arange(4000) / 3) + np.random.default_rng(0).normal(0, 0.1, 4000))
+    cli("init", "w", "--from", "hum.csv", "--kind", "signal", "--window", 64, "--hop", 48, "--class", "hum")
+    cli("backup", "w", "copy", *options)
+    expected = cli("recognize", "w", "hum.csv").rows
+    monkeypatch.setattr("os.access", lambda path, mode: mode != os.W_OK)  # permissions do not bind root
+    assert cli("recognize", "copy", "hum.csv").rows == expected
+    assert bool(cli("export", "copy", "labels").rows) == (not options)
+    for command in ("status", "classes", "groups", "alerts", "questions", "history", "items", "suspects", "rate"):
+        assert cli(command, "copy").status == 0, command
+    assert "read-only" in cli("rename", "copy", "hum", "buzz").err
+    assert [file.name for file in Path("copy").iterdir()] == ["world.db"]

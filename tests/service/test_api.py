@@ -48,6 +48,8 @@ def test_verdicts_are_the_librarys_in_either_encoding(server, world, vectors):
         rows = server.post("/items", items=sent, ids=list("abcdefghij"))["verdicts"]
         assert [row["label"] for row in rows] == expected.labels
         assert [row["novelty"] for row in rows] == pytest.approx(expected.novelty.tolist(), abs=1e-4)
+        assert [row["confidence"] for row in rows] == pytest.approx(expected.confidence.tolist(), abs=1e-4)
+    assert [row["confidence"] for row in server.feed()] == [row["confidence"] for row in rows]
     assert server.get("/status")["items"] == 10
     assert np.array_equal(np.float32(server.post("/embed", items=items)["vectors"]), world.embed(items))
 
@@ -238,3 +240,49 @@ def test_a_refit_that_is_due_happens_in_the_background(start, tmp_path, vectors)
         assert world.refit_due
         start(world.path)
         wait_until(lambda: not world.refit_due)
+
+
+def test_feedback_in_bulk_shows_in_the_accuracy_and_its_metrics(server, vectors):
+    rows = server.post("/items", items=vectors.of("cat", 75) + vectors.of("fox", 25))["verdicts"]
+    assert server.get("/accuracy")["estimate"] is None
+    server.post("/labels", item_ids=[row["id"] for row in rows], names=["cat"] * 75 + ["fox"] * 25)
+    accuracy = server.get("/accuracy")
+    assert accuracy["low"] < 0.75 < accuracy["high"] and accuracy["checked"] == 100
+    assert server.get("/accuracy", since="2999-01-01T00:00:00Z")["checked"] == 0
+    wait_until(lambda: metric(server, "openworld_accuracy", window="7d") == accuracy["estimate"])
+
+
+def test_refit_takes_columns_and_built_in_encoders_only(start, tmp_path):
+    with World.create(tmp_path / "flows", kind="table") as world:
+        world.teach([{"size": n / 3, "port": 80 + n % 2} for n in range(30)], ["a", "b"] * 15)
+    server = start(tmp_path / "flows")
+    for name in (str(tmp_path), "inspection"):
+        assert server.api.post("/refit", json={"encoder": name}).status_code == 422
+    assert "deep-svdd" in server.get("/encoders")["table"]
+    with ThreadPoolExecutor() as pool, FileLock(tmp_path / "flows/.learner.lock"):
+        pool.submit(server.post, "/refit", encoder="deep-svdd", columns={"size": "ignore"})
+        wait_until(lambda: server.get("/refit")["progress"] is not None)
+    assert server.get("/refit") == {"progress": None}
+    assert server.get("/input")["size"].startswith("ignored")
+
+
+def test_a_read_only_server_follows_the_writers_and_changes_nothing(start, folder, world, vectors):
+    (folder / "openworld.toml").write_text("keep_days = 1")
+    server, foxes = start(folder, read_only=True), vectors.of("fox", 5)
+    world.teach(vectors.of("fox", 40), ["fox"] * 40)
+    assert {row["closest"] for row in server.post("/recognize", items=foxes)["verdicts"]} == {"fox"}
+    for path, body in {"/items": {"items": foxes}, "/classes/forget": {"name": "fox"}, "/refit": {}}.items():
+        assert server.api.post(path, json=body).status_code == 403
+    assert server.api.get(f"{server.url}/healthz").json() == {"status": "ok"}
+    assert "retry" not in server.log.read_text()
+
+
+def test_a_model_only_backup_is_served_with_the_same_verdicts(start, server, vectors, tmp_path):
+    (model := tmp_path / "model").mkdir()
+    (model / "world.db").write_bytes(server.api.get("/backup", params={"model_only": True}).content)
+    shipped, items = start(model), vectors.of("cat", 3) + vectors.of("fox", 3)
+    assert shipped.post("/recognize", items=items) == server.post("/recognize", items=items)
+    assert (shipped.get("/items")["items"], shipped.get("/history")) == ([], [])
+    wait_until(lambda: metric(shipped, "openworld_classes") == 2)
+    with pytest.raises(RuntimeError, match="read-only, and the setting 'keep_days'"):
+        start(model, keep_days=1)

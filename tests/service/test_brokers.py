@@ -1,12 +1,16 @@
 """Real Redis and Mosquitto. Kafka is librdkafka's mock cluster."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
 from paho.mqtt.client import CallbackAPIVersion, Client, MQTTv5
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
+from redis import Redis as RedisClient
+from redis.backoff import ConstantBackoff
+from redis.retry import Retry
 
 from benchmarks.brokers import MockKafka, Mosquitto, Redis
 from benchmarks.processes import Relay, free_port, wait_until
@@ -213,7 +217,6 @@ def test_two_redis_streams_of_one_name_do_not_collide(redis, world, vectors):
 
 @pytest.mark.parametrize("cut", [b"*8\r\n*2", b"XACK", b":8\r\n"], ids=["entries", "acknowledgement", "its answer"])
 def test_a_lost_packet_from_or_to_redis_neither_loses_nor_doubles(redis, world, vectors, cut):
-    """Whereas a sender that repeats XADD after a lost answer makes new entries, which are new items."""
     redis.send("items", map(json.dumps, vectors.of("cat", 8)))
     cuts = []
 
@@ -227,3 +230,20 @@ def test_a_lost_packet_from_or_to_redis_neither_loses_nor_doubles(redis, world, 
         for _ in range(3):
             pump.move(world)
     assert (world.status().items, redis.client().xpending("items", world.id)["pending"]) == (8, 0)
+
+
+@pytest.mark.parametrize(("named", "stored"), [(False, 16), (True, 8)])
+def test_a_sender_that_retries_across_a_restart_doubles_entries_that_have_no_id(redis, world, vectors, named, stored):
+    """Redis saves what it has run before it stops, but does not answer. By default, redis-py then sends it again."""
+    pipeline = RedisClient("127.0.0.1", redis.port, retry=Retry(ConstantBackoff(0.05), 1000)).pipeline(False)
+    for number, item in enumerate(vectors.of("cat", 8)):
+        pipeline.xadd("items", {"data": json.dumps({"item": item, "id": f"cat {number}" if named else None})})
+    with ThreadPoolExecutor() as pool:
+        pool.submit(pipeline.execute_command("SHUTDOWN").execute, raise_on_error=False)
+        redis.process.wait()
+        redis.settings = ["--rename-command", "SHUTDOWN", ""]
+        redis.start()
+    assert redis.client().xlen("items") == 16
+    with closing(Pump(redis.url("items"))) as pump:
+        assert len(wait_until(lambda: pump.move(world))) == 16
+    assert world.status().items == stored

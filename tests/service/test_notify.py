@@ -49,6 +49,7 @@ def test_a_burst_becomes_one_message(start, world, vectors, webhook):
     (message,) = wait_until(lambda: webhook.messages)
     assert last.id > 5
     assert f"alerts 1 to {last.id}" in message["title"]
+    assert message["message"].count("/?group=") == last.id
 
 
 def test_users_words_cannot_ping_a_channel(start, tmp_path, vectors, webhook):

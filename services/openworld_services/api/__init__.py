@@ -29,7 +29,8 @@ def create_api(served: Served, workers: Sequence[Worker], *, max_queue: int) -> 
         exception_handlers=ERROR_HANDLERS,
         generate_unique_id_function=lambda route: route.name,
     )
-    world.remove_unfinished_backups(served.folder)
+    if not served.read_only:
+        world.remove_unfinished_backups(served.folder)
     api.state.served = served
     api.state.intake = Intake(max_queue)
 
@@ -53,6 +54,6 @@ def create_api(served: Served, workers: Sequence[Worker], *, max_queue: int) -> 
     @api.get("/metrics", tags=["operations"], response_class=Response)
     def metrics() -> Response:
         """In Prometheus's text format."""
-        return Response(exposition(served.status), media_type=CONTENT_TYPE_LATEST)
+        return Response(exposition(served.status, served.accuracy), media_type=CONTENT_TYPE_LATEST)
 
     return api

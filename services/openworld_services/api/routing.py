@@ -12,7 +12,7 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel
 
 from openworld import World
-from openworld.errors import ConflictError, NotFoundError, OpenWorldError, StorageError
+from openworld.errors import ConflictError, NotFoundError, OpenWorldError, ReadOnlyError, StorageError
 from openworld.export import to_json
 from openworld_services.api.content import decoded
 from openworld_services.api.schemas import MAX_BODY_BYTES
@@ -22,7 +22,7 @@ from openworld_services.served import Served
 
 STORAGE_RETRY_SECONDS = 5  # about a database's restart; a full disk takes longer, but asking costs little
 
-_STATUSES: dict[type[Exception], int] = {NotFoundError: 404, ConflictError: 409, StorageError: 503}
+_STATUSES: dict[type[Exception], int] = {ReadOnlyError: 403, NotFoundError: 404, ConflictError: 409, StorageError: 503}
 
 
 class Problem(BaseModel):
@@ -32,6 +32,7 @@ class Problem(BaseModel):
 _ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
     status: {"model": Problem, "description": meaning}
     for status, meaning in {
+        403: "The world is read-only",
         404: "No such item, group, class or event",
         409: "The world has changed, or there is none yet",
         413: "The body is too large",

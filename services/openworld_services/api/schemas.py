@@ -1,7 +1,7 @@
 """The bodies of requests and answers, and their limits. Most answers are the library's own records."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AliasChoices, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
@@ -31,8 +31,8 @@ class Signed(Body):
 class Items(Body):
     items: list[Any] = Field(
         max_length=MAX_BATCH,
-        description="Text: strings. Table: objects. Vector and signal: arrays of numbers, or base64 of little-endian "
-        "float32. Image: base64 of the file, or nested arrays. Never a path or a URL.",
+        description="Text and log: strings. Table: objects. Vector and signal: arrays of numbers, or base64 of "
+        "little-endian float32. Image: base64 of the file, or nested arrays. Never a path or a URL.",
     )
 
     @model_validator(mode="after")
@@ -115,11 +115,14 @@ class Prune(Body):
     older_than: AwareDatetime
 
 
-class NewWorld(Body):
-    kind: Kind
-    encoder: Literal["deep-svdd"] | None = Field(default=None, description="Naming a model or a folder takes the CLI")
-    model: Text = "cap"
+class Encoding(Body):
+    encoder: Text | None = Field(default=None, description="One of GET /encoders. A model or a folder takes the CLI")
     columns: list[Text] | dict[Text, Text] | None = None
+
+
+class NewWorld(Encoding):
+    kind: Kind
+    model: Text = "cap"
     false_alarm_rate: Rate = 0.05
 
 
@@ -129,6 +132,7 @@ class VerdictRow(BaseModel):
     closest: str | None
     novelty: float | None
     p_value: float | None
+    confidence: float | None = Field(description="The chance that `closest` is right")
     error: str | None = Field(default=None, description="Only on a bad item")
     metadata: dict[str, Any] | None = None
 

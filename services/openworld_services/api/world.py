@@ -5,15 +5,15 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Query
 from fastapi.responses import StreamingResponse
 from pydantic import AwareDatetime
 
-from openworld import World
-from openworld.errors import ConflictError, StorageError
-from openworld.records import Status, Traffic
+from openworld import ENCODERS, World
+from openworld.errors import ConflictError, OpenWorldError, StorageError
+from openworld.records import Accuracy, Status, Traffic
 from openworld_services.api import schemas
 from openworld_services.api.routing import TheServed, TheWorld, new_router
 
@@ -29,14 +29,33 @@ def create(body: schemas.NewWorld, served: TheServed) -> Status:
     """Creates the world, when an empty folder is being served."""
     if served.world() is not None:
         raise ConflictError("There is a world here already.")
+    _require_built_in(body.kind, body.encoder)
     with World.create(served.folder, **body.model_dump()) as world:
         return world.status()
+
+
+@router.get("/encoders")
+async def encoders() -> Mapping[str, Mapping[str, str]]:
+    """Each kind's built-in encoders and what they are for, the default first."""
+    return ENCODERS
+
+
+def _require_built_in(kind: str, encoder: str | None) -> None:
+    """Any other name would have the server read a path or download a model of the sender's choosing."""
+    if encoder is not None and encoder not in ENCODERS[kind]:
+        raise OpenWorldError(f"Over HTTP, the encoder of a {kind} world is one of {', '.join(ENCODERS[kind])}.")
 
 
 @router.get("/status")
 def status(world: TheWorld) -> Status:
     """The world's settings and counts."""
     return world.status()
+
+
+@router.get("/accuracy")
+def accuracy(world: TheWorld, since: AwareDatetime | None = None) -> Accuracy:
+    """How right the verdicts on arrival were, going by random checks and feedback."""
+    return world.accuracy(since)
 
 
 @router.get("/input")
@@ -67,10 +86,18 @@ def set_false_alarm_rate(body: schemas.FalseAlarmRate, world: TheWorld) -> Statu
 
 
 @router.post("/refit")
-def refit(world: TheWorld) -> Status:
-    """Trains the encoder again on today's examples. Ingest goes on meanwhile."""
-    world.refit()
+def refit(world: TheWorld, served: TheServed, body: schemas.Encoding | None = None) -> Status:
+    """Trains the encoder again, or changes it or the columns, and answers when done. Ingest goes on meanwhile."""
+    body = body or schemas.Encoding()
+    _require_built_in(world.kind, body.encoder)
+    served.refit(world, **body.model_dump())
     return world.status()
+
+
+@router.get("/refit")
+async def refit_progress(served: TheServed) -> dict[Literal["progress"], float | None]:
+    """The share done of a refit in this server; null while there is none."""
+    return {"progress": served.refit_progress}
 
 
 @router.post("/erase", status_code=204)
@@ -86,14 +113,17 @@ def prune(body: schemas.Prune, world: TheWorld) -> dict[str, int]:
 
 
 @router.get("/backup", response_class=StreamingResponse, responses={200: {"content": {"application/vnd.sqlite3": {}}}})
-def backup(world: TheWorld) -> StreamingResponse:
-    """One consistent moment of the live world. A folder that holds this file as `world.db` is a world."""
+def backup(world: TheWorld, model_only: bool = False) -> StreamingResponse:
+    """One consistent moment of the live world. A folder that holds this file as `world.db` is a world.
+
+    With `model_only` it has no items and no history, and only recognises.
+    """
+    beside = None if world.read_only else world.path  # /tmp is often small
     try:
-        # Beside the world, since /tmp is often small. The open file outlives its folder, and goes when it is closed.
-        with tempfile.TemporaryDirectory(dir=world.path, prefix=SCRATCH_PREFIX) as scratch:
-            file = world.backup(scratch).open("rb")
+        with tempfile.TemporaryDirectory(dir=beside, prefix=SCRATCH_PREFIX) as scratch:
+            file = world.backup(scratch, model_only=model_only).open("rb")  # outlives its folder, until it is closed
     except OSError as error:
-        raise StorageError(f"Cannot write a backup in the world's folder: {error.strerror}.") from error
+        raise StorageError(f"Cannot write a backup: {error.strerror}.") from error
 
     def chunks() -> Iterator[bytes]:
         with file:

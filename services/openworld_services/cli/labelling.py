@@ -1,5 +1,6 @@
 """Commands that change labels. Each is one event, which `undo` takes back."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -7,10 +8,11 @@ from typer import Argument, Option
 from openworld.errors import OpenWorldError
 from openworld.wording import counted
 from openworld_services.cli import options as opt
-from openworld_services.cli.terminal import say
+from openworld_services.cli.terminal import progress, say
 
 if TYPE_CHECKING:
     from openworld import World
+    from openworld.readers import Source
 
 Name = Annotated[str, Argument(metavar="NAME", help="The class.")]
 Misfits = Annotated[
@@ -20,12 +22,23 @@ Misfits = Annotated[
 
 def label(
     folder: opt.Folder,
-    name: Name,
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="The class.")] = None,
     ids: Annotated[list[str] | None, Argument(metavar="[ITEM_ID]...")] = None,
     group: Annotated[int | None, Option(metavar="GROUP_ID", help="Label this group's items.")] = None,
     misfits: Misfits = None,
+    file: Annotated[str | None, Option("--from", metavar="FILE", help="Stored items' ids and their labels.")] = None,
+    *,
+    feedback: opt.Feedback,
+    parsing: opt.Parsing,
 ) -> None:
-    """Name a group or some items, and learn the class."""
+    """Name a group or some items, or give feedback from a file."""
+    if file is not None:
+        if ids or misfits or group is not None:
+            raise OpenWorldError("--from FILE says which items to label, so it takes no ids, --group or --except.")
+        _give_feedback(folder, parsing.open(file), class_name=name, **vars(feedback))
+        return
+    if name is None:
+        raise OpenWorldError("Give a class's name and its items, or --from FILE.")
     if not ids and group is None:
         raise OpenWorldError(f"Say which items are {name!r}: give their ids after the name, or --group GROUP_ID.")
     with opt.open_world(folder) as world:
@@ -34,6 +47,17 @@ def label(
             raise OpenWorldError(f"--except {min(strangers)} is not in the group. `openworld groups` lists its items.")
         chosen = [id_ for id_ in dict.fromkeys([*members, *(ids or ())]) if id_ not in (misfits or ())]
         _report(world, world.label(chosen, name, opt.user(), left_out=misfits or ()))
+
+
+def _give_feedback(folder: Path, source: Source, **columns: str | None) -> None:
+    from openworld.readers import Layout, label_file
+
+    with opt.open_world(folder) as world:
+        with progress(f"Learning from {source.name}"):
+            taught = label_file(world, source, Layout.of(world).override(**columns), by=opt.user())
+        _report(world, taught.event_id or 0)
+    for remark in taught.notes:
+        say(remark)
 
 
 def dismiss(

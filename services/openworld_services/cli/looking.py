@@ -13,36 +13,67 @@ from typer import Argument, Option
 from openworld.errors import BadItem, OpenWorldError
 from openworld.wording import counted
 from openworld_services.cli import options as opt
-from openworld_services.cli.terminal import brief, json_lines, note, progress, say, show, table, verdict_cell
+from openworld_services.cli.terminal import brief, json_lines, listed, note, progress, say, show, table, verdict_cell
 
 if TYPE_CHECKING:
     from openworld import World
-    from openworld.records import Group, Item
+    from openworld.records import Accuracy, Group, Item
 
 _SHOWN_COLUMNS = 5  # of those that make a row unusual
 _SHOWN_SUGGESTIONS = 3
 
 
-def status(folder: opt.Folder) -> None:
-    """Show what a world is and holds."""
-    with opt.open_world(folder) as world:
-        now = world.status()
-    if not sys.stdout.isatty():
-        json_lines([now])
-        return
+def status(
+    folder: opt.Folder,
+    days: Annotated[float | None, Option(metavar="N", help="Measure accuracy over the latest days only.")] = None,
+) -> None:
+    """Show what a world is and holds, and how right it is."""
+    with opt.open_world(folder, to_read=True) as world:
+        now, accuracy = world.status(), world.accuracy(None if days is None else opt.days_ago(days))
+        if not sys.stdout.isatty():
+            json_lines([{**asdict(now), "accuracy": accuracy, "input": world.describe_input()}])
+            return
+        treatments = input_rows(world)
     approximate = ", approximate until there are more examples" if now.approximate else ""
     table(
         None,
         [
             ("Kind", f"{now.kind}, with the encoder {now.encoder}"),
+            *treatments,
             ("Model", f"{now.model}, version {now.model_version}"),
             ("False alarm rate", f"{now.false_alarm_rate:g}{approximate}"),
             ("Classes", f"{now.classes:,}, from {counted(now.examples, 'example')}"),
             ("Items", f"{now.items:,}, of which {now.unknown:,} arrived unknown and {now.bad:,} bad"),
+            ("Accuracy", _worded(accuracy)),
             ("Open groups", now.open_groups),
             ("Alerts", now.alerts),
         ],
     )
+
+
+def _worded(accuracy: Accuracy) -> str:
+    checked = counted(accuracy.checked, "checked verdict")
+    if accuracy.estimate is None:
+        return f"not known from {checked}; answer questions, or give feedback with `label --from FILE`"
+    return f"{accuracy.estimate:.0%} ({accuracy.low:.0%} to {accuracy.high:.0%}), from {checked}"
+
+
+def input_rows(world: World) -> list[tuple[str, str]]:
+    """Each column's part, and how an item is read."""
+    from openworld.readers import Layout
+
+    layout, described = Layout.of(world), world.describe_input()
+    roles = {"the label": layout.label, "the text": layout.text, "the id": layout.id, "the time": layout.time}
+    rows = [(f"Column {name!r}", role) for role, name in roles.items() if name]
+    columns = [*filter(described.get, world.columns())] if world.kind == "table" else []
+    for treatment in sorted({described[name] for name in columns}):
+        rows.append((treatment.capitalize(), ", ".join(name for name in columns if described[name] == treatment)))
+    if layout.features and not columns:
+        rows.append(("Columns used", listed(layout.features)))
+    rows += [(name.strip("()").capitalize(), described[name]) for name in described if name not in columns]
+    if layout.window:
+        rows.append(("Recordings", f"cut into windows of {layout.window} samples, every {layout.hop or layout.window}"))
+    return rows
 
 
 def alerts(
@@ -50,7 +81,7 @@ def alerts(
     after: Annotated[int | None, Option(metavar="ALERT_ID", min=0, help="Only those raised after this one.")] = None,
 ) -> None:
     """List the alerts, oldest first."""
-    with opt.open_world(folder) as world, progress("Looking for new classes"):
+    with opt.open_world(folder, to_read=True) as world, progress("Looking for new classes"):
         raised = world.alerts(after=after)
     columns = {
         "Alert": lambda alert: alert.id,
@@ -68,7 +99,7 @@ def groups(
     limit: opt.Limit = 50,
 ) -> None:
     """List the open groups of unknowns, or one's items."""
-    with opt.open_world(folder) as world:
+    with opt.open_world(folder, to_read=True) as world:
         if group_id is not None:
             members = world.group(group_id).item_ids
             _show_items(world.items(ids=members[:limit]), partial(_telling, world))
@@ -80,7 +111,7 @@ def groups(
             found = world.groups()[:limit]
         columns = {
             "Group": lambda group: group.id,
-            "Items": lambda group: len(group.item_ids),
+            "Items": lambda group: group.evidence.size,
             "Alert": lambda group: "yes" if group.announced else "",
             "About": lambda group: about(world, group),
         }
@@ -88,6 +119,8 @@ def groups(
 
 
 def about(world: World, group: Group) -> str:
+    if group.evidence.template:
+        return group.evidence.template
     evidence, typical = group.evidence, _telling(world, world.item(group.item_ids[0]))
     example = f"unusual in {typical}" if world.kind == "table" else f'such as "{typical}"'
     parts = [", ".join(evidence.words), evidence.closest and f"closest to {evidence.closest}", example]
@@ -113,6 +146,7 @@ def _show_items(found: list[Item], content: Callable[[Item], str] = _content) ->
     columns = {
         "Id": lambda item: item.id,
         "Class": lambda item: verdict_cell(item.label or (item.current and item.current.label), item.error),
+        "Confidence": lambda item: None if item.label else item.current and item.current.confidence,
         "Item": lambda item: f"{item.error}: {_content(item)}" if item.error else content(item),
     }
     show(found, columns, "There are no such items.")
@@ -126,7 +160,7 @@ def questions(
     ] = None,
 ) -> None:
     """List the items most worth a label."""
-    with opt.open_world(folder) as world:
+    with opt.open_world(folder, to_read=True) as world:
         asked = [
             {**asdict(each), "item": world.item(each.item_id)} for each in world.questions(limit, reviewer=reviewer)
         ]
@@ -152,7 +186,7 @@ def items(
     limit: opt.Limit = 20,
 ) -> None:
     """List items, newest first."""
-    with opt.open_world(folder) as world:
+    with opt.open_world(folder, to_read=True) as world:
         if ids:
             _show_items([world.item(id_) for id_ in ids])
         else:
@@ -167,7 +201,7 @@ def explain(
     """Show why an item gets its verdict."""
     from openworld.readers import Layout, parse_line
 
-    with opt.open_world(folder) as world:
+    with opt.open_world(folder, to_read=True) as world:
         if item is None and item_id is not None:
             why = world.explain_stored(item_id)
         elif item is not None and item_id is None:
@@ -182,6 +216,7 @@ def explain(
         return
     rows: list[tuple[str, Any]] = [
         ("Verdict", verdict_cell(why.verdict.label)),
+        ("Closest", f"{why.verdict.closest or '(none)'}, with confidence {why.verdict.confidence:.3f}"),
         ("Novelty", f"{why.verdict.novelty:.3f} (p = {why.verdict.p_value:.3f})"),
         ("Scores", ", ".join(f"{name} {score:.3f}" for name, score in why.scores.items())),
     ]
@@ -197,7 +232,7 @@ def explain(
 
 def classes(folder: opt.Folder) -> None:
     """List the classes, with their examples and health."""
-    with opt.open_world(folder) as world:
+    with opt.open_world(folder, to_read=True) as world:
         health = world.class_health()
     columns = {
         "Examples": lambda each: each.examples,
@@ -211,7 +246,7 @@ def classes(folder: opt.Folder) -> None:
 
 def suspects(folder: opt.Folder, limit: opt.Limit = 20) -> None:
     """List the examples whose labels look wrong."""
-    with opt.open_world(folder) as world:
+    with opt.open_world(folder, to_read=True) as world:
         columns = {
             "Id": lambda suspect: suspect.item_id,
             "Class": lambda suspect: verdict_cell(suspect.label),
@@ -223,7 +258,7 @@ def suspects(folder: opt.Folder, limit: opt.Limit = 20) -> None:
 
 def history(folder: opt.Folder, limit: opt.Limit = 20) -> None:
     """List the changes to labels, newest first."""
-    with opt.open_world(folder) as world:
+    with opt.open_world(folder, to_read=True) as world:
         events = world.history(limit=limit)
     columns = {
         "Event": lambda event: event.id,

@@ -3,8 +3,10 @@
 import gc
 import getpass
 import inspect
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
+from datetime import UTC, datetime, timedelta
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,6 +18,12 @@ from openworld.errors import OpenWorldError
 if TYPE_CHECKING:
     from openworld import World
     from openworld.readers import Layout, Source
+
+MAX_DAYS = 36_500
+_ENCODER_HELP = (
+    "For prose, english or multilingual. For parts and surfaces with small defects, inspection. "
+    "Or deep-svdd, which downloads nothing, a Hugging Face name or a folder."
+)
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The world's folder.")]
 Limit = Annotated[int, Option(min=1, max=10**6, metavar="N", help="Show at most this many.")]
@@ -78,10 +86,18 @@ class Labelling:
 
 
 @dataclass(frozen=True)
+class Feedback:
+    """The two columns that count in a file of feedback."""
+
+    id: Annotated[str | None, option("COL", "The file's column of item ids. [default: id]", "--id")] = None
+    label: Annotated[str | None, option("COL", "Its column of labels. [default: label]", "--label")] = None
+
+
+@dataclass(frozen=True)
 class EncoderChoice:
     """How items become vectors."""
 
-    encoder: Annotated[str | None, option("NAME", "deep-svdd, a Hugging Face name or a folder.")] = None
+    encoder: Annotated[str | None, option("NAME", _ENCODER_HELP)] = None
     column: Annotated[
         list[str] | None,
         option("COL=HOW", "Treat a table's column as number, category or text, or ignore it. Repeatable."),
@@ -97,7 +113,7 @@ class EncoderChoice:
 
 @dataclass(frozen=True)
 class NewWorld(EncoderChoice):
-    kind: Annotated[str | None, option("KIND", "text, table, image, signal or vector.", "--kind")] = None
+    kind: Annotated[str | None, option("KIND", "text, log, table, image, signal or vector.", "--kind")] = None
     only: Annotated[list[str] | None, option("COL", "Use no other columns. Repeatable.")] = None
     window: Annotated[int | None, option("N", "Samples in a recording's window. [default: 1024]")] = None
     model: Annotated[str, option("NAME", "cap, nno, deep-svdd, goad or ocodm.")] = "cap"
@@ -147,11 +163,18 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def open_world(folder: Path) -> World:
+def open_world(folder: Path, *, to_read: bool = False) -> World:
+    """Even to read it, a folder that allows it is opened for writing: for discovery, and to upgrade its format."""
     from openworld import World
 
     gc.freeze()  # or each full collection walks every imported module, which costs a file's ingest a fifth
-    return World.open(folder)
+    return World.open(folder, read_only=to_read and not os.access(folder, os.W_OK))
+
+
+def days_ago(days: float) -> datetime:
+    if not 0 <= days <= MAX_DAYS:
+        raise OpenWorldError(f"Give a number of days from 0 to {MAX_DAYS:,}, not {days:g}.")
+    return datetime.now(UTC) - timedelta(days)
 
 
 def user() -> str | None:

@@ -1,7 +1,7 @@
 """Where verdicts and exports go: a file, a pipe or a terminal."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,11 +19,12 @@ _SHOWN_VERDICTS = 20  # of a file, in a terminal: one screen
 _SHOWN_CHARACTERS = 60
 
 
-def format_of(output: Path | None) -> Format:
+def format_of(output: Path | None, formats: Sequence[Format] = ("jsonl", "csv")) -> Format:
     suffix = output.suffix.lower() if output else ""
-    if suffix not in ("", ".csv", ".jsonl", ".ndjson"):
-        raise OpenWorldError(f"Cannot write a {suffix} file. Name the output .jsonl or .csv.")
-    return "csv" if suffix == ".csv" else "jsonl"
+    for format in formats:
+        if f".{format}" == (".jsonl" if suffix in ("", ".ndjson") else suffix):
+            return format
+    raise OpenWorldError(f"Cannot write a {suffix} file. Name the output .{' or .'.join(formats)}.")
 
 
 @contextmanager
@@ -74,12 +75,14 @@ class Report:
                 about = row.get("error") or (brief(item, _SHOWN_CHARACTERS) if isinstance(item, str) else place)
                 closest = row["closest"] if row["label"] is None else None
                 verdict = verdict_cell(row["label"], row.get("error"))
-                self._shown.append([verdict, row["p_value"], f"{about} (closest: {closest})" if closest else about])
+                self._shown.append(
+                    [verdict, row["confidence"], row["p_value"], about + f" (closest: {closest})" * bool(closest)]
+                )
         self.tally.add(receipt, batch)
 
     def show_table(self) -> None:
         if self._shown:
-            table(["Verdict", "p", "Item"], self._shown)
+            table(["Verdict", "Confidence", "p", "Item"], self._shown)
         if 0 < len(self._shown) < self.tally.items:
             note(f"... and {self.tally.items - len(self._shown):,} more. Pipe them, or pass --output, to get them all.")
 
@@ -101,4 +104,4 @@ def _line(row: dict[str, Any]) -> str:
     if "error" in row:
         return f"{row['id']}  (bad) {row['error']}"
     verdict = row["label"] or f"(unknown){', closest: ' + row['closest'] if row['closest'] else ''}"
-    return f"{row['id']}  p={row['p_value']:.3f}  {verdict}"
+    return f"{row['id']}  confidence={row['confidence']:.2f}  p={row['p_value']:.3f}  {verdict}"

@@ -43,13 +43,22 @@ def serve(
     host: Annotated[str | None, Option(metavar="ADDRESS", help="Any but 127.0.0.1 needs a token.")] = None,
     token: Annotated[str | None, Option(metavar="SECRET", help="Better set as OPENWORLD_TOKEN.")] = None,
     no_ui: Annotated[bool, Option("--no-ui", help="Serve the API alone.")] = False,
+    read_only: Annotated[bool, Option("--read-only", help="Recognise and show, and change nothing.")] = False,
     *,
     jobs: Jobs,
 ) -> None:
     """Serve the UI and the HTTP API on one port."""
     from openworld_services.serve import serve as run
 
-    run(folder, host=host, port=port, token=token, ui=False if no_ui else None, **vars(jobs))
+    run(
+        folder,
+        host=host,
+        port=port,
+        token=token,
+        ui=False if no_ui else None,
+        read_only=read_only or None,
+        **vars(jobs),
+    )
 
 
 def worker(folder: opt.Folder, cluster: opt.Cluster, jobs: Jobs) -> None:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _FLAGS = {"class_name": "class", "source": "from", "columns": "column"}  # where the library's name differs
 _BRIEF_CHARACTERS = 200
+_LISTED_NAMES = 8
 _CLASS_CHARACTERS = 32  # beside an id, this leaves room for the item in 80 columns
 
 
@@ -46,6 +47,11 @@ def brief(item: Any, length: int = _BRIEF_CHARACTERS) -> str:
         item = f"{' × '.join(map(str, item.shape))} {'pixels' if item.dtype == 'uint8' else 'numbers'}"
     text = str(item)
     return " ".join(text[:length].split()) + "..." * (len(text) > length)
+
+
+def listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _LISTED_NAMES:,} more" if len(names) > _LISTED_NAMES else ""
+    return ", ".join(repr(name[:40]) for name in names[:_LISTED_NAMES]) + more
 
 
 def show(records: Iterable[Any], columns: Mapping[str, Callable[[Any], Any]], empty: str) -> None:
@@ -110,10 +116,10 @@ def _console(file: IO[str]) -> Console:
 
 
 @contextmanager
-def progress(doing: str, *, shown: bool = True) -> Iterator[Callable[[float, int], None]]:
+def progress(doing: str, *, shown: bool = True) -> Iterator[Callable[..., None]]:
     """A bar on a terminal's stderr. It pulses until it is told the share done and the items so far."""
     if not (shown and sys.stderr.isatty()):
-        yield lambda share, items: None
+        yield lambda *_: None
         return
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -121,8 +127,8 @@ def progress(doing: str, *, shown: bool = True) -> Iterator[Callable[[float, int
     with Progress(*columns, console=_console(sys.stderr), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(safe(doing), total=None)
 
-        def advance(share: float, items: int) -> None:
-            description = safe(f"{doing}: {counted(items, 'item')}")
+        def advance(share: float, items: int | None = None) -> None:
+            description = safe(doing if items is None else f"{doing}: {counted(items, 'item')}")
             bar.update(task, description=description, completed=share, total=1 if 0 < share < 1 else None)
 
         yield advance

@@ -1,21 +1,19 @@
 """Commands that tune a world, copy its data out, and delete from it."""
 
 import sys
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import typer
 from typer import Argument, Option
 
-from openworld.errors import OpenWorldError
 from openworld.wording import counted
 from openworld_services.cli import options as opt
+from openworld_services.cli.looking import input_rows
 from openworld_services.cli.results import format_of, open_output
-from openworld_services.cli.terminal import note, progress, safe, say
+from openworld_services.cli.terminal import note, progress, safe, say, table
 
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
-_MAX_DAYS = 36_500
 
 
 def rate(
@@ -23,7 +21,7 @@ def rate(
     value: Annotated[float | None, Argument(metavar="[RATE]", help="Such as 0.01, for one in a hundred.")] = None,
 ) -> None:
     """Show or set the false alarm rate."""
-    with opt.open_world(folder) as world:
+    with opt.open_world(folder, to_read=value is None) as world:
         if value is not None:
             world.set_false_alarm_rate(value, opt.user())
         share = world.unknown_share_at(world.false_alarm_rate)
@@ -31,35 +29,51 @@ def rate(
         say(f"The false alarm rate is {world.false_alarm_rate:g}.{effect}")
 
 
-def refit(folder: opt.Folder) -> None:
-    """Fit the encoder and the model again on all examples."""
+def refit(folder: opt.Folder, choice: opt.EncoderChoice) -> None:
+    """Fit the encoder again, or change it or the columns.
+
+    Items, labels, history and groups stay.
+    """
     with opt.open_world(folder) as world:
-        with progress("Refitting"):
-            world.refit()
+        with progress("Refitting") as advance:
+            columns = choice.columns and {**world.columns(), **choice.columns}
+            world.refit(encoder=choice.encoder, columns=columns, progress=advance)
         now = world.status()
-    say(f"Refitted on {counted(now.examples, 'example')}. The model's version is {now.model_version}.")
+        say(f"Refitted {now.encoder} on {counted(now.examples, 'example')}, as version {now.model_version}.")
+        if choice.column:
+            table(None, input_rows(world))
 
 
 def export(
     folder: opt.Folder,
     what: Annotated[Literal["labels", "verdicts"], Argument(metavar="labels|verdicts")],
-    output: opt.Output = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="A .jsonl, .csv or .xlsx file; for photos, a .zip.")
+    ] = None,
 ) -> None:
     """Write out every example or every verdict."""
-    from openworld.export import export_labels, export_verdicts, write_rows
+    from openworld.export import Format, write
 
-    format = format_of(output)
-    with opt.open_world(folder) as world, open_output(output) as file, progress("Exporting", shown=bool(output)):
-        written = write_rows((export_labels if what == "labels" else export_verdicts)(world), file, format)
+    format = format_of(output, get_args(Format))
+    with (
+        opt.open_world(folder, to_read=True) as world,
+        open_output(output) as file,
+        progress("Exporting", shown=bool(output)),
+    ):
+        written = write(world, what, file, format)
     if output:
         note(f"Wrote {counted(written, what.removesuffix('s'))} to {output}.")
 
 
-def backup(folder: opt.Folder, target: Annotated[Path, Argument(metavar="TARGET", help="A new folder.")]) -> None:
+def backup(
+    folder: opt.Folder,
+    target: Annotated[Path, Argument(metavar="TARGET", help="A new folder.")],
+    model_only: Annotated[bool, Option("--model-only", help="Leave out the items and the history.")] = False,
+) -> None:
     """Copy a world, even while it is in use."""
-    with opt.open_world(folder) as world, progress("Copying"):
-        world.backup(target)
-    say(f"Backed up to {target}, which is a world like any other.")
+    with opt.open_world(folder, to_read=True) as world, progress("Copying"):
+        world.backup(target, model_only=model_only)
+    say(f"Backed up to {target}, which is {'a read-only world with no items' if model_only else 'a world too'}.")
 
 
 def move(folder: opt.Folder, database: opt.Database) -> None:
@@ -86,12 +100,11 @@ def prune(
     yes: Yes = False,
 ) -> None:
     """Delete old unlabelled items for good."""
-    if not 0 <= days <= _MAX_DAYS:
-        raise OpenWorldError(f"--older-than takes a number of days from 0 to {_MAX_DAYS:,}, not {days:g}.")
+    moment = opt.days_ago(days)
     with opt.open_world(folder) as world:
         _ask(f"Delete every unlabelled item older than {days:g} days?", yes)
         with progress("Pruning"):
-            pruned = world.prune(datetime.now(UTC) - timedelta(days))
+            pruned = world.prune(moment)
     say(f"Deleted {counted(pruned, 'item')}.")
 
 

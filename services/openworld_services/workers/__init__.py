@@ -14,7 +14,7 @@ from openworld import OpenWorldError, World
 from openworld_services.cluster import on_ray
 from openworld_services.logs import log, start_logging
 from openworld_services.served import Served
-from openworld_services.settings import ServerSettings, load_settings
+from openworld_services.settings import WRITING_JOBS, ServerSettings, load_settings
 from openworld_services.sources import Pump
 from openworld_services.workers import routines
 from openworld_services.workers.duties import Duty
@@ -38,7 +38,7 @@ def work(path: str | Path, *, ray: str | None = None, replicas: int | None = Non
     start_logging()
     link = settings.public_url or f"http://{settings.host}:{settings.port}"
     with (
-        closing(Served(folder)) as served,
+        closing(Served(folder, settings.read_only)) as served,
         on_ray(folder, ray, replicas) as cluster,
         background(settings, served, link, cluster) as workers,
         suppress(KeyboardInterrupt),
@@ -57,7 +57,10 @@ def background(
     settings: ServerSettings, served: Served, link: str, replicas: Replicas | None = None
 ) -> Iterator[list[Worker]]:
     """Workers for the caller to start. `link` is where people reach the UI."""
-    workers: dict[str, Worker] = {}
+    if served.read_only and (job := next((name for name in WRITING_JOBS if getattr(settings, name)), None)):
+        raise OpenWorldError(f"This world is read-only, and the setting {job!r} has to write to it. Leave it out.")
+    measure = partial(routines.measure_accuracy, served)
+    workers = {"accuracy": Worker("accuracy", measure, served, lambda: served.status and served.status.model_version)}
     with ExitStack() as opened:
 
         def add(name: str, job: Duty | Pump, news: Callable[[], object] = lambda: None) -> None:
@@ -66,8 +69,11 @@ def background(
             workers[name] = Worker(name, opened.enter_context(closing(job)).step, served, news)
 
         discover, follow = partial(routines.discover, served), partial(routines.follow_discovery, served)
-        add("discovery", Duty("discovery", discover, stand_by=follow))
-        add("refit", Duty("refit", routines.refit_when_due))
+        if served.read_only:
+            workers["discovery"] = Worker("discovery", follow, served)
+        else:
+            add("discovery", Duty("discovery", discover, stand_by=follow))
+            add("refit", Duty("refit", partial(routines.refit_when_due, served)))
         if settings.keep_days:
             add("prune", Duty("prune", partial(routines.prune, settings.keep_days)))
         pumps = [Pump(source, replicas) for source in settings.sources]

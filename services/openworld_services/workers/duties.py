@@ -18,7 +18,7 @@ class Duty:
         name: str,
         work: Step,
         let_go: Callable[[], None] = lambda: None,
-        stand_by: Callable[[World], None] = lambda _: None,
+        stand_by: Callable[[World], object] = lambda _: None,
     ) -> None:
         """`let_go` drops whatever `work` remembers, since another process moves on from there."""
         self._name = name

@@ -6,8 +6,10 @@ so an alert survives any outage or restart, and a recipient that is down holds n
 
 import logging
 import time
+from bisect import bisect
 from collections import deque
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 from openworld import OpenWorldError, World
@@ -20,8 +22,8 @@ from openworld_services.served import Served
 BURST_MESSAGES = 5  # what a channel takes within BURST_SECONDS; more alerts than that share one message
 BURST_SECONDS = 60.0
 SUMMARY_ALERTS = 1_000  # that one message stands for at most, to bound memory after a long outage
-SUMMARY_LINES = 5  # of LINE_CHARACTERS each, which keeps that message inside the chat services' length limits
-LINE_CHARACTERS = 300
+LINE_CHARACTERS = 600  # room for a log's template
+LAST_LINE_CHARACTERS = 20  # of "And 1000 more: ", before its link
 CHECK_SECONDS = 0.25  # a look costs no query
 
 # Chat services differ in what they escape, so mentions (@everyone, <!channel>) and links ([a](b)) get look-alikes.
@@ -94,11 +96,14 @@ class Notifier:
         world.set_bookmark(self._bookmark, self._cursors)  # last, so that a full disk does not repeat the message
 
     def _message(self, world_name: str, alerts: Sequence[Alert]) -> tuple[str, str]:
+        """Lists as many as the service has room for."""
         first, last = alerts[0], alerts[-1]
         title = f"alert {first.id}, {_TITLES[first.kind]}" if first is last else f"alerts {first.id} to {last.id}"
-        lines = [f"{_harmless(alert.message)}\n{self._link_to(alert)}" for alert in alerts[-SUMMARY_LINES:]]
-        if len(alerts) > SUMMARY_LINES:
-            lines.append(f"And {len(alerts) - SUMMARY_LINES} earlier: {self._link}/")
+        lines = [f"{_harmless(alert.message)}\n{self._link_to(alert)}" for alert in alerts]
+        room = min(service.body_maxlen for service in self._apprise) - LAST_LINE_CHARACTERS - len(self._link)
+        fitting = max(1, bisect([*accumulate(len(line) + 2 for line in lines)], room))
+        if lines[fitting:]:
+            lines[fitting:] = [f"And {len(alerts) - fitting} more: {self._link}/"]
         return _harmless(f"{world_name}: {title}"), "\n\n".join(lines)
 
     def _link_to(self, alert: Alert) -> str:

@@ -10,6 +10,7 @@ from openworld_services.served import Served
 
 DISCOVERY_SECONDS = 1.0  # an alert is this late at most, and each round has a batch worth its commit
 STATUS_SECONDS = 15.0  # for /metrics on a process that stands by: a usual scrape interval
+ACCURACY_SECONDS = 60.0  # unless a label comes sooner
 REFIT_CHECK_SECONDS = 2.0  # lets a burst of labels end first
 PRUNE_SECONDS = 600.0  # small against a day, so each round deletes little
 ALERT_PAGE = 100  # an alert carries its whole group, so a long history is read in pieces
@@ -25,17 +26,23 @@ def discover(served: Served, world: World) -> float:
     return 0.0 if len(alerts) == ALERT_PAGE else DISCOVERY_SECONDS
 
 
-def follow_discovery(served: Served, world: World) -> None:
+def follow_discovery(served: Served, world: World) -> float:
     """Another process looks for new classes, and this one only notes its alerts."""
     served.latest_alert = world.alert_count()
     if time.monotonic() >= served.status_due:
         served.status, served.status_due = world.status(), time.monotonic() + STATUS_SECONDS
+    return DISCOVERY_SECONDS
 
 
-def refit_when_due(world: World) -> float:
+def measure_accuracy(served: Served, world: World) -> float:
+    served.accuracy = {"all": world.accuracy(), "7d": world.accuracy(datetime.now(UTC) - timedelta(days=7))}
+    return ACCURACY_SECONDS
+
+
+def refit_when_due(served: Served, world: World) -> float:
     if world.refit_due:
         log(logging.INFO, "refitting")
-        world.refit()
+        served.refit(world)
         log(logging.INFO, "refitted")
     return REFIT_CHECK_SECONDS
 
