@@ -6,7 +6,7 @@ import socket
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import uvicorn
 
 from openworld import OpenWorldError, World
+from openworld.readers import Source, infer_layout
 from openworld_services.api import create_api
 from openworld_services.api.frontend import with_ui
 from openworld_services.api.guard import Guard
@@ -35,10 +36,13 @@ def serve(path: str | Path, *, on_ready: Callable[[World | None, str], None] | N
     if folder.is_file():
         raise OpenWorldError(f"{folder} is a file. Give a world's folder, or an empty folder to start one in.")
     settings = load_settings(folder, **flags)
-    hide(settings.token)
+    hide(settings.token, settings.database)
     start_logging()
+    if not (World.exists(folder) or settings.read_only) and settings.sources and all(map(_is_log, settings.sources)):
+        World.create(folder, kind="log", database=settings.database).close()
+        log(logging.INFO, "created a log world, which takes its first lines as usual")
     with ExitStack() as opened:
-        served = opened.enter_context(closing(Served(folder, settings.read_only)))
+        served = opened.enter_context(closing(Served(folder, settings.read_only, settings.database)))
         listener = opened.enter_context(_listen(settings.host, settings.port))
         url = _url_of(listener)
         workers = opened.enter_context(background(settings, served, settings.public_url or url))
@@ -61,6 +65,15 @@ def serve(path: str | Path, *, on_ready: Callable[[World | None, str], None] | N
         )
         _Server(config, start, served.stopping).run([listener])
     log(logging.INFO, "stopped")
+
+
+def _is_log(source: str) -> bool:
+    """A log needs no examples, so nobody has to be asked what its world is for."""
+    file = Path(source).expanduser()
+    with suppress(OpenWorldError):  # it may be empty, or not there yet
+        if file.is_file():
+            return infer_layout(Source.from_path(file)).kind == "log"
+    return file.suffix == ".log" and "://" not in source
 
 
 def _listen(host: str, port: int) -> socket.socket:

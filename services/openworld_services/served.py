@@ -10,8 +10,9 @@ from openworld.records import Accuracy, Status
 
 
 class Served:
-    def __init__(self, folder: Path, read_only: bool = False) -> None:
+    def __init__(self, folder: Path, read_only: bool = False, database: str | None = None) -> None:
         self.folder = folder
+        self.database = database  # for a world that is yet to be created
         self.started = datetime.now(UTC)
         self.stopping = threading.Event()
         # Kept by the discovery worker, so that feeds, deliveries and /metrics never wait for discovery or the disk.

@@ -24,6 +24,7 @@ class ServerSettings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535)  # 0 takes any free port
     token: str | None = Field(None, pattern=r"^[!-~]+$", repr=False)  # printable ASCII, as a header must be
     public_url: str | None = Field(None, pattern=r"^https?://[^/\s]+/?$")  # for links in alerts
+    database: str | None = Field(None, repr=False)  # where a world that is created through the server goes
     ui: bool = True
     read_only: bool = False
     sources: Urls = Field([], repr=False)

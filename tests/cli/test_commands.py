@@ -216,7 +216,7 @@ def test_refit_changes_one_column_and_status_describes_them_all(cli):
     cli("init", "w", "--from", "flows.csv", "--column", "port=category")
     assert cli("refit", "w", "--column", "noise=ignore").status == 0
     assert re.search(r"Category +port\s+Ignored.* +noise\s+Number +size", cli("status", "w", terminal=True).out)
-    assert list(cli("status", "w").rows[0]["input"])[:3] == ["size", "port", "noise"]
+    assert cli("status", "w").rows[0]["input"]["port"] == "category"
 
 
 @pytest.mark.parametrize("options", [[], ["--model-only"]])

@@ -80,3 +80,22 @@ def test_a_dead_recipient_neither_repeats_nor_delays_the_others_alerts(start, wo
     start(world.path, notify=[url])
     wait_until(lambda: len(titles("dead")) == 2)
     assert titles("early") == titles("late") == titles("dead") == ["alert 1", "alert 2"]
+
+
+def test_serving_a_log_from_an_empty_folder_gives_each_template_an_alert_and_a_burst_one_message(
+    start, tmp_path, webhook, postgres
+):
+    def write(messages):
+        with (tmp_path / "app.log").open("a") as file:
+            file.writelines(f"2024-05-01 12:00:00,000 INFO {message}\n" for message in messages)
+
+    write(f"request {number} served in {number % 90} ms" for number in range(1100))
+    news = ["disk sda is full", "certificate of host has expired", "replica lags behind by minutes"]
+    write(news * 2)
+    server = start(
+        tmp_path / "logs", sources=[str(tmp_path / "app.log")], notify=[webhook.url], database=postgres.new_database()
+    )
+    (message,) = wait_until(lambda: webhook.messages)
+    assert [alert["evidence"]["template"].partition("INFO ")[2] for alert in server.get("/alerts")] == news
+    assert all(new in message["message"] for new in news)
+    assert (tmp_path / "logs/database.url").exists()

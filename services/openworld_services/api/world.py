@@ -30,7 +30,7 @@ def create(body: schemas.NewWorld, served: TheServed) -> Status:
     if served.world() is not None:
         raise ConflictError("There is a world here already.")
     _require_built_in(body.kind, body.encoder)
-    with World.create(served.folder, **body.model_dump()) as world:
+    with World.create(served.folder, database=served.database, **body.model_dump()) as world:
         return world.status()
 
 

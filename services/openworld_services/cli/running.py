@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -44,21 +44,17 @@ def serve(
     token: Annotated[str | None, Option(metavar="SECRET", help="Better set as OPENWORLD_TOKEN.")] = None,
     no_ui: Annotated[bool, Option("--no-ui", help="Serve the API alone.")] = False,
     read_only: Annotated[bool, Option("--read-only", help="Recognise and show, and change nothing.")] = False,
+    database: Annotated[
+        str | None, Option(metavar="URL", help="Create the world in PostgreSQL, if DIR is empty.")
+    ] = None,
     *,
     jobs: Jobs,
 ) -> None:
     """Serve the UI and the HTTP API on one port."""
     from openworld_services.serve import serve as run
 
-    run(
-        folder,
-        host=host,
-        port=port,
-        token=token,
-        ui=False if no_ui else None,
-        read_only=read_only or None,
-        **vars(jobs),
-    )
+    switches: dict[str, Any] = {"ui": False if no_ui else None, "read_only": read_only or None}
+    run(folder, host=host, port=port, token=token, database=database, **switches, **vars(jobs))
 
 
 def worker(folder: opt.Folder, cluster: opt.Cluster, jobs: Jobs) -> None:

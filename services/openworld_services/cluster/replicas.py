@@ -75,7 +75,8 @@ class Replicas:
         under_way: deque[tuple[Batch, Future[Receipt]]] = deque()
         for batch in batches:
             under_way.append((batch, senders.submit(self._send, _portable(batch))))
-            if len(under_way) > len(self) * BATCHES_PER_REPLICA:
+            in_order = world.kind == "log" and not world.classes()  # it is about to take its first lines as usual
+            if in_order or len(under_way) > len(self) * BATCHES_PER_REPLICA:
                 batch, answer = under_way.popleft()
                 yield batch, answer.result()
         for batch, answer in under_way:
