@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import Connection
 
-from openworld.discovery import checks
+from openworld.discovery import checks, templates
 from openworld.discovery.levels import ODD
 from openworld.discovery.questions import choose
 from openworld.engine.core import Engine
@@ -47,6 +47,9 @@ def _choose(db: Connection, view: DiscoveryView, taken: set[int], count: int) ->
     closed = np.array([*taken, *marks.targets(db, "skipped"), *dismissed.tolist()], np.int64)
     places = range(-(view.last_event + 1) % checks.EVERY, count, checks.EVERY)
     drawn = _checks(db, view, closed)[: len(places)] if places else []
+    if view.snapshot.settings.kind == "log":  # an unknown template is a sure gain, so checks take the room that is left
+        new: Chosen = [(position, "new") for position in templates.most_active(state, closed)[:count]]
+        return [*new, *((position, "check") for position in drawn if position not in dict(new))][:count]
     chosen = _hard(db, view, np.append(closed, drawn), count - len(drawn))
     for place, position in zip(places, drawn, strict=False):
         chosen.insert(place, (position, "check"))
