@@ -61,6 +61,7 @@ class Group:
     evidence: Evidence
     suggested_name: str | None
     trend: list[int]  # members per equal slice of time, from first seen to now
+    drift: str | None = None  # if it seems to be the known class `evidence.closest`, why
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Alert:
     group_id: int | None
     evidence: Evidence
     open: bool = True  # it still waits for a person
+    outcome: str | None = None  # or else why not, as plain text
 
 
 @dataclass(frozen=True)

@@ -182,9 +182,10 @@ class World:
 
     # What deserves attention
 
-    def alerts(self, after: int | None = None, limit: int | None = None) -> list[Alert]:
+    def alerts(self, after: int | None = None, limit: int | None = None, *, only_open: bool = False) -> list[Alert]:
         """Oldest first; `after` is an alert's id."""
-        return inbox.alerts(self._engine, optional_number(after, "`after`"), optional_number(limit, "The limit"))
+        after, limit = optional_number(after, "`after`"), optional_number(limit, "The limit")
+        return inbox.alerts(self._engine, after, limit, only_open)
 
     def alert_count(self) -> int:
         """Also the latest alert's id. Unlike `alerts`, it does not wait for discovery."""

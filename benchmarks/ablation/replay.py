@@ -62,7 +62,7 @@ class Scored:
             p_values=odd.p_values,
             closest=odd.closest,
             arrived_as=np.where(odd.p_values > RATE, odd.closest, ""),
-            labelled=zeros.astype(bool),
+            labels=np.full(len(odd), "", object),
             groups=zeros,
             fringe=zeros.astype(bool),
             arrivals=zeros,

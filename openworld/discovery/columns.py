@@ -35,10 +35,14 @@ class Pool(Columns):
     p_values: np.ndarray
     closest: np.ndarray  # class names; "" before any class exists
     arrived_as: np.ndarray  # the verdict on arrival; "" for unknown
-    labelled: np.ndarray  # by a person; such items stay a while, so that undo can give them back to their group
+    labels: np.ndarray  # a person's, or ""; labelled items stay a while, so that undo can give them back to their group
     groups: np.ndarray  # 0 for none
     fringe: np.ndarray  # too doubtful to be shown with its group, but too near it to start another
     arrivals: np.ndarray  # how many items the stream had brought before each
+
+    @cached_property
+    def labelled(self) -> np.ndarray:
+        return np.asarray(self.labels != "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +55,9 @@ class Examples(Columns):
     @cached_property
     def space(self) -> Space:
         return Space(self.vectors)
+
+    def count_before(self, name: str, position: int) -> int:
+        return int(np.count_nonzero(self.labels[self.positions < position] == name))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Discovery's state, and what can be read from it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +12,7 @@ from openworld.discovery.levels import LEVELS, ODD
 from openworld.discovery.reference import Reference
 
 MIN_GROUP = 5
+FEW_ANSWERS = 2  # so few items given to a known class may be strays, and do not close a new-class alert
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,10 @@ class GroupRecord:
     moved: str | None = None  # the known class that it has proved to be
     departed: int = 0  # members that the pool had no room for
     departures: Sequence[Sequence[float]] = ()  # for logs, those as pairs of a time and a count
+
+    @property
+    def is_new_class(self) -> bool:
+        return self.announced and not self.moved
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +40,7 @@ class DiscoveryState:
     records: Mapping[int, GroupRecord] = field(default_factory=dict)
     last_group: int = 0
     dismissed: frozenset[int] = frozenset()
+    spared: frozenset[int] = frozenset()  # positions of items that were left out when their group was dismissed
     drifting: frozenset[str] = frozenset()  # classes under a drift alert; "" stands for the unknown rate
 
     @cached_property
@@ -49,10 +56,28 @@ class DiscoveryState:
     @cached_property
     def assigned(self) -> np.ndarray:
         """Each pool item's group as things stand. Once half of a group is accounted for, the rest go free."""
-        ids, group = np.unique(self.pool.groups, return_inverse=True)
-        shown = ~self.pool.fringe
-        settled = 2 * np.bincount(group, self.unexplained & shown, len(ids)) <= np.bincount(group, shown, len(ids))
-        return np.where(self.unexplained & ~settled[group], self.pool.groups, 0)
+        pool = self.pool
+        waiting = self.unexplained | (np.isin(pool.groups, [*self.disputed]) & ~pool.labelled)
+        ids, group = np.unique_inverse(pool.groups)
+        settled = 2 * np.bincount(group, waiting & ~pool.fringe, len(ids)) <= np.bincount(group, ~pool.fringe, len(ids))
+        spared = np.isin(pool.positions, [*self.spared]) & np.isin(pool.groups, [*self.dismissed])
+        return np.where(waiting & ~settled[group] & ~spared, pool.groups, 0)
+
+    @cached_property
+    def answers(self) -> dict[int, np.ndarray]:
+        """The labelled rows of each group that has any."""
+        return rows_by_group(self.pool.groups * self.pool.labelled)
+
+    @cached_property
+    def disputed(self) -> dict[int, str]:
+        """Groups announced as a new class, of which only a few items were given to an older class; and that class."""
+        pool, found = self.pool, {}
+        for group, rows in self.answers.items():
+            if len(rows) <= FEW_ANSWERS and self.records[group].is_new_class:
+                name, began = pool.labels[rows[-1]], pool.positions[np.argmax(pool.groups == group)]
+                if self.examples.count_before(name, began):
+                    found[group] = name
+        return found
 
     @cached_property
     def members(self) -> np.ndarray:
@@ -98,6 +123,10 @@ def open_groups(state: DiscoveryState, smallest: int = MIN_GROUP) -> dict[int, n
     rows, records = rows_by_group(state.members, smallest), state.records
     groups = sorted(rows, key=lambda group: (not records[group].announced, -len(rows[group]) - records[group].departed))
     return {group: rows[group] for group in groups if group not in state.dismissed}
+
+
+def commonest(names: np.ndarray) -> str:
+    return str(Counter(names.tolist()).most_common(1)[0][0])
 
 
 def rows_by_group(groups: np.ndarray, smallest: int = 1) -> dict[int, np.ndarray]:

@@ -1,6 +1,6 @@
 """What discovery has found: its working state, and the alerts that it raised, with classes as ids."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -10,7 +10,8 @@ from sqlalchemy import Connection, func, select
 from openworld.parts import Part, digest_of
 from openworld.records import Alert, Evidence
 from openworld.store import head
-from openworld.store.schema import alerts, discovery, marks
+from openworld.store.bulk import select_among
+from openworld.store.schema import IS_GIVEN, alerts, discovery, events, items, labels, marks
 
 
 def load_state(db: Connection) -> Part | None:
@@ -50,12 +51,25 @@ def rewrite_alert(db: Connection, alert: Alert) -> None:
     db.execute(alerts.update().where(alerts.c.id == alert.id), _row(alert))
 
 
-def list_alerts(db: Connection, after: int | None = None, limit: int | None = None) -> list[Alert]:
-    rows = db.execute(select(alerts).where(alerts.c.id > (after or 0)).order_by(alerts.c.id).limit(limit))
+def list_alerts(
+    db: Connection, after: int | None = None, limit: int | None = None, groups: Collection[int] | None = None
+) -> list[Alert]:
+    """With `groups`, only those about one of them or about no group."""
+    query = select(alerts).where(alerts.c.id > (after or 0)).order_by(alerts.c.id).limit(limit)
+    if groups is not None:
+        query = query.where(alerts.c.group_id.is_(None) | alerts.c.group_id.in_(groups))
+    rows = db.execute(query)
     return [
         Alert(number, kind, datetime.fromtimestamp(time, UTC), message, orjson.loads(ids), group, _evidence(evidence))
         for number, kind, time, message, group, evidence, ids in rows
     ]
+
+
+def label_times(db: Connection, ids: Sequence[str]) -> dict[str, float | None]:
+    """When each item that is still stored got the label that it has."""
+    given = items.outerjoin(labels, (labels.c.position == items.c.position) & IS_GIVEN)
+    query = select(items.c.id, events.c.time).select_from(given.outerjoin(events, events.c.id == labels.c.event_id))
+    return dict(select_among(db, query, items.c.id, ids))
 
 
 def _row(alert: Alert) -> dict[str, object]:

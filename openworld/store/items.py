@@ -85,11 +85,6 @@ def example_ids(db: Connection, class_ids: Sequence[str]) -> dict[int, str]:
     return dict(select_among(db, query, labels.c.class_id, class_ids))
 
 
-def unlabelled(db: Connection, ids: Sequence[str]) -> set[str]:
-    query = select(items.c.id).where(~exists().where(labels.c.position == items.c.position, IS_GIVEN))
-    return {row.id for row in select_among(db, query, items.c.id, ids)}
-
-
 def bad_ids(db: Connection) -> list[str]:
     return list(db.scalars(select(items.c.id).where(IS_BAD)))
 

@@ -166,8 +166,9 @@ def labels_of(db: Connection, class_ids: Collection[str] | None = None, *, infer
     return {row[0]: Label(*row[1:]) for row in sorted(map(tuple, rows))}
 
 
-def labelled_between(db: Connection, first: int, last: int) -> list[int]:
-    return list(db.scalars(select(labels.c.position).where(labels.c.position.between(first, last), IS_GIVEN)))
+def given_between(db: Connection, first: int, last: int) -> dict[int, str]:
+    query = select(labels.c.position, labels.c.class_id).where(labels.c.position.between(first, last), IS_GIVEN)
+    return {row.position: row.class_id for row in db.execute(query)}
 
 
 def drop_orphaned_guesses(db: Connection) -> None:

@@ -15,7 +15,7 @@ def test_the_scan_needs_enough_items_and_shows_a_group_before_it_alerts(plane):
     shown = []
     while len(shown) <= 20 and not plane.feed(plane.blob(1, 20), 0.001):
         shown.append(len(plane.groups()))
-        plane.feed(plane.blob(6, -30), 0.6, "b")
+        plane.feed(plane.blob(30, -30), 0.6, "b")
     assert 5 <= len(shown) <= 20 and (shown[0], shown[-1]) == (0, 1)
 
 

@@ -84,6 +84,35 @@ def test_a_dismissed_group_stays_quiet_and_is_no_class(world, blobs):
     assert len(world.groups()[0].item_ids) > 500
 
 
+def test_items_left_out_of_a_dismissal_are_still_asked_about(world, blobs):
+    blobs.feed(world, 0, c5=30)
+    (group,) = world.groups()
+    world.dismiss(group.id, left_out=group.item_ids[:2])
+    assert {question.item_id for question in world.questions(10)} & {*group.item_ids} == {*group.item_ids[:2]}
+    assert world.groups() == [] and world.alerts()[0].outcome == "It was dismissed."
+
+
+@pytest.mark.parametrize("given", [1, 2])
+def test_a_few_items_given_to_a_known_class_leave_the_alert_open_and_ask_about_the_rest(world, blobs, given):
+    blobs.feed(world, 50, c5=40)
+    (before,) = world.groups()
+    world.label(before.item_ids[:given], "3")
+    (after,), (alert,) = world.groups(), world.alerts(only_open=True)
+    assert {*after.item_ids} == {*before.item_ids[given:]} and alert.outcome is None
+    assert before.drift is None and "'3'" in after.drift and after.evidence.closest == "3"
+    world.label(after.item_ids, "3")
+    assert world.groups() == world.alerts(only_open=True) == []
+    assert world.alerts()[0].outcome == "Its items were labelled or recognised as '3'."
+
+
+def test_an_alert_says_so_when_other_items_have_taught_its_class(world, blobs):
+    blobs.feed(world, 50, c5=30)
+    assert world.alerts()[0].open
+    world.teach(blobs.draw([5] * 30), ["five"] * 30)
+    (alert,) = world.alerts()
+    assert not alert.open and alert.outcome.startswith("Its items are recognised as 'five'")
+
+
 def test_a_flood_of_copies_is_one_group_and_hides_no_other(world, blobs):
     truth = {}
     for _ in range(6):
@@ -163,6 +192,10 @@ def test_an_unknown_rate_that_leaves_its_promise_is_drift(world, blobs):
         world.alerts()
     (alert,) = world.alerts()
     assert alert.kind == "drift" and "against the 5% expected" in alert.message
+    world.label(alert.item_ids[1:], "0")
+    assert world.alerts()[0].open
+    world.label(alert.item_ids[:1], "0")
+    assert world.alerts()[0].outcome == "Its items were labelled."
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -112,7 +112,7 @@ class Discoverer:
                 if held.snapshot.recognizer is snapshot.recognizer
                 else self._rescored(held.state.pool, snapshot)
             )
-            pool = replace(pool, labelled=loading.labelled(db, pool.positions))
+            pool = replace(pool, labels=loading.labels(db, pool.positions))
             reference = loading.reference(snapshot, examples)
             state = replace(
                 held.state, pool=pool, examples=examples, reference=reference, false_alarm_rate=now.false_alarm_rate
@@ -121,7 +121,7 @@ class Discoverer:
             if held and len(items.ids_at(db, examples.positions.tolist())) < len(examples):  # some were erased
                 examples = loading.load_examples(db, snapshot, loading.NO_EXAMPLES, None)
             state = loading.load_state(db, now, snapshot, examples)
-        state = replace(state, dismissed=marks.targets(db, "dismissed"))
+        state = replace(state, dismissed=marks.targets(db, "dismissed"), spared=marks.targets(db, "spared"))
         return DiscoveryView(state, snapshot, now.discovery_version, now.last_event, now.discovery_position)
 
     def _rescored(self, pool: Pool, snapshot: Snapshot) -> Pool:

@@ -78,7 +78,7 @@ def load_pool(db: Connection, rows: Sequence[ItemRow], snapshot: Snapshot) -> Po
         p_values=np.array([row.p_value for row in rows], np.float64),
         closest=np.array([row.closest or "" for row in rows], object),
         arrived_as=np.array([row.label or "" for row in rows], object),
-        labelled=labelled(db, positions),
+        labels=labels(db, positions),
         groups=np.zeros(len(rows), np.int64),
         fringe=np.zeros(len(rows), bool),
         arrivals=np.zeros(len(rows), np.int64),
@@ -86,8 +86,9 @@ def load_pool(db: Connection, rows: Sequence[ItemRow], snapshot: Snapshot) -> Po
     return pool if all(row.model_version == snapshot.version for row in rows) else rescored(pool, snapshot)
 
 
-def labelled(db: Connection, positions: np.ndarray) -> np.ndarray:
-    return np.isin(positions, log.labelled_between(db, int(positions[0]), int(positions[-1])) if len(positions) else [])
+def labels(db: Connection, positions: np.ndarray) -> np.ndarray:
+    given = log.given_between(db, int(positions[0]), int(positions[-1])) if len(positions) else {}
+    return np.array([given.get(position, "") for position in positions.tolist()], object)
 
 
 def rescored(pool: Pool, snapshot: Snapshot) -> Pool:

@@ -1,7 +1,6 @@
 """Puts groups and findings into terms that a person can act on. `Evidence.closest` is still a class's id here."""
 
 import time
-from collections import Counter
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
@@ -10,7 +9,7 @@ from sqlalchemy import Connection
 
 from openworld.discovery import evidence, words
 from openworld.discovery.columns import Pool
-from openworld.discovery.state import DiscoveryState, Finding
+from openworld.discovery.state import DiscoveryState, Finding, commonest
 from openworld.encoders import codec_for
 from openworld.records import Alert, Evidence, Group, Kind
 from openworld.store import items
@@ -54,7 +53,7 @@ class Reporter:
             first_seen=_moment(first),
             last_seen=_moment(members.times.max()),
             representative_ids=members.ids[evidence.spread(members.vectors)].tolist(),
-            closest=Counter(members.closest.tolist()).most_common(1)[0][0] or None,
+            closest=state.disputed.get(group or 0) or commonest(members.closest) or None,
             words=words.telling(texts, self._elsewhere(db, state)) if texts else [],
         )
 
