@@ -1,7 +1,7 @@
 """Plays a scenario on a real world in a temporary folder, with a person who knows every item's true class."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from math import ceil
 from statistics import mode
@@ -12,7 +12,7 @@ import numpy as np
 from openworld.errors import BadRowError, OpenWorldError
 from openworld.evaluation.metrics import Detection, Outcomes, Raised, score_alerts
 from openworld.evaluation.sample import Sample
-from openworld.evaluation.scenario import NEW_IN_STREAM, Scenario
+from openworld.evaluation.scenario import FEW_ITEMS, NEW_IN_STREAM, Scenario, folds
 from openworld.recognition import Verdicts
 from openworld.world import World
 
@@ -70,7 +70,7 @@ class Round:
 def play(sample: Sample, scenario: Scenario) -> Round:
     with taught_world(sample, scenario, sample.choices.model) as world:
         person = Person(world, sample.labels[scenario.stream])
-        untaught = examine_untaught(world, sample, scenario)
+        untaught = examine_untaught(sample, scenario, sample.choices.model, world)
         answers, tests = [0], [examine(world, sample, scenario, scenario.test)]
         detection = watch(world, sample, scenario, person)
         drift_alerts = sum(alert.kind == "drift" for alert in world.alerts())
@@ -118,10 +118,16 @@ def outcomes_of(verdicts: Verdicts, truth: np.ndarray, is_new: np.ndarray) -> Ou
     )
 
 
-def examine_untaught(world: World, sample: Sample, scenario: Scenario) -> Outcomes:
-    """Before any answer, the stream's new items are as unseen as the test items, and a rare class needs them all."""
-    streamed = scenario.stream[scenario.is_new(sample.labels[scenario.stream])]
-    return examine(world, sample, scenario, np.concatenate([scenario.test, streamed]))
+def examine_untaught(sample: Sample, scenario: Scenario, model: str, world: World | None = None) -> Outcomes:
+    """Verdicts before any answer. `world` is the scenario's, if it has been taught already.
+
+    Half of a small file makes a much worse world than all of it, and one threshold is luck: so that is cross-validated.
+    """
+    if len(sample.labels) < FEW_ITEMS and len(scenario.stream):
+        return Outcomes.pooled([examine_untaught(sample, fold, model) for fold in folds(sample.labels, scenario)])
+    streamed = scenario.stream[scenario.is_new(sample.labels[scenario.stream])]  # a rare class needs all its items
+    with nullcontext(world) if world else taught_world(sample, scenario, model) as taught:
+        return examine(taught, sample, scenario, np.concatenate([scenario.test, streamed]))
 
 
 def watch(world: World, sample: Sample, scenario: Scenario, person: Person | None = None) -> Detection:

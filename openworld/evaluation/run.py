@@ -12,7 +12,7 @@ from openworld.errors import OpenWorldError
 from openworld.evaluation import metrics, pooling
 from openworld.evaluation.figures import Evaluation, ModelRank, OpenSet, Setup
 from openworld.evaluation.metrics import Outcomes
-from openworld.evaluation.replay import examine_untaught, play, taught_world
+from openworld.evaluation.replay import examine_untaught, play
 from openworld.evaluation.sample import Choices, Progress, Sample, draw_sample, no_progress
 from openworld.evaluation.scenario import AMPLE_ITEMS, PARTS, Scenario, plan_rounds
 from openworld.evaluation.timeline import replay_in_order
@@ -154,8 +154,8 @@ def _rank_models(sample: Sample, scenarios: Sequence[Scenario], chosen: OpenSet,
         outcomes = []
         for number, scenario in enumerate(scenarios, 1):
             doing = f"Trying the model {model}, round {number} of {len(scenarios)}"
-            with progress(doing), taught_world(sample, scenario, model) as world:
-                outcomes.append(examine_untaught(world, sample, scenario))
+            with progress(doing):
+                outcomes.append(examine_untaught(sample, scenario, model))
         ranks.append(ModelRank(model, metrics.open_set(Outcomes.pooled(outcomes))))
     return sorted(ranks, key=lambda rank: rank.open_set.open_world_error or 0)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 PARTS = 4  # of a class: one to test, one to stream and two to teach. A smaller class is only taught.
+FEW_ITEMS = 400  # leaves under 100 to test, and then chance can move a share by a whole grade
 AMPLE_ITEMS = 30  # leaves over 20 to stream, which an alert may need; smaller classes are held back as a last resort
 BACKGROUND = 1.25  # a class this many times the size of the next, such as "normal", is one that a world starts with
 HELD_SHARE = 4  # one class in this many is held back at a time
@@ -38,6 +39,19 @@ def plan_rounds(labels: np.ndarray, seed: int) -> list[Scenario]:
         rows_of.setdefault(labels[row], []).append(row)
     sizes = Counter({name: len(rows) for name, rows in sorted(rows_of.items())})
     return [_split(rows_of, new, rng) for new in _held_back(sizes, rng)]
+
+
+def folds(labels: np.ndarray, scenario: Scenario) -> list[Scenario]:
+    """Each quarter of every class is tested in turn, with the rest of the known classes taught, and no stream."""
+    fold = np.full(len(labels), -1)
+    for name in set(labels[scenario.test]):
+        rows = np.flatnonzero(labels == name)
+        fold[rows] = np.arange(len(rows)) % PARTS  # a sample is in random order
+    known = ~scenario.is_new(labels)
+    return [
+        Scenario(scenario.new, np.flatnonzero(known & (fold != at)), scenario.stream[:0], np.flatnonzero(fold == at))
+        for at in range(PARTS)
+    ]
 
 
 def _held_back(sizes: Counter[str], rng: np.random.Generator) -> list[list[str]]:

@@ -8,12 +8,12 @@ from typing import Literal
 
 from openworld.evaluation.figures import Alerts, Evaluation, ModelRank, OpenSet, Step, Stretch
 from openworld.evaluation.metrics import SURE
+from openworld.evaluation.scenario import FEW_ITEMS
 from openworld.wording import counted
 
 # Rules of thumb: at four in five a person checks the exceptions, and under three in five they check everything.
 GOOD = 0.8
 FAIR = 0.6
-FEW_ITEMS = 400  # leaves under 100 to test, and then chance can move a share by a whole grade
 
 Grade = Literal["good", "fair", "weak"]
 

@@ -65,12 +65,20 @@ def test_a_big_array_is_sampled_and_says_so(blobs, capsys):
 def test_text_is_embedded_once_for_all_rounds_and_models(capsys, monkeypatch):
     encoded, encode = [], TextEncoder.encode
     monkeypatch.setattr(TextEncoder, "encode", lambda self, texts: encoded.extend(texts) or encode(self, texts))
+    monkeypatch.setattr("openworld.evaluation.run.MODELS", ["cap", "nno"])
     pd.read_csv(TICKETS).query("label in ('login', 'delivery')").to_csv("two.csv", index=False)
     assert main(["evaluate", "two.csv", "--compare"]) == 0
     printed = capsys.readouterr().out
     assert printed.startswith("From so few items, it seems to work")
     assert "70 items in 2 classes (text), with 2 classes held back" in printed and "lowest open-world error" in printed
     assert len(encoded) == 70
+
+
+def test_the_example_is_cross_validated_and_graded_as_the_docs_say(capsys):
+    assert main(["evaluate", str(TICKETS), "--json"]) == 0
+    open_set = json.loads(capsys.readouterr().out)["open_set"]
+    assert (open_set["new_items"], open_set["known_items"]) == (140, 3 * 140)
+    assert "seems to work fairly well" in Page("tickets-evaluation.html").text
 
 
 @pytest.mark.parametrize(

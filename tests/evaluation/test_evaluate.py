@@ -51,7 +51,8 @@ def test_compare_ranks_every_model_on_the_same_items(blobs):
     assert f"The model {found.models[0].model} has the lowest" in render_report(found)
 
 
-def test_tables_signals_and_images(blobs):
+def test_tables_signals_and_images(blobs, monkeypatch):
+    monkeypatch.setattr("openworld.evaluation.replay.FEW_ITEMS", 0)  # spares training each encoder five times
     vectors, labels = blobs({"a": 60, "b": 16})
     table = pd.DataFrame(vectors).add_prefix("x").assign(colour=["red", "blue"] * 38)
     pitch = np.where(np.array(labels) == "a", 0.5, 2.0)[:, None]
