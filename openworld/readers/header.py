@@ -13,6 +13,7 @@ from openworld.readers.spelling import is_number
 from openworld.wording import counted
 
 HEAD_ROWS = 30  # enough to get past a title and see the shape of the table
+_TOTALS = {"Total", "Total:", "TOTAL", "Totals", "Grand Total", "Subtotal"}
 
 
 class Cells(dict[str, Any]):
@@ -55,6 +56,8 @@ class Header:
                 continue
             if isinstance(cells, BadItem):
                 yield Row(number, cells)
+            elif cells[0] in _TOTALS and _is_total(cells[1:]):
+                continue
             elif len(cells) < width or any(cells[width:]):
                 yield Row(
                     number, BadItem(",".join(cells), f"{counted(len(cells), 'cell')}, but the header has {width}")
@@ -63,6 +66,11 @@ class Header:
                 row = row_type(zip(self.names, cells, strict=False))
                 row.pop("", None)
                 yield Row(number, row)
+
+
+def _is_total(cells: list[Any]) -> bool:
+    """Sums under the numbers, and nothing under the rest."""
+    return 0 < sum(map(is_number, cells)) == filled(cells) < len(cells)
 
 
 def _is_data(cells: list[Any]) -> bool:

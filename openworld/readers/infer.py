@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,10 @@ _ENVELOPE = {"item", "id", "time", "metadata", "label"}
 _PROSE_WORDS = 3  # a column whose cells average this many words is written by people
 _IDS_BESIDE_TEXT = 2  # a ticket has its own number and its customer's; more numbers than that are measurements
 _VECTOR_COLUMNS = 16  # this many numbered columns, such as e0 to e15, are coordinates
+_WIDEST_COORDINATE = 50  # times the typical one's range; some language models have a few of 10 or 20
 _SHOWN_COLUMNS = 12
-_WORD = re.compile(
-    r"[\u0e00-\u0eff\u3040-\u9fff]{2}|[^\W\d]{2}\S*"
-)  # Thai, Japanese and Chinese put no spaces between words
+# Thai, Japanese and Chinese put no spaces between words.
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{2}|[^\W\d]{2}\S*")
 _CELL_START = 1000  # characters: enough to tell prose
 
 Columns = dict[str, list[Any]]  # each column's filled cells
@@ -138,7 +139,18 @@ def _kind_of_columns(columns: Columns) -> Kind:
         )
         return "table" if informs or _prose(others) else "text"
     stems = {re.sub(r"\d+", "", name) for name in numeric}
-    return "vector" if len(numeric) == len(columns) >= _VECTOR_COLUMNS and len(stems) == 1 else "table"
+    is_numbered = len(numeric) == len(columns) >= _VECTOR_COLUMNS and len(stems) == 1
+    return "vector" if is_numbered and _on_one_scale(columns) else "table"
+
+
+def _on_one_scale(columns: Columns) -> bool:
+    """A vector is compared as it is, so among sensors in different units the widest would drown the rest."""
+    spreads = []
+    for cells in columns.values():
+        with suppress(ValueError, TypeError):
+            spreads.append(float(np.ptp(np.array(cells, float))))
+    spreads = [spread for spread in spreads if spread > 0]
+    return not spreads or max(spreads) <= _WIDEST_COORDINATE * median(spreads)
 
 
 def _text_column(columns: Columns) -> str | None:

@@ -21,6 +21,7 @@ from openworld.readers.source import MAX_LINE, NOT_UTF8, Row, Source
 from openworld.readers.spelling import is_number
 
 HEAD_CHARACTERS = 2**16  # from which the dialect is told, besides the first `HEAD_ROWS` lines
+_TITLE_LINES = 10  # within which a file that does not call itself CSV may have its header
 _UNDECODED = re.compile("[\ud800-\udfff]")  # what bytes that are not of the encoding decode to
 _JSON_DOCUMENT = re.compile(r"\[\s*(\{|\[|\"|$)|\{$")  # a first line that is no record by itself
 _LABELLED = re.compile(r'\{(?=.*"label" ?:)(?=.*"(text|item)" ?:)')  # an example, even in a world of JSON logs
@@ -61,7 +62,7 @@ class Dialect:
 
 
 def text_rows(source: Source, file: IO[bytes], layout: Layout) -> Iterator[Row]:
-    text = _decoded(source, file)
+    text, at_hand = _decoded(source, file)
     pieces = iter(partial(text.readline, HEAD_CHARACTERS), "")  # a JSON document may be one endless line
     start = []
     for line in pieces:
@@ -73,7 +74,8 @@ def text_rows(source: Source, file: IO[bytes], layout: Layout) -> Iterator[Row]:
     if start and not start[-1].endswith(("\n", "\r")):
         start[-1] += text.readline(MAX_LINE - len(start[-1]))
     lines = _whole_lines(chain(start, iter(partial(text.readline, MAX_LINE), "")))
-    head = list(islice(lines, len(start))) if source.is_stream else head_of(lines)  # a stream's rows cannot wait
+    # A stream's rows cannot wait for more to come.
+    head = list(islice(lines, max(len(start), at_hand))) if source.is_stream else head_of(lines)
     return Dialect.of(source, head, layout).rows(chain(head, lines))
 
 
@@ -87,17 +89,21 @@ def head_of(lines: Iterator[str]) -> list[str]:
 
 
 def document(source: Source, file: IO[bytes]) -> str | BadItem:
-    text = _decoded(source, file).read(MAX_LINE)
+    text = _decoded(source, file)[0].read(MAX_LINE)
     return unreadable(text) or text.replace("\r\n", "\n").strip()
 
 
-def _decoded(source: Source, file: IO[bytes]) -> io.TextIOWrapper:
-    """By its byte order mark, or as UTF-8. Bytes that do not decode are carried along, and spoil only their row."""
+def _decoded(source: Source, file: IO[bytes]) -> tuple[io.TextIOWrapper, int]:
+    """By its byte order mark, or as UTF-8, and how many of its first lines have come already.
+
+    Bytes that do not decode are carried along, and spoil only their row.
+    """
     buffered: Any = file if hasattr(file, "peek") else io.BufferedReader(file)  # type: ignore[type-var]
-    encoding = detect_encoding(buffered.peek(4)[:4])
+    encoding = detect_encoding((start := buffered.peek(4))[:4])
     if encoding == "utf-8":
         encoding = source.options.encoding or encoding
-    return io.TextIOWrapper(buffered, encoding, errors="surrogateescape", newline="")
+    at_hand = min(HEAD_ROWS, start.decode(encoding, "ignore").count("\n"))
+    return io.TextIOWrapper(buffered, encoding, errors="surrogateescape", newline=""), at_hand
 
 
 def _format_of(source: Source, head: Sequence[str], layout: Layout) -> str:
@@ -117,8 +123,9 @@ def _format_of(source: Source, head: Sequence[str], layout: Layout) -> str:
         return "json"
     if source.format == "auto" and layout.kind not in (None, *WORDED):
         return "jsonl" if first.startswith(("{", "[", '"data:')) or layout.kind == "image" else "csv"
-    cells = {column_key(cell.strip(' "')) for cell in re.split("[,;\t|]", first)}
-    is_header = column_key(layout.text or "text") in cells or column_key(layout.label or "label") in cells
+    cells, names = _rough_cells(first), {column_key(layout.text or "text"), column_key(layout.label or "label")}
+    under_title = any(len(_rough_cells(line) & {*layout.expected_names, "id"}) > 1 for line in head[:_TITLE_LINES])
+    is_header = bool(cells & names) or under_title
     is_numbers = layout.kind is None and all(map(is_number, cells))
     if (is_header or is_numbers) and source.format == "auto" and not first.startswith("{"):
         return "csv"
@@ -126,6 +133,10 @@ def _format_of(source: Source, head: Sequence[str], layout: Layout) -> str:
     if is_open and (".log" in PurePosixPath(source.name).suffixes or looks_like_log(head)):
         return "log"
     return "jsonl" if source.format == "jsonl" else "either"
+
+
+def _rough_cells(line: str) -> set[str]:
+    return {column_key(cell.strip(' "\r\n')) for cell in re.split("[,;\t|]", line[:HEAD_CHARACTERS])}
 
 
 def _whole_lines(pieces: Iterator[str]) -> Iterator[str]:

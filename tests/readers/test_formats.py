@@ -54,6 +54,7 @@ SAME_TABLE = {
     "blank.csv": CLEAN.replace("007\n", "007\n\n  \n,,\n"),
     "spaced.csv": CLEAN.replace(",", " , "),
     "shuffled.csv": "LABEL,City ,Amount\n007,Köln,1234.5\nNA,New York,3.25\nNone,Paris,7\n",
+    "totals.csv": "city,amount,label\nKöln,1234.5,007\nNew York,3.25,NA\nParis,7,None\nTotal,1244.75,\n",
     "trailing.csv": CLEAN.replace("\n", ",\n"),
     "joined.csv": CLEAN.replace("007\n", "007\namount,city,label\n"),
     "index.csv": pd.DataFrame(DICTS).to_csv(),
@@ -283,3 +284,9 @@ def test_memory_does_not_grow_with_the_file(tmp_path, name):
     tracemalloc.stop()
     assert rows == 3000
     assert peak < (tmp_path / name).stat().st_size / 3
+
+
+@pytest.mark.parametrize(("unit", "kind"), [(1, "vector"), (1000, "table")])
+def test_numbered_columns_in_different_units_are_a_table(unit, kind):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 20)) * [unit, 0, *[1] * 18]).add_prefix("x")
+    assert infer_layout(Source.from_bytes("sensors.csv", rows.to_csv(index=False).encode())).kind == kind

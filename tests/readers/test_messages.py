@@ -78,3 +78,9 @@ def test_the_first_record_of_a_stream_does_not_decide_for_the_rest():
     bad, first, second = read_records(Source.from_stream(stream), Layout(kind="text"))
     assert "no column 'text'" in bad.item.reason
     assert [(record.id, record.item) for record in (first, second)] == [(None, "hi"), ("7", "bye")]
+
+
+def test_a_piped_table_may_have_a_title():
+    piped = io.BytesIO(b"Tickets in March,\n\nid,text\n7,where is my parcel\n")
+    (batch,) = read_batches(Source.from_stream(piped), Layout(kind="text"))
+    assert (batch.ids, batch.items) == (["7"], ["where is my parcel"])
