@@ -235,7 +235,9 @@ def test_feedback_comes_from_a_file_of_ids_and_labels_as_one_event(points):
     assert [item.label for item in points.items(ids=["007", "b", "c", "d"])] == ["left", "right", "far", None]
     assert [event.id for event in points.history()[:-1]] == [taught.event_id]
     with pytest.raises(OpenWorldError, match="typo"):
-        label_file(points, upload("id,label\nd,far\ntypo,far\n"))
+        label_file(points, upload("id,label\ntypo,far\n"))
+    assert "1 id that no item has: “typo”" in str(label_file(points, upload("id,label\nd,far\ntypo,far\n")))
+    assert points.item("d").label == "far"
 
 
 @pytest.mark.parametrize("name", ["app.log", "app.log.1", "messages"])

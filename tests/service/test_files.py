@@ -27,6 +27,7 @@ def no_waiting(monkeypatch):
     monkeypatch.setattr("openworld_services.sources.followed.REWRITE_SECONDS", 0)
     monkeypatch.setattr("openworld_services.sources.folder.POLL_SECONDS", 0.01)
     monkeypatch.setattr("openworld_services.sources.folder.SETTLE_SECONDS", 0)
+    monkeypatch.setattr("openworld_services.sources.folder.SCAN_SHARE", float("inf"))
 
 
 def append(path, text):
