@@ -52,7 +52,7 @@ class Sample:
     choices: Choices
     labels: np.ndarray
     vectors: np.ndarray  # from the encoder as it is without labels
-    items: list[Any] | None  # None where the encoder learns nothing, so that the vectors can stand for them
+    items: list[Any] | None  # None where a world of their vectors is the same, which spares encoding them again
     places: list[str]
     times: list[datetime | None]
     order: np.ndarray  # the rows by time, or else as they came
@@ -80,8 +80,7 @@ def draw_sample(records: Iterable[Record], choices: Choices, progress: Progress 
         packed = codec.pack([record.item for record in drawn])
         contents = [content for row, content in enumerate(packed.contents) if row not in packed.errors]
         drawn = faults.without(drawn, packed.errors)
-        if not encoder.fitted:
-            encoder = encoder.fit(contents, None)[0]
+        encoder = encoder.fit(contents, None)[0]
         chunks, errors = [], dict[int, str]()
         for start in range(0, len(contents), _ENCODE_CHUNK):
             advance(start / len(contents), start)
@@ -102,7 +101,7 @@ def draw_sample(records: Iterable[Record], choices: Choices, progress: Progress 
     labels = np.array([joined.get(str(record.label), record.label) for record in drawn], object)
     times = [None if record.time is None else datetime.fromtimestamp(record.time, UTC) for record in drawn]
     order = np.lexsort([[int(str(one.id)) for one in drawn], [one.time if all(times) else 0 for one in drawn]])
-    items = [record.item for record in drawn] if encoder.learns else None
+    items = [record.item for record in drawn] if encoder.learns or choices.kind == "log" else None
     places = [record.place for record in drawn]
     return Sample(choices, labels, np.concatenate(chunks), items, places, times, order, labelled, is_partial, notes)
 

@@ -107,14 +107,27 @@ def _learning(steps: list[Step]) -> Ability:
 
 
 def _keeping_up(timeline: list[Stretch]) -> Ability:
-    sizes = [stretch.items for stretch in timeline]
-    wrong, unknown = (fmean(map(attrgetter(name), timeline), sizes) for name in ("wrong_class", "unknown"))
+    wrong, unknown = _overall(timeline, "wrong_class"), _overall(timeline, "unknown")
     answers = counted(sum(stretch.answers for stretch in timeline), "answer")
     text = (
         f"of items got the right class on arrival, in the file's order and with {answers}. "
         f"{percent(unknown)} were called unknown, and {percent(wrong)} got a wrong class."
     )
     return Ability("Keeping up over time", 1 - wrong - unknown, percent(1 - wrong - unknown), text)
+
+
+def _overall(timeline: list[Stretch], share: str) -> float:
+    return fmean(map(attrgetter(share), timeline), [stretch.items for stretch in timeline])
+
+
+def _sure_in_order(timeline: list[Stretch]) -> str:
+    """A shuffled file flatters confidence, since it hides drift."""
+    if not timeline:
+        return ""
+    if not (sure := _overall(timeline, "sure")):
+        return " In the file's order, none was that sure."
+    right = 1 - _overall(timeline, "sure_and_wrong") / sure
+    return f" In the file's order, {percent(sure)} were that sure, and {percent(right)} of those were right."
 
 
 def _automating(evaluation: Evaluation) -> str:
@@ -124,7 +137,7 @@ def _automating(evaluation: Evaluation) -> str:
     untaught = f", or {percent(sure.precision_with_new)} amid untaught classes" * (sure.precision_with_new is not None)
     return (
         f"{percent(sure.share)} of known items got a confidence of {SURE} or more, enough to act on unseen. "
-        f"{percent(sure.precision)} of such verdicts were right{untaught}."
+        f"{percent(sure.precision)} of such verdicts were right{untaught}.{_sure_in_order(evaluation.timeline)}"
     )
 
 

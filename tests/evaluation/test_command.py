@@ -112,4 +112,5 @@ def test_a_file_with_times_is_replayed_by_them(blobs, capsys):
     assert [one["end"] for one in timeline] == list(range(150, 501, 50))
     assert [one["new_items"] > 0 for one in timeline] == [False] * 6 + [True, False]
     assert timeline[6]["unknown"] > 0.35 > timeline[7]["unknown"] and timeline[6]["alerts"] >= 1
-    assert "by their times, up to 2025-05-14" in Page("dated-evaluation.html").text
+    report = Page("dated-evaluation.html").text
+    assert "by their times, up to 2025-05-14" in report and "were that sure" in report

@@ -89,3 +89,10 @@ def test_bad_items_and_copies_are_noted(blobs):
 def test_what_cannot_be_evaluated_is_refused(blobs, sizes, options, message):
     with pytest.raises(OpenWorldError, match=message):
         evaluate(*blobs(sizes), kind="vector", **options)
+
+
+def test_a_log_is_evaluated_by_its_templates():
+    lines = [f"12:00:{n % 60:02} {'login accepted' if n % 4 else 'login failed'} for session {n}" for n in range(400)]
+    found = evaluate(lines, [line.split()[2] for line in lines], kind="log")
+    assert (found.open_set.accuracy, found.open_set.m_new, found.alerts.announced) == (1, 0, 1)
+    assert found.alerts.items_before_alert <= 3
