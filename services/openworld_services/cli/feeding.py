@@ -12,9 +12,9 @@ from typer import Argument, Option
 from openworld.errors import OpenWorldError
 from openworld.wording import counted
 from openworld_services.cli import options as opt
-from openworld_services.cli.looking import about
+from openworld_services.cli.looking import about, input_rows
 from openworld_services.cli.results import reporting
-from openworld_services.cli.terminal import note, progress, say, table, worded
+from openworld_services.cli.terminal import listed, note, progress, say, table, worded
 
 if TYPE_CHECKING:
     from openworld import Receipt, World
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from openworld_services.cluster.replicas import Replicas
 
 File = Annotated[str, Argument(metavar="FILE", help="A file, a folder, or - for stdin.")]
-_SHOWN_FEATURES = 8
 
 
 def init(
@@ -37,7 +36,7 @@ def init(
     parsing: opt.Parsing,
 ) -> None:
     """Create a world, and teach it a labelled file."""
-    from openworld.readers import Layout, column_names, create_world, infer_layout, is_labelled
+    from openworld.readers import column_names, create_world, infer_layout, is_labelled
 
     choices = new.layout(roles, labelling).override(label="" if unlabelled else None)
     source, labels = parsing.open(file) if file else None, labelling.open()
@@ -45,7 +44,7 @@ def init(
         found, names = infer_layout(source, choices), column_names(source)
         if len(names) > 1 and not is_labelled(source, found):
             raise OpenWorldError(
-                f"{source.name} has no column 'label', only {_listed(names)}. "
+                f"{source.name} has no column 'label', only {listed(names)}. "
                 "Name one with --label, or pass --class NAME or --unlabelled."
             )
     with progress(f"Teaching {source.name}" if source else "Creating the world"):
@@ -53,37 +52,21 @@ def init(
     with world:
         for remark in source.notes.values() if source else ():
             say(remark)
-        _describe(world, Layout.of(world))
+        _describe(world)
         if source and not (unlabelled or world.classes()):
             say(
                 f"{source.name} has no labels, so nothing was taught. If it is all of one class, teach it with --class."
             )
 
 
-def _listed(names: list[str] | tuple[str, ...]) -> str:
-    more = f" and {len(names) - _SHOWN_FEATURES:,} more" if len(names) > _SHOWN_FEATURES else ""
-    return ", ".join(repr(name[:40]) for name in names[:_SHOWN_FEATURES]) + more
-
-
-def _describe(world: World, layout: Layout) -> None:
+def _describe(world: World) -> None:
     status, folder = world.status(), shlex.quote(str(world.path))
     say(f"Created a world of kind {status.kind} in {folder}, with the encoder {status.encoder}.")
-    roles = {"the label": layout.label, "the text": layout.text, "the id": layout.id, "the time": layout.time}
-    rows = [(f"Column {name!r}", role) for role, name in roles.items() if name]
-    by_treatment: dict[str, list[str]] = {}
-    for name, treatment in world.describe_input().items():
-        by_treatment.setdefault(treatment, []).append(name)
-    if status.kind == "table":
-        rows += [(treatment.capitalize(), ", ".join(names)) for treatment, names in sorted(by_treatment.items())]
-    else:
-        rows += [("Columns used", _listed(layout.features))] if layout.features else []
-        rows += [(names[0].capitalize(), treatment) for treatment, names in by_treatment.items()]
-    if layout.window:
-        rows.append(("Recordings", f"cut into windows of {layout.window} samples, every {layout.hop or layout.window}"))
-    if rows:
+    if rows := input_rows(world):
         table(None, rows)
-    override = {"table": "--kind or --column COL=HOW", "text": "--kind or --text COL", "signal": "--window or --only"}
-    say(f"To choose otherwise, run init in a new folder with {override.get(status.kind, '--kind or --encoder')}.")
+    if status.kind in ("table", "text", "image"):
+        option = "--column COL=HOW" if status.kind == "table" else "--encoder NAME"
+        say(f"To read items otherwise: openworld refit {folder} {option}")
     if status.examples:
         say(f"Taught {counted(status.examples, 'example')} of {counted(status.classes, 'class')}.")
         _warn_if_approximate(world)
@@ -117,7 +100,7 @@ def recognize(
     from openworld.readers import Layout, recognize_batches
 
     source = parsing.open(file)
-    with opt.open_world(folder) as world:
+    with opt.open_world(folder, to_read=True) as world:
         layout = Layout.of(world).override(**vars(roles))
         tally = _report(f"Recognising {source.name}", source, recognize_batches(world, source, layout), output)
     if tally.first_bad:
