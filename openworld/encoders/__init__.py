@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from openworld.encoders.arrays import SignalCodec, VectorCodec, VectorEncoder
 from openworld.encoders.base import Codec, Encoded, Encoder, Packed
-from openworld.encoders.choices import DEEP_SVDD, ENCODERS, choices_for, encoder_name, model_of
+from openworld.encoders.choices import DEEP_SVDD, ENCODERS, INSPECTION, PHOTOS, choices_for, encoder_name, model_of
 from openworld.encoders.features import Features
 from openworld.encoders.image.codec import ImageCodec
 from openworld.encoders.image.photos import PhotoEncoder
 from openworld.encoders.image.pixels import PixelEncoder
+from openworld.encoders.inspection.encoder import InspectionEncoder
 from openworld.encoders.joined import JoinedEncoder
 from openworld.encoders.log.encoder import LogCodec, LogEncoder
 from openworld.encoders.signal import SpectrumEncoder
@@ -49,9 +50,9 @@ _STORED: Sequence[type[Features]] = (
 )
 
 
-def codec_for(kind: str) -> Codec:
+def codec_for(kind: str, encoder: str | None = None) -> Codec:
     choices_for(kind)
-    return _CODECS[kind]
+    return ImageCodec(detailed=True) if encoder == INSPECTION else _CODECS[kind]
 
 
 def create_encoder(kind: str, encoder: str | None, columns: Mapping[str, str] | Sequence[str] | None) -> Encoder:
@@ -64,6 +65,8 @@ def create_encoder(kind: str, encoder: str | None, columns: Mapping[str, str] | 
             return TextEncoder(model_of(name), fingerprint=None)
         case "table":
             return JoinedEncoder(TableEncoder(ColumnOptions.of(columns)))
+        case "image" if name == INSPECTION:
+            return InspectionEncoder(PhotoEncoder(PHOTOS))
         case "image":
             return JoinedEncoder(PixelEncoder()) if name == DEEP_SVDD else PhotoEncoder(name, fingerprint=None)
         case "signal":
@@ -74,8 +77,10 @@ def create_encoder(kind: str, encoder: str | None, columns: Mapping[str, str] | 
             return JoinedEncoder(VectorEncoder()) if name == DEEP_SVDD else VectorEncoder()
 
 
-def load_encoder(part: Part) -> Encoder:
-    """The encoder whose `to_part` gave this."""
+def load_encoder(part: Part, pieces: Mapping[str, Part] | None = None) -> Encoder:
+    """The encoder whose `to_part` gave this, and whose own pieces are among these."""
+    if part.meta.get("encoder") == InspectionEncoder.tag:
+        return InspectionEncoder.from_parts(part, pieces or {})
     if part.meta.get("encoder") == LogEncoder.tag:
         return LogEncoder()
     by_tag = {stored.tag: stored for stored in _STORED}

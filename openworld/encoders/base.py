@@ -33,10 +33,10 @@ class Encoded:
 
 @dataclass(frozen=True)
 class Located:
-    """Where a photo is unlike good parts, and the vector of the most similar good photo."""
+    """Where a photo is unlike good parts, and the hash of the most similar good photo."""
 
     heatmap: np.ndarray
-    good: np.ndarray
+    good: int
 
 
 class Codec(Protocol):
@@ -92,9 +92,10 @@ class Encoder(ABC):
         """None unless the encoder inspects parts."""
         return None
 
-    def remembers(self, content: bytes) -> bool:
-        """Whether it holds this item as a good one, so that taking its label away needs a refit."""
-        return False
+    @property
+    def pieces(self) -> Mapping[str, Part]:
+        """Stored beside `to_part`. They come and go one by one, and leave the stored vectors valid."""
+        return {}
 
     @abstractmethod
     def to_part(self) -> Part: ...

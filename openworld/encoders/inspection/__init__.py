@@ -1,0 +1,1 @@
+"""Photos of parts and surfaces, compared patch by patch with good ones."""
