@@ -61,10 +61,10 @@ def remember(snapshot: Snapshot, examples: Iterable[tuple[ItemRow, Label]], repl
     given = [(row, label) for row, label in examples if log.given(label)]
     offered = [(key_of(row.content), row) for row, label in given if label.class_id in encoder.classes]
     contents = {key: row.content for key, row in offered}
-    keys, good = [*(contents.keys() | encoder.memory.keys())], set(map(hash_of, encoder.classes))
+    keys, good = [*(contents.keys() | encoder.memory.photos.keys())], set(map(hash_of, encoder.classes))
     rulings = snapshot.copies.updated(given, replacing).look_up_hashes(keys)
     revised = encoder.holding({keys[place]: owner for place, owner, _ in rulings if owner in good}, contents)
-    seen = encoding.seen | {row.id for key, row in offered if key in revised.memory}
+    seen = encoding.seen | {row.id for key, row in offered if key in revised.memory.photos}
     if revised is encoder and seen == encoding.seen:
         return snapshot
     return replace(snapshot, encoding=replace(encoding, encoder=revised, seen=seen))

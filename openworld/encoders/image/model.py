@@ -34,7 +34,7 @@ class VisionModel:
         config, self._prepare = read_config(folder, "config.json"), Preprocessor(folder)
         self._side = SIDE if config["model_type"] == "dinov2" else config.get("image_size", USUAL_SIDE)
         ours = Dinov2.can_run(config) and not has_gpu()
-        self._run = Dinov2(folder, [config["num_hidden_layers"]]) if ours else TorchVisionModel(folder)
+        self._run = Dinov2(folder, config["num_hidden_layers"]) if ours else TorchVisionModel(folder)
         self._batch = GPU_BATCH if has_gpu() else 1
         self._width = self._summaries([np.zeros((1, 1), np.uint8)]).shape[1]
 
@@ -45,7 +45,7 @@ class VisionModel:
 
     def _summaries(self, photos: Iterable[np.ndarray]) -> np.ndarray:
         images = np.stack([self._prepare(pixels, self._side, self._side) for pixels in photos])
-        return unit_length(self._run(images[0])[0][:1] if isinstance(self._run, Dinov2) else self._run(images))
+        return unit_length(self._run(images[0])[:1] if isinstance(self._run, Dinov2) else self._run(images))
 
 
 @lru_cache(maxsize=4)
