@@ -3,7 +3,7 @@
 Other kinds need a test, since a few strange items may be chance. A program does not print a new message by chance.
 """
 
-from collections import defaultdict
+from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from openworld.discovery import checks
 from openworld.discovery.columns import Examples, Pool, Recent
-from openworld.discovery.state import DiscoveryState, Finding, GroupRecord
+from openworld.discovery.state import DiscoveryState, Finding, GroupRecord, rows_by_group
 from openworld.discovery.step import RECENT
 from openworld.recognition.templates.matching import Skeletons, values_among
 from openworld.recognition.templates.shapes import Role, shapes_in, skeleton_of, words_of
@@ -42,10 +42,18 @@ def advance(
     if not len(odd):
         return state, []
     shapes, which = shapes_in(state.pool.vectors)
-    distinct = [skeleton_of(shape) for shape in shapes]
-    skeletons = [distinct[row] for row in which.tolist()]
-    state, findings = (state, []) if quiet else _group(state, skeletons, first_row)
-    return _trim(state, skeletons), findings
+    skeletons = [skeleton_of(shape) for shape in shapes]
+    numbers = {words_of(skeleton): number for number, skeleton in enumerate(skeletons)}
+    wordings = np.array([numbers[words_of(skeleton)] for skeleton in skeletons])[which]
+    state, findings = (state, []) if quiet else _group(state, skeletons, wordings, first_row)
+    return _trim(state, wordings), findings
+
+
+def open_groups(state: DiscoveryState) -> dict[int, np.ndarray]:
+    """Each group's unknown rows of the pool, the largest group first."""
+    rows = rows_by_group(state.pool.groups * state.unknown)
+    groups = sorted(rows.keys() - state.dismissed, key=lambda g: (-len(rows[g]) - state.records[g].departed, -g))
+    return {group: rows[group] for group in groups}
 
 
 @lru_cache(1)
@@ -72,64 +80,75 @@ def most_active(state: DiscoveryState, closed: np.ndarray) -> list[int]:
     return [latest[group] for group in np.argsort(-traffic, kind="stable").tolist() if group not in taken]
 
 
-def _group(state: DiscoveryState, skeletons: list[str], first_row: int) -> tuple[DiscoveryState, list[Finding]]:
+def _group(
+    state: DiscoveryState, skeletons: list[str], wordings: np.ndarray, first_row: int
+) -> tuple[DiscoveryState, list[Finding]]:
+    """`wordings` has, for each row of the pool, the number of a skeleton with its words."""
     pool, records, last_group = state.pool, dict(state.records), state.last_group
-    groups, unknown = pool.groups.tolist(), np.flatnonzero(state.unknown).tolist()
-    grouped = {skeletons[row]: groups[row] for row in unknown if groups[row]}
-    seen = Skeletons(grouped, VARIETY, values_in(state.examples))
-    group_of = {words_of(skeleton): group for skeleton, group in grouped.items()}
-    ids, firsts = np.unique(pool.groups, return_index=True)
-    room = MAX_NEW - int((pool.arrivals[firsts[ids > 0]] > state.seen - WITHIN).sum())
-    drifting, refused = state.drifting - {FLOOD} if room > MAX_NEW // 2 else state.drifting, []
-    variants = np.bincount(list(group_of.values()), minlength=last_group + MAX_NEW + 1)
-    for row in (row for row in unknown if row >= first_row):
-        if match := seen.match(skeletons[row]):
-            groups[row] = group_of[match.words]
-        elif last_group - state.last_group < room:
-            groups[row] = last_group = last_group + 1
-            records[last_group] = GroupRecord(float(pool.times[row]), announced=True)
-        else:
-            refused.append(row)
+    rows = np.flatnonzero(state.unknown & (pool.groups > 0))
+    group_of = dict(zip(wordings[rows].tolist(), pool.groups[rows].tolist(), strict=True))
+    seen = Skeletons((skeletons[number] for number in group_of), VARIETY, values_in(state.examples))
+    by_words = {words_of(skeletons[number]): group for number, group in group_of.items()}
+    variants, fresh = Counter(group_of.values()), first_row + np.flatnonzero(state.unknown[first_row:])
+    room = MAX_NEW - _founded_lately(state)
+    drifting = state.drifting - {FLOOD} if room > MAX_NEW // 2 else state.drifting
+    for row, number in zip(fresh.tolist(), wordings[fresh].tolist(), strict=True):
+        if number in group_of:
             continue
-        if variants[groups[row]] < VARIANTS and (words := words_of(skeletons[row])) not in group_of:
-            seen.add(skeletons[row])
-            group_of[words] = groups[row]
-            variants[groups[row]] += 1
-    pool = replace(pool, groups=np.array(groups, np.int64))
-    findings = [Finding(pool.take(pool.groups == new), new) for new in range(state.last_group + 1, last_group + 1)]
-    if refused and FLOOD not in drifting:
-        findings.append(Finding(pool.take(np.array(refused[:MAX_GROUP]))))
+        if match := seen.match(skeletons[number]):
+            group = by_words[match.words]
+        elif last_group - state.last_group < room:
+            group = last_group = last_group + 1
+            records[group] = GroupRecord(float(pool.times[row]), announced=True)
+        else:
+            group = 0
+        group_of[number] = group
+        if group and variants[group] < VARIANTS:
+            seen.add(skeletons[number])
+            by_words[words_of(skeletons[number])] = group
+            variants[group] += 1
+    groups = pool.groups.copy()
+    groups[fresh] = [group_of[number] for number in wordings[fresh].tolist()]
+    pool, refused = replace(pool, groups=groups), fresh[groups[fresh] == 0]
+    founded = rows_by_group(groups * (groups > state.last_group))
+    findings = [Finding(pool.take(members), group) for group, members in founded.items()]
+    if len(refused) and FLOOD not in drifting:
+        findings.append(Finding(pool.take(refused[:MAX_GROUP])))
         drifting |= {FLOOD}
     return replace(state, pool=pool, records=records, last_group=last_group, drifting=drifting), findings
 
 
-def _trim(state: DiscoveryState, skeletons: list[str]) -> DiscoveryState:
+def _founded_lately(state: DiscoveryState) -> int:
+    ids, firsts = np.unique(state.pool.groups, return_index=True)
+    arrivals = state.pool.arrivals[firsts[ids > 0]]
+    return int(np.count_nonzero(arrivals > state.seen - WITHIN))
+
+
+def _trim(state: DiscoveryState, wordings: np.ndarray) -> DiscoveryState:
     """A group that has been named stays a while too, so that undo can open it again."""
-    pool, members = state.pool, defaultdict(list)
-    for row, group in enumerate(pool.groups.tolist()):
-        members[group].append(row)
+    pool, members = state.pool, rows_by_group(state.pool.groups)
     keep = np.zeros(len(pool), bool)
-    keep[members.pop(0, [])[-LOOSE:]] = True
-    open_groups = set(state.assigned.tolist())
-    staying = sorted(members, key=lambda group: (group in open_groups, members[group][-1]))[-MAX_GROUPS:]
+    keep[np.flatnonzero(pool.groups == 0)[-LOOSE:]] = True
+    still_open = set(pool.groups[state.unknown].tolist())
+    staying = sorted(members, key=lambda group: (group in still_open, members[group][-1]))[-MAX_GROUPS:]
     quota, records = min(MAX_GROUP, GROUPED // max(len(staying), 1)), {}
-    for group in staying:
+    for group in sorted(staying):
         rows, record = members[group], state.records[group]
         keep[rows[-quota:]] = True
         if len(rows) > quota:
-            earliest = {words_of(skeletons[row]): row for row in reversed(rows)}
-            keep[sorted(earliest.values())[:VARIANTS]] = True
-            record = _departing(record, pool.times[rows][~keep[rows]])
+            earliest = np.sort(np.unique(wordings[rows], return_index=True)[1])
+            keep[rows[earliest[:VARIANTS]]] = True
+            if not keep[rows].all():
+                record = _departing(record, pool.times[rows[~keep[rows]]])
         records[group] = record
-    return replace(state, pool=pool.take(keep), records=dict(sorted(records.items())))
+    return replace(state, pool=pool.take(keep), records=records)
 
 
 def _departing(record: GroupRecord, times: np.ndarray) -> GroupRecord:
     """Keeps their count over time, coarsely."""
     earlier = np.reshape(record.departures, (-1, 2))
     moments, counts = np.append(earlier[:, 0], times), np.append(earlier[:, 1], np.ones(len(times)))
-    span = np.ptp(moments) if len(moments) else 0
-    slices = ((moments - record.first_seen) * DEPARTURE_SLICES // max(span, 1)).tolist()
+    slices = ((moments - record.first_seen) * DEPARTURE_SLICES // max(np.ptp(moments), 1)).tolist()
     slots = np.unique(slices, return_inverse=True)[1]
     totals = np.bincount(slots, counts)
     means = np.bincount(slots, counts * moments) / totals

@@ -1,0 +1,80 @@
+"""A log world's recognition and durable ingest, beside Drain3 mining the same lines in memory.
+
+pip install --target drain drain3  # its pins are old, so keep it out of the environment
+PYTHONPATH=drain python -m benchmarks.logs [--lines N] [--log FILE] [--cpu]
+"""
+
+import argparse
+import random
+import resource
+import string
+import time
+from collections import Counter
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from drain3 import TemplateMiner
+from drain3.masking import MaskingInstruction
+from drain3.template_miner_config import TemplateMinerConfig
+
+from benchmarks import log_lines
+from benchmarks.markdown import print_table
+from openworld import World
+
+BATCH, TAUGHT, REPORTS = 2000, 1000, 5
+# Drain3 is quick with these and its default threshold. With a higher one, or ids left in, it makes far more clusters.
+MASKS = [r"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b", r"\b\w*?\d\w*"]
+
+
+def batches(lines):
+    """Endless. Each shuffles the digits, so that no line comes twice."""
+    rng, source = random.Random(0), cycle(lines)
+    while True:
+        digits = str.maketrans(string.digits, "".join(rng.sample(string.digits, 10)))
+        yield [line.translate(digits) for line in islice(source, BATCH)]
+
+
+def race(world, lines, total, clock):
+    config = TemplateMinerConfig()
+    config.masking_instructions = [MaskingInstruction(mask, "*") for mask in MASKS]
+    miner = TemplateMiner(config=config)
+    runners = {
+        "drain": lambda batch: [miner.add_log_message(line) for line in batch],
+        "ingest": world.ingest,  # which runs discovery too, every 4,000 lines
+        "recognize": world.recognize,
+    }
+    world.teach(lines[:TAUGHT], ["usual"] * TAUGHT)
+    runners["drain"](lines[:TAUGHT])
+    yield "Lines", "Drain3, lines/s", "ingest", "× Drain3", "recognize", "× Drain3", "Peak memory, MB", "Alerts"
+    source, rounds = batches(lines), max(1, total // REPORTS // BATCH)
+    for report in range(1, REPORTS + 1):
+        seconds = Counter()
+        for batch in islice(source, rounds):
+            for name, run in runners.items():
+                start = clock()
+                run(batch)
+                seconds[name] += clock() - start
+        drain, ingest, recognize = (rounds * BATCH / seconds[name] for name in runners)
+        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+        speeds = f"{drain:,.0f}", f"{ingest:,.0f}", ingest / drain, f"{recognize:,.0f}", recognize / drain
+        yield f"{report * rounds * BATCH:,}", *speeds, megabytes, world.alert_count()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--lines", type=int, default=1_000_000)
+    parser.add_argument("--log", type=Path, help="repeat this file, and not the invented syslog")
+    parser.add_argument("--cpu", action="store_true", help="count processor time, which leaves out waits for the disk")
+    options = parser.parse_args()
+    if options.log:
+        lines = [line for line in options.log.read_text(errors="replace").splitlines() if line.strip()]
+    else:
+        lines = log_lines.lines(TAUGHT, form="syslog")
+        lines += log_lines.lines(50_000, log_lines.USUAL + log_lines.NEW, "syslog", seed=1)
+    with TemporaryDirectory() as scratch, World.create(Path(scratch) / "world", kind="log") as world:
+        print_table(race(world, lines, options.lines, time.process_time if options.cpu else time.perf_counter))
+
+
+if __name__ == "__main__":
+    main()
