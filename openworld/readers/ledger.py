@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, Self
 
 _NEARLY_ALL = 0.9  # of a file's rows; one that keeps these is a copy of it, however much it has grown
-_TRAILING_ZEROS = re.compile(rb'(\.\d{0,20}?)0{1,20}"')
+_TRAILING_ZEROS = re.compile(rb'"0++(?=\d*+\.)')  # backwards, which lets the search skip to the quotes
 
 
 @dataclass
@@ -58,4 +58,4 @@ def row_hash(content: bytes) -> int:
 
 def unpadded(row: bytes) -> bytes:
     """A table's row in JSON, as a spreadsheet saves it again: with 1.5 for 1.50, and 2 for 2.0."""
-    return _TRAILING_ZEROS.sub(rb'\1"', row).replace(b'."', b'"')
+    return _TRAILING_ZEROS.sub(b'"', row[::-1])[::-1].replace(b'."', b'"')
