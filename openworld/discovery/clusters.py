@@ -3,6 +3,7 @@
 import numpy as np
 
 from openworld.discovery.grouping import Grouping
+from openworld.discovery.levels import STRANGE
 from openworld.discovery.neighbours import NEIGHBOURS, distance_table
 from openworld.discovery.scan import LOCAL, Ball, Scan, threshold
 from openworld.discovery.state import MIN_GROUP
@@ -15,6 +16,7 @@ GAP = 10  # standard deviations of the distances within a core, beyond which a h
 LEAST_SPREAD = 0.04  # of their mean; a few distances may agree by chance
 CORE = NEIGHBOURS + 1  # items that a new group starts with, whatever their neighbours say
 COHERENCE = 0.8  # share of a core's links to its nearest neighbours that stay in its ball; a mixture has fewer
+MIN_STRANGE = 2  # items; a crowd that a known class accepts without exception is that class
 COPY_WEIGHT = 0.25  # one message that is sent again and again is weaker evidence than as many different ones
 
 
@@ -51,7 +53,7 @@ def _consider(grouping: Grouping, scan: Scan, ball: Ball, bar: float) -> None:
         core, hits = _core(own.hits, points.vectors)
         held = grouping.groups[core]
         group = _commonest(held) if 2 * (held > 0).sum() >= len(core) else 0
-        if not _is_coherent(grouping, core, hits, group):
+        if not _looks_like_a_class(grouping, core, hits, group):
             return
         if own.evidence >= bar:
             _announce(grouping, group or grouping.new_group(), core, hits)
@@ -59,9 +61,10 @@ def _consider(grouping: Grouping, scan: Scan, ball: Ball, bar: float) -> None:
             grouping.assign(core, grouping.new_group(), sure=True)
 
 
-def _is_coherent(grouping: Grouping, core: np.ndarray, hits: np.ndarray, group: int) -> bool:
+def _looks_like_a_class(grouping: Grouping, core: np.ndarray, hits: np.ndarray, group: int) -> bool:
     points = grouping.points
-    if len(core) < MIN_GROUP:
+    strange = points.p_values[hits] <= max(STRANGE, points.state.false_alarm_rate)
+    if len(core) < MIN_GROUP or strange.sum() < MIN_STRANGE:
         return False
     near = points.neighbours(core)
     together = np.isin(points.originals[near], points.originals[hits]) | (

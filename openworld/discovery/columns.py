@@ -56,8 +56,10 @@ class Examples(Columns):
     def space(self) -> Space:
         return Space(self.vectors)
 
-    def count_before(self, name: str, position: int) -> int:
-        return int(np.count_nonzero(self.labels[self.positions < position] == name))
+    @cached_property
+    def first_positions(self) -> dict[str, int]:
+        latest_first = np.argsort(-self.positions)
+        return dict(zip(self.labels[latest_first].tolist(), self.positions[latest_first].tolist(), strict=True))
 
 
 @dataclass(frozen=True, eq=False)

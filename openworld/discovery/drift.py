@@ -1,11 +1,10 @@
 """Change that is no new class: a known class that moves, or an unknown rate that leaves its promise."""
 
-from collections import Counter
 from math import log
 
 import numpy as np
 
-from openworld.discovery.levels import BEYOND, ODD, STRANGE
+from openworld.discovery.levels import ODD, STRANGE
 from openworld.discovery.scan import threshold
 from openworld.discovery.state import DiscoveryState, Finding
 
@@ -17,9 +16,6 @@ GOOD_FIT = 0.35  # what it must have been before, and return to before it can dr
 HISTORY = 2000  # items that ADWIN looks back over
 GROUPED_SHARE = 0.25
 SHOWN = 50  # items named in an alert
-# Nats of evidence that a class's well-fitting items have thinned out, before it is said to have moved: to a group
-# that has just appeared beside it, or to one that is far off or is looked at again and again.
-MISSING_EVIDENCE, MUCH_MISSING_EVIDENCE = 4, 10
 
 
 def drift(state: DiscoveryState) -> tuple[frozenset[str], list[Finding]]:
@@ -29,14 +25,12 @@ def drift(state: DiscoveryState) -> tuple[frozenset[str], list[Finding]]:
     p_values, closest, pool_rows = _unexplained(state)
     rate, drifting, findings = state.false_alarm_rate, set(state.drifting), []
 
-    moved = {state.records[group].moved for group in np.unique(state.assigned).tolist() if group}
-
     def odd_items(among: np.ndarray, level: float) -> np.ndarray:
         return np.asarray(pool_rows[among & (pool_rows >= 0) & (p_values <= level)][-SHOWN:])
 
     for name in drifting - {RATE} | set(closest[-RATE_ITEMS:][p_values[-RATE_ITEMS:] <= STRANGE].tolist()):
         fits = p_values[closest == name][-HISTORY:]
-        if len(fits) < CLASS_ITEMS or name in moved:
+        if len(fits) < CLASS_ITEMS or name in state.moved_lately:
             continue
         if fits[-CLASS_ITEMS:].mean() >= GOOD_FIT:
             drifting.discard(name)
@@ -57,30 +51,10 @@ def drift(state: DiscoveryState) -> tuple[frozenset[str], list[Finding]]:
     ):
         regime = unknown[_latest_regime(unknown) :]
         share, rows = float(regime.mean()), odd_items(p_values >= 0, rate)
-        if len(rows) and len(regime) * _divergence(share, bound) >= threshold(state.seen):
+        if len(rows) and len(regime) * divergence(share, bound) >= threshold(state.seen):
             drifting.add(RATE)
             findings.append(Finding(state.pool.take(rows), unknown_share=share))
     return frozenset(drifting), findings
-
-
-def moved_class(state: DiscoveryState, members: np.ndarray, first_look: bool) -> str | None:
-    """The known class that this group has replaced: it lies within that class's reach, and since it began the
-    class's usual items have thinned out while other classes' have not.
-    """
-    pool, recent = state.pool, state.recent
-    name, count = Counter(pool.closest[members].tolist()).most_common(1)[0]
-    if not name or count < 0.8 * len(members) or np.median(pool.p_values[members]) == 0:
-        return None
-    began = np.searchsorted(recent.positions, pool.positions[members[len(members) // 5]])  # past any stragglers
-    its = recent.closest == name
-    bar = MISSING_EVIDENCE if first_look and np.median(pool.p_values[members]) > BEYOND else MUCH_MISSING_EVIDENCE
-    for fitting in (recent.p_values > ODD, recent.p_values > 2 * ODD):
-        # Its share of the well-fitting items since then, given its share of all of them.
-        since, ever = fitting[began:].sum() / max(fitting.sum(), 1), (fitting & its).sum()
-        observed = (fitting & its)[began:].sum()
-        if ever and 0 < since < 1 and ever * _divergence(1 - observed / ever, 1 - since) >= bar:
-            return str(name)
-    return None
 
 
 def _mostly_announced(state: DiscoveryState) -> bool:
@@ -119,7 +93,7 @@ def _latest_regime(values: np.ndarray) -> int:
     return start
 
 
-def _divergence(share: float, expected: float) -> float:
+def divergence(share: float, expected: float) -> float:
     if share <= expected:
         return 0.0
     return share * log(share / expected) + (1 - share) * log((1 - share) / (1 - expected) + 1e-12)

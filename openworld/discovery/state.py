@@ -18,10 +18,16 @@ FEW_ANSWERS = 2  # so few items given to a known class may be strays, and do not
 @dataclass(frozen=True)
 class GroupRecord:
     first_seen: float
-    announced: bool = False
-    moved: str | None = None  # the known class that it has proved to be
+    announced: bool = False  # it has passed the scan test
+    moved: str | None = None  # the known class that it is taken to be
+    silent: bool = False  # it was taken for one without an alert
+    gap: float = 0  # how far from the examples it lay when it passed, squared
     departed: int = 0  # members that the pool had no room for
     departures: Sequence[Sequence[float]] = ()  # for logs, those as pairs of a time and a count
+
+    @property
+    def is_alert(self) -> bool:
+        return self.announced and not self.silent
 
     @property
     def is_new_class(self) -> bool:
@@ -41,6 +47,7 @@ class DiscoveryState:
     last_group: int = 0
     dismissed: frozenset[int] = frozenset()
     spared: frozenset[int] = frozenset()  # positions of items that were left out when their group was dismissed
+    skipped: frozenset[int] = frozenset()  # positions of items that a person was asked about, and did not name
     drifting: frozenset[str] = frozenset()  # classes under a drift alert; "" stands for the unknown rate
 
     @cached_property
@@ -71,13 +78,22 @@ class DiscoveryState:
     @cached_property
     def disputed(self) -> dict[int, str]:
         """Groups announced as a new class, of which only a few items were given to an older class; and that class."""
-        pool, found = self.pool, {}
-        for group, rows in self.answers.items():
-            if len(rows) <= FEW_ANSWERS and self.records[group].is_new_class:
-                name, began = pool.labels[rows[-1]], pool.positions[np.argmax(pool.groups == group)]
-                if self.examples.count_before(name, began):
-                    found[group] = name
-        return found
+        return {
+            group: self.pool.labels[rows[-1]]
+            for group, rows in self.answers.items()
+            if len(rows) <= FEW_ANSWERS and self.records[group].is_new_class and self.proved_known(group)
+        }
+
+    def proved_known(self, group: int) -> bool:
+        """Whether the latest answer in a group named a class that is older than the group."""
+        name, began = self.pool.labels[self.answers[group][-1]], np.argmax(self.pool.groups == group)
+        return bool(self.examples.first_positions.get(name, np.inf) < self.pool.positions[began])
+
+    @cached_property
+    def moved_lately(self) -> set[str]:
+        """Classes that a drift alert has matched with a group of recent items."""
+        records = (self.records[group] for group in set(self.pool.groups[self.recent_in_pool[1]].tolist()) if group)
+        return {record.moved for record in records if record.moved and record.is_alert}
 
     @cached_property
     def members(self) -> np.ndarray:
@@ -119,10 +135,15 @@ class Finding:
 
 
 def open_groups(state: DiscoveryState, smallest: int = MIN_GROUP) -> dict[int, np.ndarray]:
-    """Each open group's rows of the pool. Announced ones come first, then by how many items a name would settle."""
+    """Each open group's rows of the pool. Announced ones come first, then by how many items a name would settle.
+
+    A known class's items that it still recognises need nobody, wherever they have moved to.
+    """
     rows, records = rows_by_group(state.members, smallest), state.records
-    groups = sorted(rows, key=lambda group: (not records[group].announced, -len(rows[group]) - records[group].departed))
-    return {group: rows[group] for group in groups if group not in state.dismissed}
+    groups = sorted(rows, key=lambda group: (not records[group].is_alert, -len(rows[group]) - records[group].departed))
+    heard = (group for group in groups if records[group].silent or (records[group].moved and group in state.answers))
+    mild = {group for group in heard if state.unknown[rows[group]].sum() < MIN_GROUP}
+    return {group: rows[group] for group in groups if group not in state.dismissed and group not in mild}
 
 
 def commonest(names: np.ndarray) -> str:

@@ -121,7 +121,9 @@ class Discoverer:
             if held and len(items.ids_at(db, examples.positions.tolist())) < len(examples):  # some were erased
                 examples = loading.load_examples(db, snapshot, loading.NO_EXAMPLES, None)
             state = loading.load_state(db, now, snapshot, examples)
-        state = replace(state, dismissed=marks.targets(db, "dismissed"), spared=marks.targets(db, "spared"))
+        oldest = int(state.pool.positions[0]) if len(state.pool) else now.discovery_position
+        spared, skipped = marks.targets(db, "spared", oldest), marks.targets(db, "skipped", oldest)
+        state = replace(state, dismissed=marks.targets(db, "dismissed"), spared=spared, skipped=skipped)
         return DiscoveryView(state, snapshot, now.discovery_version, now.last_event, now.discovery_position)
 
     def _rescored(self, pool: Pool, snapshot: Snapshot) -> Pool:

@@ -32,7 +32,7 @@ class Reporter:
         facts, first = self._evidence(db, state, members, group_id, texts), members.times.min()
         trend = np.histogram(members.times, TREND_SLICES, (first, max(state.pool.times.max(), first + 1)))[0].tolist()
         name = words.name_from(facts.words, texts)
-        return Group(group_id, members.ids.tolist(), state.records[group_id].announced, facts, name, trend)
+        return Group(group_id, members.ids.tolist(), state.records[group_id].is_alert, facts, name, trend)
 
     def alert(self, db: Connection, state: DiscoveryState, finding: Finding, names: Mapping[str, str]) -> Alert:
         members = finding.items.take(evidence.most_typical_first(finding.items.vectors))

@@ -61,7 +61,7 @@ def _outcome_of_group(view: DiscoveryView, group: int) -> str | None:
     if group in state.answers:
         given = commonest(state.pool.labels[state.answers[group]])
         return f"Its items were labelled or recognised as {quoted(names[given])}."
-    if len(known := state.pool.closest[(state.pool.groups == group) & ~state.unexplained]):
+    if len(known := state.pool.closest[(state.pool.groups == group) & ~state.unknown]):
         return f"Its items are recognised as {quoted(names[commonest(known)])}, since other items were labelled."
     return "Its items are no longer unknown together: they were learned or erased, or newer ones took their room."
 

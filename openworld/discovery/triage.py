@@ -1,0 +1,105 @@
+"""Is a group that has passed the scan test a new class, or a known one that has moved?
+
+Its place alone seldom tells. So in a world whose groups have mostly proved to be known classes, a group is taken for
+one more of those until something speaks against that.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from openworld.discovery.drift import CLASS_ITEMS, divergence
+from openworld.discovery.levels import ODD
+from openworld.discovery.neighbours import SAMPLE, distance_table
+from openworld.discovery.state import MIN_GROUP, DiscoveryState, Finding, commonest
+
+THINNING = 10  # nats of evidence that a class's well-fitting items have thinned out since a group began
+FARTHER = 4  # times the squared distance of any group that proved to be known, from which a group is new at once
+NEARER = 0.8  # of the squared distance to the nearest known class, within which a group repeats an earlier one
+
+
+def triage(state: DiscoveryState, passed: list[int], grown: set[int]) -> tuple[DiscoveryState, list[Finding]]:
+    """Judges the groups that have just passed the test, and again those that have grown or had a question skipped."""
+    pool, rows, records = state.pool, state.group_rows, dict(state.records)
+    doubted = set(state.assigned[np.isin(pool.positions, [*state.skipped])].tolist()) - state.answers.keys()
+    earlier = [group for group in state.reported if group in rows]
+    again = [group for group in earlier if group in grown or (group in doubted and records[group].moved)]
+    told, reach, findings, new = {*state.drifting, *state.moved_lately}, _reach_of_drift(state), [], []
+    for group in (each for each in (*again, *passed) if each in rows and each not in state.dismissed):
+        record, members = records[group], rows[group]
+        name = commonest(pool.closest[members])
+        thinned = moved = _has_thinned(state, members, name)
+        if not record.announced:
+            record = replace(record, gap=_gap(state, members))
+            moved |= record.gap < reach
+        elif record.moved:
+            moved |= group in state.answers or not _comes_alongside(state, members, name)
+        moved &= group not in doubted
+        tell = moved and name not in told and (thinned or state.unknown[members].sum() >= MIN_GROUP)
+        if tell:
+            findings.append(Finding(pool.take(members), group, name))
+            told.add(name)
+        elif not moved and not record.is_new_class:
+            new.append(group)
+        silent = moved and not tell and not record.is_alert
+        records[group] = replace(record, announced=True, moved=name if moved else None, silent=silent)
+
+    heard = [group for group in earlier if group not in new and not records[group].moved]
+    repeats = _repeats(state, [rows[group] for group in heard], [rows[group] for group in new])
+    findings += [Finding(pool.take(rows[g]), g) for g, repeat in zip(new, repeats, strict=True) if not repeat]
+    return replace(state, records=records), findings
+
+
+def _reach_of_drift(state: DiscoveryState) -> float:
+    """The gap within which a group is taken for a known class; 0 unless most answered groups have proved to be one."""
+    answered = [group for group in state.answers if state.records[group].announced]
+    gaps = [state.records[group].gap for group in answered if state.proved_known(group)]
+    return FARTHER * max(gaps) if gaps and 2 * len(gaps) >= len(answered) else 0
+
+
+def _gap(state: DiscoveryState, members: np.ndarray) -> float:
+    """The typical squared distance from a member to its nearest example."""
+    if not len(state.examples):
+        return 0
+    sample = members[:: len(members) // MIN_GROUP]
+    return float(np.median(state.examples.space.nearest(state.pool.vectors[sample], 1)[0]))
+
+
+def _has_thinned(state: DiscoveryState, members: np.ndarray, name: str) -> bool:
+    """Whether that class's share of the well-fitting items has fallen since the group began."""
+    recent = state.recent
+    fitting = recent.p_values > ODD
+    began = recent.positions.searchsorted(state.pool.positions[members[len(members) // 5]])  # past any stragglers
+    its = fitting & (recent.closest == name)
+    before, ever = fitting[:began].sum() / max(fitting.sum(), 1), its.sum()
+    return bool(ever and 0 < before < 1 and ever * divergence(its[:began].sum() / ever, before) >= THINNING)
+
+
+def _comes_alongside(state: DiscoveryState, members: np.ndarray, name: str) -> bool:
+    """Whether that class has gone on coming as before, while the group grew and stayed unknown."""
+    recent, unknown = state.recent, members[state.unknown[members]]
+    if 2 * len(unknown) < len(members):
+        return False
+    first, last = recent.positions.searchsorted(state.pool.positions[unknown[[len(unknown) // 5, -1]]])
+    fitting = (recent.p_values[first:last] > ODD) & (recent.closest[first:last] == name)
+    return bool(fitting.sum() >= CLASS_ITEMS)
+
+
+def _repeats(state: DiscoveryState, earlier: list[np.ndarray], new: list[np.ndarray]) -> list[bool]:
+    """For each new group, whether one before it is nearer than any known class. Groups are rows of the pool.
+
+    The two must also be at most twice as wide together as a known class, since among many new classes some are each
+    other's nearest by chance. They stay apart all the same: only a label can tell two forms from two look-alikes.
+    """
+    reference = state.reference
+    if not new or not reference.class_variance:
+        return [False] * len(new)
+    samples = [state.pool.vectors[rows[-SAMPLE:]].astype(np.float64) for rows in (*earlier, *new)]
+    means = np.array([sample.mean(axis=0) for sample in samples])
+    errors = np.array([sample.var(axis=0, ddof=1).sum() / len(sample) for sample in samples])  # of each mean, squared
+    first = len(earlier)
+    gaps = distance_table(means[first:], means) - errors - errors[first:, None]
+    gaps = gaps.min(axis=1, initial=np.inf, where=np.tri(*gaps.shape, first - 1, bool))
+    to_known = distance_table(means[first:], reference.means).min(axis=1)
+    # Two halves whose means are d apart add d²/4 to their variance.
+    return list((gaps < NEARER * to_known) & (gaps / 4 < reference.class_variance))
