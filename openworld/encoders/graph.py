@@ -20,6 +20,7 @@ ROTATION = 32  # channels mixed at a time; more cost time and gain little accura
 _CONTRIB = "com.microsoft"  # the domain of ONNX Runtime's fused operators
 _OPSETS = [helper.make_opsetid("", 17), helper.make_opsetid(_CONTRIB, 1)]
 _LEVELS, _ZERO = 127, np.uint8(128)
+_SAFE_LEVELS = 64  # for weights, where a CPU adds two products in 16 bits: 2 × 255 × 64 still fits
 _TINY = np.float32(1e-20)  # keeps the scale of an all-zero row from being zero
 _INPUT, _BATCH = "tokens", ("items", "length")
 
@@ -80,7 +81,7 @@ class Graph:
         rows, row_scales = quantised
         rotation = _hadamard(weight.shape[1])
         rotated = (weight.reshape(-1, len(rotation)) @ rotation).reshape(weight.shape)
-        scales = np.maximum(np.abs(rotated).max(axis=1), _TINY) / _LEVELS
+        scales = np.maximum(np.abs(rotated).max(axis=1), _TINY) / (_SAFE_LEVELS if _products_saturate() else _LEVELS)
         levels = np.rint(rotated / scales[:, None]).astype(np.int8).T
         product = self.op("MatMulIntegerToFloat", rows, levels, np.float32(1), scales, _ZERO, domain=_CONTRIB)
         return self.op("Mul", product, row_scales)
@@ -102,7 +103,7 @@ class CompiledGraph:
     """Maps float32 (items, tokens, input width) to (items, tokens, width)."""
 
     def __init__(self, model: bytes) -> None:
-        self._session = open_session(model, unsigned_weights=_signed_products_saturate())
+        self._session = open_session(model, unsigned_weights=False)
 
     def __call__(self, tokens: np.ndarray) -> np.ndarray:
         return np.asarray(self._session.run(None, {_INPUT: tokens})[0])
@@ -114,7 +115,7 @@ def _model(nodes: list[NodeProto], constants: list[TensorProto], source: ValueIn
 
 
 @cache
-def _signed_products_saturate() -> bool:
+def _products_saturate() -> bool:
     """Whether this CPU's fastest 8-bit product overflows, as on x86 without VNNI. Asked by trying one."""
     rows, weights = np.full((4, 64), 255, np.uint8), np.full((64, 16), _LEVELS, np.int8)
     model = _model(
