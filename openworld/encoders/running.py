@@ -26,9 +26,9 @@ def open_session(model: bytes | str, *, unsigned_weights: bool) -> Any:
     )
 
 
-def run_all[Batch](
-    work: Callable[[Batch], np.ndarray], batches: Sequence[Batch], side_by_side: bool
-) -> list[np.ndarray]:
+def run_all[Batch, Result](
+    work: Callable[[Batch], Result], batches: Sequence[Batch], side_by_side: bool
+) -> list[Result]:
     """Side by side gives each core whole batches, as small matrices split badly. torch has threads of its own."""
     workers = min(len(batches), _cores()) if side_by_side else 1
     if workers <= 1:
