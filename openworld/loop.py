@@ -20,7 +20,7 @@ from openworld.engine.snapshot import Snapshot
 from openworld.errors import OpenWorldError
 from openworld.fields import raise_first
 from openworld.recognition import Verdicts
-from openworld.store import head, items
+from openworld.store import items
 
 
 def encode(engine: Engine, batch: Any) -> np.ndarray:
@@ -66,8 +66,7 @@ def _store(engine: Engine, snapshot: Snapshot, arrivals: Arrivals) -> Receipt:
     rows = arrivals.rows(snapshot, arrivals.verdicts(snapshot))
     with engine.database.write() as db:
         admitted = admission.admit(db, rows)
-        items.add(db, admitted.new)
-        now = head.read(db)
+        now = items.add(db, admitted.new, admitted.head)
     engine.discoverer.keep_up(now)
     receipt = Receipt.of(admission.answered(rows, admitted), snapshot, admitted.repeats)
     newer = admitted.repeats and now.model_version != snapshot.version  # a stored verdict may be of a newer class

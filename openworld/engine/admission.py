@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from openworld.parts import digest_of
 from openworld.records import Match
 from openworld.store import erased, head, items
+from openworld.store.head import Head
 from openworld.store.items import ItemRow
 
 _DERIVED_ID = re.compile(r"(.*)~[0-9a-f]{12}", re.DOTALL)
@@ -20,6 +21,7 @@ class Admission(NamedTuple):
     repeats: list[int]  # where the same id with the same content was there before
     clashes: dict[int, str]  # where the id was there with other content, and the message
     erased: set[int]  # repeats that are not stored, since they have been erased
+    head: Head  # as it was before
 
 
 def admit(db: Connection, offered: Sequence[ItemRow]) -> Admission:
@@ -29,7 +31,7 @@ def admit(db: Connection, offered: Sequence[ItemRow]) -> Admission:
     gone = (
         erased.among(db, [(row.id, row.content, row.error is not None) for row in offered]) if now.any_erased else set()
     )
-    admission, position = Admission([], [], [], {}, gone), now.last_position
+    admission, position = Admission([], [], [], {}, gone, now), now.last_position
     for place, row in enumerate(offered):
         stored = row if place in gone else known.get(row.id)
         if stored and stored.content != row.content:

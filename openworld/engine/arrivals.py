@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import nan
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -30,8 +30,8 @@ class Receipt(Verdicts):
         return cls(
             labels=[row.label for row in rows],
             closest=[row.closest for row in rows],
-            novelty=np.array([nan if row.novelty is None else row.novelty for row in rows]),
-            p_values=np.array([nan if row.p_value is None else row.p_value for row in rows]),
+            novelty=np.array([row.novelty for row in rows], float),
+            p_values=np.array([row.p_value for row in rows], float),
             approximate=snapshot.recognizer.approximate,
             confidence=np.array([row.confidence for row in rows], float),
             margins=np.array([row.margin for row in rows], float),
@@ -102,26 +102,28 @@ class Arrivals:
 
     def rows(self, snapshot: Snapshot, verdicts: Verdicts | None) -> list[ItemRow]:
         """As they would be stored, still without positions. Taught items have no verdicts."""
-        count, encoding = len(self.ids) - len(self.errors), snapshot.encoding
-        blank = [None] * count
-        vectors = blank if self.vectors is None else encoding.to_store(self.vectors)
-        scores: Sequence[Sequence[Any]] = [blank] * 7
+        count, good, encoding = len(self.ids), self.good, snapshot.encoding
+
+        def spread(values: Sequence[Any]) -> Iterable[Any]:
+            """From one for each good item, or none, to one for each item."""
+            return values if len(values) == count else map(dict(zip(good, values, strict=False)).get, range(count))
+
+        scores: list[Sequence[Any]] = [()] * 7
         if verdicts is not None:
             numbers = verdicts.novelty, verdicts.p_values, verdicts.confidence, verdicts.margins
-            scores = [
-                verdicts.labels,
-                verdicts.closest,
-                *(each.tolist() for each in numbers),
-                [snapshot.version] * count,
-            ]
-        results, streamed, version = zip(*scores, vectors, strict=True), verdicts is not None, encoding.version
-        rows = []
-        for place, (item_id, moment, metadata, content) in enumerate(
-            zip(self.ids, self.times, self.metadata, self.contents, strict=True)
-        ):
-            error = self.errors.get(place)
-            *verdict, vector = next(results) if error is None else (None,) * 8
-            readable = place not in self.unreadable
-            values = (0, item_id, moment, streamed, readable, error, *verdict, version, metadata, vector, content)
-            rows.append(ItemRow._make(values))
-        return rows
+            scores = [verdicts.labels, verdicts.closest, *map(np.ndarray.tolist, numbers)]
+            scores.append([snapshot.version] * len(good))
+        columns = (
+            repeat(0),
+            self.ids,
+            self.times,
+            repeat(verdicts is not None),
+            [place not in self.unreadable for place in range(count)],
+            map(self.errors.get, range(count)),
+            *map(spread, scores),
+            repeat(encoding.version),
+            self.metadata,
+            spread(() if self.vectors is None else encoding.to_store(self.vectors)),
+            self.contents,
+        )
+        return list(map(ItemRow._make, zip(*columns, strict=False)))

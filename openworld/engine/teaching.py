@@ -13,7 +13,7 @@ from openworld.engine.discover.view import DiscoveryView
 from openworld.engine.edits import class_names, relabel
 from openworld.engine.events import Plan
 from openworld.engine.fitting import Example
-from openworld.store import classes, items
+from openworld.store import classes, head, items
 from openworld.store.items import ItemRow
 from openworld.store.log import Change, Label
 from openworld.wording import counted
@@ -57,7 +57,7 @@ def _plan(engine: Engine, view: DiscoveryView, arrivals: Arrivals, names: Sequen
 
     def store(db: Connection) -> list[Change]:
         admitted, final = _admit(db, rows, labels)  # again, since ingest may have taken positions meanwhile
-        items.add(db, [row for row, _ in admitted])
+        items.add(db, [row for row, _ in admitted], head.read(db))
         fitting.store_vectors(db, encoding, [row for row, _ in stored], vectors[len(new) :])
         return final
 

@@ -22,7 +22,7 @@ def read(db: Connection) -> dict[str, ClassRow]:
 
 
 def add(db: Connection, names: Mapping[str, str]) -> None:
-    insert_rows(db, classes.insert(), [(class_id, name, None) for class_id, name in names.items()])
+    insert_rows(db, classes, [(class_id, name, None) for class_id, name in names.items()])
 
 
 def sizes(db: Connection) -> dict[str, int]:

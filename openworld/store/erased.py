@@ -20,7 +20,7 @@ def add(db: Connection, entries: Iterable[tuple[str, bytes, bool]]) -> None:
 def known_ids(db: Connection, ids: Iterable[str]) -> dict[str, set[tuple[str, bool]]]:
     """Those under which something was erased, each with its contents' digests and whether they were bad."""
     by_digest, found = {digest_of(item_id.encode()): item_id for item_id in ids}, dict[str, set[tuple[str, bool]]]()
-    for digest, content, bad in select_among(db, select(erased), erased.c.id, [*by_digest]):
+    for digest, content, bad in select_among(db, select(erased), erased.c.id, by_digest):
         found.setdefault(by_digest[digest], set()).add((content, bad))
     return found
 

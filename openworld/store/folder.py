@@ -150,7 +150,7 @@ def copy(source: Database, folder: Path) -> None:
 def copy_rows(original: Connection, db: Connection, tables: Iterable[Table] | None = None) -> None:
     for table in tables or schema.metadata.sorted_tables:
         for rows in pages(original, table):
-            insert_rows(db, table.insert(), rows)
+            insert_rows(db, table, rows)
 
 
 def pages(db: Connection, table: Table) -> Iterator[list[tuple[Any, ...]]]:

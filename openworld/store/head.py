@@ -43,6 +43,7 @@ class Head:
 
 
 _READ = select(*(head.c[field.name] for field in fields(Head)))
+_UPDATE = head.update()
 
 
 def create(db: Connection, settings: WorldSettings, false_alarm_rate: float) -> None:
@@ -59,7 +60,7 @@ def settings(db: Connection) -> WorldSettings:
 
 
 def set_settings(db: Connection, changed: WorldSettings) -> None:
-    db.execute(head.update(), {"settings": orjson.dumps(changed)})
+    db.execute(_UPDATE, {"settings": orjson.dumps(changed)})
 
 
 def read(db: Connection) -> Head:
@@ -71,7 +72,7 @@ def model_version(database: Database) -> int:
 
 
 def update(db: Connection, **values: float) -> None:
-    db.execute(head.update(), values)
+    db.execute(_UPDATE, values)
 
 
 def bookmark(db: Connection, name: str) -> Any:

@@ -1,6 +1,7 @@
 """Items, with the verdict that each got on arrival."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, select
@@ -8,7 +9,10 @@ from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, selec
 from openworld.records import ItemStatus
 from openworld.store import head, marks
 from openworld.store.bulk import delete_among, insert_rows, select_among
+from openworld.store.head import Head
 from openworld.store.schema import IS_BAD, IS_GIVEN, IS_UNKNOWN, changes, events, items, labels, leases
+
+_ALL = select(items)
 
 
 class ItemRow(NamedTuple):
@@ -43,36 +47,38 @@ class Outcome(NamedTuple):
     p_value: float | None
 
 
-def add(db: Connection, rows: Sequence[ItemRow]) -> None:
-    """Rows carry the positions that follow the head's `last_position`."""
-    if rows:
-        insert_rows(db, items.insert(), rows)
-        _recount(db, rows, +1, last_position=rows[-1].position)
+def add(db: Connection, rows: Sequence[ItemRow], now: Head) -> Head:
+    """Rows carry the positions that follow `now.last_position`."""
+    insert_rows(db, items, rows)
+    return _recount(db, rows, +1, replace(now, last_position=now.last_position + len(rows)))
 
 
 def delete(db: Connection, rows: Sequence[ItemRow]) -> None:
     positions = [row.position for row in rows]
     for table in (items, labels, changes, leases):
-        delete_among(db, table, "position", positions)
+        delete_among(db, table.c.position, positions)
     marks.drop_on_items(db, positions)
-    _recount(db, rows, -1)
+    _recount(db, rows, -1, head.read(db))
 
 
-def _recount(db: Connection, rows: Sequence[ItemRow], sign: int, **also: int) -> None:
-    now, streamed = head.read(db), [row for row in rows if row.streamed]
+def _recount(db: Connection, rows: Sequence[ItemRow], sign: int, now: Head) -> Head:
+    streamed = [row for row in rows if row.streamed]
     bad = sum(row.error is not None for row in streamed)
     unknown = sum(row.label is None for row in streamed) - bad
     ingested = now.ingested + sign * len(streamed)
-    head.update(db, ingested=ingested, unknown=now.unknown + sign * unknown, bad=now.bad + sign * bad, **also)
+    now = replace(now, ingested=ingested, unknown=now.unknown + sign * unknown, bad=now.bad + sign * bad)
+    if rows:
+        head.update(db, **vars(now))
+    return now
 
 
 def by_id(db: Connection, ids: Sequence[str]) -> dict[str, ItemRow]:
-    return {row.id: ItemRow(*row) for row in select_among(db, select(items), items.c.id, ids)}
+    return {row.id: ItemRow(*row) for row in select_among(db, _ALL, items.c.id, ids)}
 
 
 def at(db: Connection, positions: Sequence[int]) -> list[ItemRow]:
     """In the order asked for, less those that are gone."""
-    found = {row[0]: ItemRow(*row) for row in select_among(db, select(items), items.c.position, positions)}
+    found = {row[0]: ItemRow(*row) for row in select_among(db, _ALL, items.c.position, positions)}
     return [found[position] for position in positions if position in found]
 
 
@@ -121,7 +127,7 @@ def set_vectors(
 class Filter(NamedTuple):
     status: ItemStatus | None = None
     class_ids: Collection[str] | None = None  # of the person's label, or else of the verdict on arrival
-    fragment: str = ""  # in the id, the metadata or the content, whatever the case of ASCII letters
+    fragment: str = ""  # lower case; in the id, the metadata or the content
     textual: bool = False  # whether readable contents are text, and so worth searching
 
 
@@ -150,13 +156,18 @@ def page(db: Connection, wanted: Filter, before: int | None, after: int | None, 
 
 
 def _holds(db: Connection, column: ColumnElement[Any], fragment: str) -> ColumnElement[bool]:
-    if db.dialect.name == "sqlite":
-        return func.instr(func.lower(column), fragment) > 0
-    # PostgreSQL's text cannot hold every content, so both sides are compared as escaped bytes.
-    data = func.convert_to(column, "UTF8") if column is items.c.id else column
-    return (
-        func.strpos(func.lower(func.encode(data, "escape").collate("C")), func.encode(fragment.encode(), "escape")) > 0
-    )
+    """SQL's `lower` knows only ASCII, so the fragment's other letters are raised one by one, on both sides."""
+    sqlite = db.dialect.name == "sqlite"
+
+    def text(value: Any) -> Any:  # PostgreSQL's text cannot hold every content, so there it is escaped bytes
+        as_bytes = value.encode() if isinstance(value, str) else value
+        return value if sqlite else func.encode(as_bytes, "escape").collate("C")
+
+    stored = func.lower(text(func.convert_to(column, "UTF8") if column is items.c.id and not sqlite else column))
+    for letter in sorted({each for each in fragment if not each.isascii() and each != each.upper()}):
+        stored = func.replace(stored, text(letter), text(letter.upper()))
+        fragment = fragment.replace(letter, letter.upper())
+    return (func.instr if sqlite else func.strpos)(stored, text(fragment)) > 0
 
 
 def older_than(db: Connection, time: float, after: int, limit: int) -> list[int]:

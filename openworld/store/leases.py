@@ -23,4 +23,4 @@ def grant(db: Connection, reviewer: str, dealt: Sequence[tuple[int, Reason]], no
     """In place of all that the reviewer held."""
     db.execute(leases.delete().where((leases.c.reviewer == reviewer) | (leases.c.until <= now)))
     rows = [(position, reviewer, now + seconds, rank, reason) for rank, (position, reason) in enumerate(dealt)]
-    insert_rows(db, leases.insert(), rows)
+    insert_rows(db, leases, rows)

@@ -77,9 +77,9 @@ def append(db: Connection, event: EventRow, made: Sequence[Change]) -> None:
         db.execute(events.update().where(events.c.origin == event.origin).values(undone=~events.c.undone))
     db.execute(events.insert(), event._asdict() | {"edits": orjson.dumps([*map(tuple, event.edits)])})
     rows = [(event.id, position, *(old or _NO_LABEL), *(new or _NO_LABEL)) for position, old, new in made]
-    insert_rows(db, changes.insert(), rows)
-    delete_among(db, labels, "position", [change.position for change in made if change.old])
-    insert_rows(db, labels.insert(), [(position, *new) for position, _, new in made if new])
+    insert_rows(db, changes, rows)
+    delete_among(db, labels.c.position, [change.position for change in made if change.old])
+    insert_rows(db, labels, [(position, *new) for position, _, new in made if new])
     for field, class_id, _, new in event.edits:
         if class_id:
             db.execute(classes.update().where(classes.c.id == class_id), {field: new})
@@ -152,7 +152,7 @@ def ever_labelled(db: Connection, positions: Sequence[int]) -> bool:
 def first_model_without(db: Connection, positions: Sequence[int]) -> int:
     """The version from which no model has learned any of these unlabelled items."""
     query = select(func.max(events.c.model_after)).join(changes, changes.c.event_id == events.c.id)
-    return max((row[0] or 0 for row in select_among(db, query, changes.c.position, positions)), default=0)
+    return select_among(db, query, changes.c.position, positions)[0][0] or 0
 
 
 def labels_at(db: Connection, positions: Sequence[int]) -> dict[int, Label]:
@@ -162,7 +162,7 @@ def labels_at(db: Connection, positions: Sequence[int]) -> dict[int, Label]:
 def labels_of(db: Connection, class_ids: Collection[str] | None = None, *, inferred: bool = False) -> dict[int, Label]:
     """Of these classes, or of all, by position. With `inferred`, only the model's guesses."""
     query = select(labels).where(~IS_GIVEN) if inferred else select(labels)
-    rows = db.execute(query).all() if class_ids is None else select_among(db, query, labels.c.class_id, [*class_ids])
+    rows = db.execute(query).all() if class_ids is None else select_among(db, query, labels.c.class_id, class_ids)
     return {row[0]: Label(*row[1:]) for row in sorted(map(tuple, rows))}
 
 
@@ -177,4 +177,4 @@ def drop_orphaned_guesses(db: Connection) -> None:
 
 
 def labellers(db: Connection, event_ids: Collection[int]) -> dict[int, str | None]:
-    return dict(select_among(db, select(events.c.id, events.c.by), events.c.id, [*event_ids]))
+    return dict(select_among(db, select(events.c.id, events.c.by), events.c.id, event_ids))

@@ -20,7 +20,7 @@ class Mark(NamedTuple):
 
 
 def add(db: Connection, made: Sequence[Mark], event_id: int) -> None:
-    insert_rows(db, marks.insert(), [(*mark, event_id) for mark in made])
+    insert_rows(db, marks, [(*mark, event_id) for mark in made])
 
 
 def in_force(db: Connection, kind: MarkKind, since: int = 0) -> set[Mark]:
@@ -35,4 +35,4 @@ def targets(db: Connection, kind: MarkKind, since: int = 0) -> frozenset[int]:
 
 
 def drop_on_items(db: Connection, positions: Sequence[int]) -> None:
-    delete_among(db, marks, "target", positions, marks.c.kind.in_(get_args(ItemMark)))
+    delete_among(db, marks.c.target, positions, marks.c.kind.in_(get_args(ItemMark)))

@@ -24,7 +24,7 @@ def manifest(db: Connection, version: int) -> Manifest | None:
 
 
 def intact_parts(db: Connection, digests: Collection[str]) -> dict[str, Part]:
-    rows = select_among(db, select(parts), parts.c.digest, [*digests])
+    rows = select_among(db, select(parts), parts.c.digest, digests)
     return {
         digest: Part.from_bytes(data) for digest, data in rows if isinstance(data, bytes) and digest_of(data) == digest
     }
@@ -32,7 +32,7 @@ def intact_parts(db: Connection, digests: Collection[str]) -> dict[str, Part]:
 
 def save(db: Connection, version: int, named: Mapping[str, Part]) -> None:
     by_digest = {part.digest: part for part in named.values()}
-    present = {row.digest for row in select_among(db, select(parts.c.digest), parts.c.digest, [*by_digest])}
+    present = {row.digest for row in select_among(db, select(parts.c.digest), parts.c.digest, by_digest)}
     for digest in by_digest.keys() - present:
         db.execute(parts.insert(), {"digest": digest, "data": by_digest[digest].to_bytes()})
     listing = orjson.dumps({name: part.digest for name, part in named.items()})
@@ -51,4 +51,4 @@ def drop_before(db: Connection, version: int) -> None:
         return
     kept = db.scalars(select(snapshots.c.version)).all()
     needed = {digest for each in kept for digest in (manifest(db, each) or {}).values()}
-    delete_among(db, parts, "digest", [*set(db.scalars(select(parts.c.digest))) - needed])
+    delete_among(db, parts.c.digest, set(db.scalars(select(parts.c.digest))) - needed)

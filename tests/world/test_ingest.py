@@ -180,7 +180,13 @@ def test_handles_in_several_threads_share_one_world(world, make_blobs):
 
 
 def test_search_finds_values_however_old_and_not_the_names_of_columns(tmp_path, database):
-    texts = ["Übergabe FEHLT", "ЗАКАЗ 17", "注文が届かない", 'a "quoted" c:\\path', "nul\0then 100%_sure"]
+    texts = [
+        "Übergabe FEHLT",
+        "ЗАКАЗ 17 ΟΔΟΣ",
+        "注文が届かない İzmir Straße",
+        'a "quoted" c:\\path',
+        "nul\0then 100%_sure",
+    ]
     with World.create(tmp_path, kind="table", columns=["size"], database=database) as world:
         world.ingest(
             [{"size": 1, "remark": text} for text in texts], [*"abcd", "É-1"], metadata=[{"sender": "Åsa"}, *[None] * 4]
@@ -190,7 +196,9 @@ def test_search_finds_values_however_old_and_not_the_names_of_columns(tmp_path, 
             "übergabe fehlt": "a",
             " åSA ": "a",
             "заказ 17": "b",
+            "οδος": "b",
             "届か": "c",
+            "İZMIR straße": "c",
             '"quoted" C:\\p': "d",
             "é-1": "É-1",
             "%_s": "É-1",

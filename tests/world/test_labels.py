@@ -197,3 +197,12 @@ def test_the_map_keeps_each_class_together(world, blobs):
     nearest = np.argsort(np.linalg.norm(places[:, None] - places, axis=2), axis=1)[:, 1]
     assert sum(point.label is None for point in points) == 40
     assert np.mean([points[other].label == point.label for point, other in zip(points, nearest, strict=True)]) > 0.97
+
+
+def test_an_answer_reaches_as_far_in_a_large_pool_as_a_fresh_look_does(world, blobs):
+    truth = blobs.feed(world, 2000, c5=400, c6=400, c7=400)
+    for number in (5, 6):
+        event = world.event(world.label(ids_of(truth, number)[:3], f"class {number}"))
+        with World.open(world.path) as fresh:
+            assert [{*each.item_ids} for each in world.groups()] == [{*each.item_ids} for each in fresh.groups()]
+        assert event.recognised > 300

@@ -18,6 +18,7 @@ from openworld.store.items import ItemRow
 
 BINARY_KINDS = ("image", "signal", "vector")  # their contents are not searched
 SCAN_BATCH = 1000
+FOLDED = 10  # letters beyond ASCII; each costs the database a pass over the text
 
 
 def verdict_at(verdicts: Verdicts, place: int, model_version: int) -> Verdict:
@@ -101,9 +102,9 @@ def _still_unknown(item: Item) -> bool:
 
 
 def _fragment(search: str) -> str:
-    """The longest stretch that the database can look for: it folds only ASCII, and stored JSON escapes some signs."""
-    plain = (each if each.isprintable() and (each.isascii() or each == each.upper()) else '"' for each in search)
-    return max(re.split(r'["\\]', "".join(plain)), key=len)
+    """The longest stretch that the database can look for: stored JSON escapes some signs, and İ has no lower case."""
+    stretch: str = max(re.split('["\\\\\0-\x1f\ud800-\udfff]|i\u0307', search), key=len)
+    return stretch if stretch.isascii() else stretch[:FOLDED]
 
 
 def _holds(snapshot: Snapshot, row: ItemRow, search: str, textual: bool) -> bool:
