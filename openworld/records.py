@@ -4,7 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    import numpy as np
 
 Kind = Literal["text", "table", "image", "signal", "vector", "log"]
 EventKind = Literal["teach", "label", "dismiss", "rename", "merge", "forget", "skip", "check", "rate", "undo"]
@@ -107,6 +110,8 @@ class Explanation:
     scores: Mapping[str, float]  # the top classes' f_i, best first
     nearest: list[Item]  # examples, nearest first
     unusual_columns: Mapping[str, float]  # tables: each column's share of the distance to them
+    heatmap: np.ndarray | None = None  # inspection: for each pixel of `content`, from 0 (as on good parts) to 1
+    reference: Item | None = None  # inspection: the most similar good part
 
 
 @dataclass(frozen=True)

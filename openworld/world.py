@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from openworld import loop
-from openworld.engine import accuracy, admission, core, deletion, edits, events, refit, undo
+from openworld.engine import accuracy, admission, core, deletion, edits, events, good_parts, refit, undo
 from openworld.engine.arrivals import Arrivals, Receipt
 from openworld.engine.lookup import event_row, rows_by_id, stored_rows
 from openworld.engine.queries import classes as class_queries
@@ -331,7 +331,8 @@ class World:
 
     def describe_input(self) -> Mapping[str, str]:
         """How the input is treated; for a table, column by column."""
-        return self._engine.snapshots.current().encoding.encoder.describe()
+        snapshot = self._engine.snapshots.current()
+        return {**snapshot.encoding.encoder.describe(), **good_parts.describe(snapshot)}
 
     def columns(self) -> Mapping[str, str]:
         """Each column's treatment, as `refit(columns=...)` takes them; empty unless a table."""

@@ -104,14 +104,22 @@ class Copies:
 
     def look_up(self, contents: Sequence[bytes]) -> list[tuple[int, int, float]]:
         """For each content that has been labelled: its place, its class's hash, and the agreement on that."""
+        return self.look_up_hashes(map(xxh3_64_intdigest, contents))
+
+    def look_up_hashes(self, contents: Iterable[int]) -> list[tuple[int, int, float]]:
         known, classes, agreement = self._ruling
         if not len(known):
             return []
-        asked = np.fromiter(map(xxh3_64_intdigest, contents), np.uint64, len(contents))
+        asked = np.fromiter(contents, np.uint64)
         rows = known.searchsorted(asked) % len(known)
         places = np.flatnonzero(known[rows] == asked)
         rows = rows[places]
         return list(zip(places.tolist(), classes[rows].tolist(), agreement[rows].tolist(), strict=True))
+
+    def items_with(self, content: int) -> set[int]:
+        """The hashes of the examples' ids, for a content's hash."""
+        rows = self.shards[content >> (64 - SHARD_BITS)].rows
+        return set(rows[rows[:, CONTENT] == content, ITEM].tolist())
 
     @cached_property
     def conflicts(self) -> list[Conflict]:

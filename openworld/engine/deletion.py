@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from openworld.engine import admission, fitting
+from openworld.engine import admission, fitting, refit
 from openworld.engine.core import Engine
 from openworld.engine.discover.logs import without_template
 from openworld.engine.lookup import distinct_ids, rows_by_id, stored_rows
@@ -43,7 +43,7 @@ def erase(engine: Engine, item_ids: Iterable[Any]) -> None:
             traced = snapshot.encoding.seen.union(erased.known_ids(db, ids))
             rows_by_id(db, [item_id for item_id in ids if item_id not in traced])  # refuses a mistyped id
             rows = stored_rows(db, ids)
-            snapshot = _unlearned(db, snapshot, set(ids), rows)
+            before, snapshot = snapshot, _unlearned(db, snapshot, set(ids), rows)
         with engine.database.lock("discovery"), engine.snapshots.publishing(snapshot) as db:
             rows += admission.clashed_with(db, set(ids))
             sent = [(admission.sent_id(row), row) for row in rows]  # a clash was bad only while its id was taken
@@ -51,6 +51,7 @@ def erase(engine: Engine, item_ids: Iterable[Any]) -> None:
             _delete(engine, db, rows)
             log.drop_orphaned_guesses(db)
             models.drop_all(db)  # an earlier version may have learned from them
+        refit.keep_vectors(engine, before)
     folder.remove_stale_copies(engine.path)
     if not engine.database.wipe(WIPE_SECONDS):
         raise StorageError(

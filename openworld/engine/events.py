@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from openworld import fields
-from openworld.engine import accuracy, feedback, fitting
+from openworld.engine import accuracy, feedback, fitting, good_parts, refit
 from openworld.engine.core import Engine
 from openworld.engine.discover.view import DiscoveryView
 from openworld.engine.snapshot import Snapshot
@@ -42,7 +42,7 @@ def apply(engine: Engine, by: str | None, edit: Callable[..., Plan | None], *arg
             if plan is None:
                 return NO_EVENT
             if plan.changes and not plan.snapshot:
-                learned = _relearned(db, view.snapshot, plan.changes)
+                learned = _relearned(db, view.snapshot, plan.changes, {**view.snapshot.names, **plan.new_classes})
                 plan = replace(plan, snapshot=feedback.recalibrated(db, view, learned, plan.changes))
         for edit_of_rate in (each for each in plan.edits if each.field == "rate"):
             plan = replace(plan, snapshot=view.snapshot.with_rate(edit_of_rate.new))
@@ -79,12 +79,15 @@ def commit(engine: Engine, view: DiscoveryView, plan: Plan, by: str | None) -> i
         marks.add(db, plan.marks, event_id)
         if plan.kind == "label":
             findings.add_alerts(db, accuracy.fall(db, before, event_id))
+    refit.keep_vectors(engine, before)
     return event_id
 
 
-def _relearned(db: Connection, snapshot: Snapshot, changes: Sequence[Change]) -> Snapshot:
-    replacing = fitting.shrinking(changes)
-    examples = fitting.examples_after(db, changes, replacing)
-    if examples and not snapshot.encoding.encoder.fitted:  # the first teaching was undone, and its items stayed
-        snapshot = replace(snapshot, encoding=fitting.refit_encoding(snapshot.encoding, examples))
+def _relearned(db: Connection, snapshot: Snapshot, changes: Sequence[Change], names: Mapping[str, str]) -> Snapshot:
+    quick = snapshot.encoding.examples < refit.FIRST_BACKGROUND_REFIT // 2
+    afresh, replacing = good_parts.outdated(db, snapshot, changes, names, growth=quick), fitting.shrinking(changes)
+    examples = fitting.examples_after(db, changes, None if afresh else replacing)
+    # An encoder is not fitted when the first teaching was undone, and its items stayed.
+    if afresh or (examples and not snapshot.encoding.encoder.fitted):
+        snapshot = snapshot.untaught(fitting.refit_encoding(snapshot.encoding, examples, names))
     return fitting.learn(snapshot, examples, replacing=replacing)

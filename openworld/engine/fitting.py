@@ -9,10 +9,12 @@ import numpy as np
 from sqlalchemy import Connection
 
 from openworld.encoders import create_encoder
+from openworld.encoders.inspection.encoder import InspectionEncoder
+from openworld.engine import good_parts
 from openworld.engine.snapshot import Encoding, Snapshot
 from openworld.errors import OpenWorldError
 from openworld.recognition import Role
-from openworld.store import items, log
+from openworld.store import classes, items, log
 from openworld.store.head import WorldSettings
 from openworld.store.items import ItemRow
 from openworld.store.log import Change, Label
@@ -60,9 +62,12 @@ def fit_encoding(previous: Encoding, contents: Mapping[str, bytes], labels: Sequ
     return Encoding(encoder, len(labels or ()), seen, frozenset(compress(contents, trained)))
 
 
-def refit_encoding(previous: Encoding, examples: Sequence[Example]) -> Encoding:
+def refit_encoding(previous: Encoding, examples: Sequence[Example], names: Mapping[str, str]) -> Encoding:
     """On what people said alone: a network that trained on the model's guesses would harden them."""
     given = [example for example in examples if log.given(example.label)]
+    if isinstance(previous.encoder, InspectionEncoder):
+        good = good_parts.classes_among((label for _, label in given), names)
+        given = [example for example in given if example.label.class_id in good]
     return fit_encoding(previous, {row.id: row.content for row, _ in given}, [label.class_id for _, label in given])
 
 
@@ -72,7 +77,7 @@ def fresh_encoding(
     """One that owes nothing to any stored encoder, nor to the items with the ids `without`."""
     blank = blank_encoding(settings)
     if examples:
-        return refit_encoding(blank, examples)
+        return refit_encoding(blank, examples, classes.names(db))
     earliest = {key: content for key, content in items.first_contents(db, SCALING_ITEMS).items() if key not in without}
     return fit_encoding(blank, earliest, None) if earliest else blank
 
@@ -90,7 +95,7 @@ def learn(
     snapshot: Snapshot, examples: Sequence[Example], vectors: np.ndarray | None = None, replacing: Collection[str] = ()
 ) -> Snapshot:
     """The next snapshot, yet to be published; this one stays as it is."""
-    recognizer = snapshot.recognizer.copy()
+    snapshot, recognizer = good_parts.remember(snapshot, examples, replacing), snapshot.recognizer.copy()
     vectors = encode(snapshot.encoding, examples) if vectors is None else vectors
     roles = np.array([_role(example, snapshot.encoding) for example in examples], np.int8)
     class_ids, times = [label.class_id for _, label in examples], [label.event_id for _, label in examples]

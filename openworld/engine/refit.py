@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from openworld.engine import fitting
+from openworld.engine import fitting, good_parts
 from openworld.engine.core import Engine, checked_settings
 from openworld.engine.fitting import SCALING_ITEMS, Example
 from openworld.engine.snapshot import Encoding, Snapshot, blank_recognizer
@@ -20,13 +20,14 @@ FIRST_BACKGROUND_REFIT = 200  # examples; with fewer, a network has little to ad
 def worthwhile(snapshot: Snapshot, examples: int) -> bool:
     """Refitting at each doubling keeps the total cost in proportion to the examples."""
     trains = snapshot.encoding.encoder.learns or snapshot.settings.model != "cap"
-    return trains and examples >= 2 * snapshot.encoding.examples
+    return trains and not good_parts.inspects(snapshot) and examples >= 2 * snapshot.encoding.examples
 
 
 def due(engine: Engine) -> bool:
     with engine.snapshots.reading() as (db, snapshot):
-        examples = sum(classes.sizes(db).values())
-    return not engine.database.read_only and examples >= FIRST_BACKGROUND_REFIT and worthwhile(snapshot, examples)
+        examples, outdated = sum(classes.sizes(db).values()), good_parts.outdated(db, snapshot, (), snapshot.names)
+    grown = examples >= FIRST_BACKGROUND_REFIT and worthwhile(snapshot, examples)
+    return not engine.database.read_only and (grown or outdated)
 
 
 def refit(engine: Engine, encoder: str | None, columns: Columns | None, progress: Callable[[float], None]) -> None:
@@ -38,12 +39,13 @@ def refit(engine: Engine, encoder: str | None, columns: Columns | None, progress
     settings = checked_settings(old.kind, encoder or old.encoder, old.model, columns) if anew else old
     with engine.database.read() as db:
         examples = fitting.load_examples(db, log.labels_of(db))
+        names = classes.names(db)
         rows = {row.position: row for row in items.at(db, view.state.pool.positions.tolist())}
         earliest = items.first_contents(db, SCALING_ITEMS) if anew and not examples else {}
     progress(0.0)
     if anew or examples:
         start = fitting.blank_encoding(settings) if anew else view.snapshot.encoding
-        encoding = fitting.refit_encoding(start, examples) if examples else start
+        encoding = fitting.refit_encoding(start, examples, names) if examples else start
         encoding = fitting.fit_encoding(start, earliest, None) if earliest else encoding
         rows |= {row.position: row for row, _ in examples}
         _swap(engine, old, settings, encoding, _encoded(encoding, [*rows.values()], progress))
@@ -82,6 +84,17 @@ def _encoded(encoding: Encoding, rows: Sequence[ItemRow], progress: Callable[[fl
     return found
 
 
+def keep_vectors(engine: Engine, before: Snapshot) -> None:
+    """Stores what discovery had to encode again for a new memory of good parts, so that no other process has to."""
+    snapshot = engine.snapshots.current()
+    if good_parts.inspects(snapshot) and snapshot.encoding.version != before.encoding.version:
+        view = engine.discoverer.catch_up()
+        encoding = view.snapshot.encoding
+        with engine.database.write() as db:
+            for held in (view.state.pool, view.state.examples):
+                items.set_vectors(db, held.positions.tolist(), encoding.to_store(held.vectors), encoding.version)
+
+
 def scaled_for(engine: Engine, snapshot: Snapshot, arriving: Iterable[tuple[str, bytes]]) -> Snapshot:
     """The snapshot to ingest these ids and contents with: an untaught world first fits its scales."""
     if not _still_scaling(snapshot) or not (first := list(islice(arriving, SCALING_ITEMS))):
@@ -100,5 +113,5 @@ def scaled_for(engine: Engine, snapshot: Snapshot, arriving: Iterable[tuple[str,
 
 def _still_scaling(snapshot: Snapshot) -> bool:
     encoding = snapshot.encoding
-    unsettled = encoding.encoder.learns and len(encoding.seen) < SCALING_ITEMS
+    unsettled = encoding.encoder.learns and len(encoding.seen) < SCALING_ITEMS and not good_parts.inspects(snapshot)
     return not encoding.encoder.fitted or (unsettled and not snapshot.ids)

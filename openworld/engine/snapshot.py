@@ -47,15 +47,16 @@ class Encoding:
     @cached_property
     def parts(self) -> dict[str, Part]:
         fit = {"examples": self.examples, "seen": sorted(self.seen), "trained": sorted(self.trained)}
-        return {"encoder": self.encoder.to_part(), "fit": Part(meta=fit)}
+        fit["pieces"] = digest_of(" ".join(sorted(self.encoder.pieces)).encode())  # so that this part changes with them
+        return {"encoder": self.encoder.to_part(), "fit": Part(meta=fit), **self.encoder.pieces}
 
     @classmethod
     def from_parts(cls, parts: Mapping[str, Part]) -> Self:
         fit = parts["fit"].meta
         encoding = cls(
-            load_encoder(parts["encoder"]), fit["examples"], frozenset(fit["seen"]), frozenset(fit["trained"])
+            load_encoder(parts["encoder"], parts), fit["examples"], frozenset(fit["seen"]), frozenset(fit["trained"])
         )
-        encoding.__dict__["parts"] = {name: parts[name] for name in cls.PARTS}
+        encoding.__dict__["parts"] = {name: parts[name] for name in (*cls.PARTS, *encoding.encoder.pieces)}
         return encoding
 
     @cached_property
@@ -116,7 +117,7 @@ class Snapshot:
 
     @property
     def codec(self) -> Codec:
-        return codec_for(self.settings.kind)
+        return codec_for(self.settings.kind, self.settings.encoder)
 
     @staticmethod
     def recognizer_from(parts: Mapping[str, Part], false_alarm_rate: float) -> Recognizer:

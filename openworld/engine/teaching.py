@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from openworld import fields
-from openworld.engine import admission, events, fitting, refit
+from openworld.engine import admission, events, fitting, good_parts, refit
 from openworld.engine.arrivals import Arrivals
 from openworld.engine.core import Engine
 from openworld.engine.discover.view import DiscoveryView
@@ -42,6 +42,7 @@ def _plan(engine: Engine, view: DiscoveryView, arrivals: Arrivals, names: Sequen
         new, changes = _admit(db, rows, labels)
         total = sum(classes.sizes(db).values()) + sum(not change.old for change in changes)
         afresh, replacing = not snapshot.ids or refit.worthwhile(snapshot, total), fitting.shrinking(changes)
+        afresh = afresh or good_parts.outdated(db, snapshot, changes, snapshot.names | new_classes)
         to_come = {example.row.position for example in new}
         others = [change for change in changes if change.position not in to_come]
         stored = fitting.examples_after(db, others, None if afresh else replacing)
@@ -49,7 +50,8 @@ def _plan(engine: Engine, view: DiscoveryView, arrivals: Arrivals, names: Sequen
         return None
     examples = new + stored
     if afresh:
-        snapshot = snapshot.untaught(fitting.refit_encoding(snapshot.encoding, examples))
+        snapshot = snapshot.untaught(fitting.refit_encoding(snapshot.encoding, examples, snapshot.names | new_classes))
+    snapshot = good_parts.remember(snapshot, examples, replacing)
     encoding = snapshot.encoding
     vectors = fitting.encode(encoding, examples)
     fresh = dict(zip((row.id for row, _ in new), encoding.to_store(vectors[: len(new)]), strict=True))

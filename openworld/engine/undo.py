@@ -97,7 +97,7 @@ def _obstacle(db: Connection, event: EventRow) -> tuple[EventRow | None, str | N
         if own.collides(footprint):
             return other, None
 
-    names = {key: row.name for key, row in classes.read(db).items()}
+    names = classes.names(db)
     names |= {edit.class_id: edit.old for edit in event.edits if edit.field == "name"}
     sizes = Counter(classes.sizes(db))
     sizes.subtract(own.growth)

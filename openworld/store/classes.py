@@ -25,6 +25,10 @@ def add(db: Connection, names: Mapping[str, str]) -> None:
     insert_rows(db, classes, [(class_id, name, None) for class_id, name in names.items()])
 
 
+def names(db: Connection) -> dict[str, str]:
+    return {key: row.name for key, row in read(db).items()}
+
+
 def sizes(db: Connection) -> dict[str, int]:
     """The number of examples of each class that has any, by id."""
     query = select(labels.c.class_id, func.count()).where(IS_GIVEN).group_by(labels.c.class_id)

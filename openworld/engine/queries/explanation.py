@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from openworld.encoders.packing import is_data_frame
+from openworld.engine import good_parts
 from openworld.engine.arrivals import Arrivals
 from openworld.engine.core import Engine
 from openworld.engine.lookup import rows_by_id
@@ -43,7 +44,9 @@ def _explain(engine: Engine, row: ItemRow) -> Explanation:
         raise OpenWorldError(f"A bad item has no verdict to explain: {cause}")
     query = encoded.vectors if encoded else np.zeros((1, 1), np.float32)
     near = examples.positions[examples.space.nearest(query, NEAREST_EXAMPLES + 1)[1][0]]
+    located = snapshot.encoding.encoder.locate(row.content)
     with engine.snapshots.reading() as (db, latest):
+        references = describe(db, latest, good_parts.photo(db, snapshot, located.good)) if located else []
         neighbours = items.at(db, near[near != row.position][:NEAREST_EXAMPLES].tolist())
         described = describe(db, latest, neighbours)
     contents = [neighbour.content for neighbour in neighbours]
@@ -55,4 +58,6 @@ def _explain(engine: Engine, row: ItemRow) -> Explanation:
         },
         nearest=described,
         unusual_columns=snapshot.encoding.encoder.unusual(row.content, contents) if contents else {},
+        heatmap=located.heatmap if located else None,
+        reference=next(iter(references), None),
     )
