@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from benchmarks.browser import settled
 from openworld import World
 from openworld_services.demo import NEWCOMERS, load_digits, run_demo
+from tests.ui.person import told
 
 
 def test_headless_demo_learns_the_new_digits(tmp_path, capsys):
@@ -45,7 +46,7 @@ def test_from_alert_to_naming_to_recognition(visit, tmp_path):
                 settled(tab).get_by_label("Your name", exact=True).fill("Grace")
                 tab.keyboard.press("Enter")
 
-                expect(tab.locator("[role=status] .notice")).to_contain_text("Learned 'six'")
+                told(tab, "Learned 'six'")
                 assert world.history()[0].by == "Grace"
                 assert Counter(world.ingest(sixes).labels)["six"] > len(sixes) / 2
                 tab.reload()

@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
 from benchmarks.browser import settled
+from tests.ui.person import press, told
 
 NAME = "Name a new class"
 
@@ -31,14 +32,15 @@ def test_197_of_200_items_are_one_action_and_one_undo(stage, visit):
     tab.get_by_placeholder(NAME).fill("bulk")
     tab.locator(".bar button", has_text="Label 197 items").dblclick()
 
-    expect(tab.locator("[role=status] .notice")).to_contain_text("Learned 'bulk' from 197 items; ")
-    expect(tab.locator("[role=status] .notice")).to_contain_text("earlier unknowns now recognised")
+    told(tab, "Learned 'bulk' from 197 items; ")
+    told(tab, "earlier unknowns now recognised")
     assert stage.examples("bulk") == ticked
     assert len(stage.world.history(limit=1000)) == events + 1
 
     settled(tab).locator(".notice button", has_text="Undo").click()
-    expect(tab.locator("[role=status] .notice")).to_contain_text("Undid")
+    told(tab, "Undid")
     expect(tab.locator(f"[data-draft=group-{group.id}]")).to_be_visible()
+    assert shown(tab, ":checked") == ticked
     assert "bulk" not in stage.world.classes()
     stage.world.label(group.item_ids, "bulk")
 
@@ -63,7 +65,7 @@ def test_new_items_and_reloads_keep_the_ticks_and_the_name(stage, visit):
     unseen = stage.ingest(place, 20)
     expect(tab.locator(".entries")).to_contain_text("new items")
     name_it(tab, "half-typed")
-    expect(tab.locator("[role=status] .notice")).to_contain_text("Learned 'half-typed'")
+    told(tab, "Learned 'half-typed'")
     assert stage.examples("half-typed") == ticked
     assert ticked.isdisjoint(unseen)
 
@@ -84,9 +86,9 @@ def test_the_second_of_two_people_is_told(stage, visit):
     _, group = stage.new_group(30)
     first, second = (open_group(visit, stage, group, person=person) for person in ("Ada", "Grace"))
     name_it(first, "first come")
-    expect(first.locator("[role=status] .notice")).to_contain_text("Learned")
+    told(first, "Learned")
     name_it(second, "too late")
-    expect(second.locator("[role=status] .bad")).to_contain_text("Ada has already labelled")
+    told(second, "Ada has already labelled", "bad")
     assert "too late" not in stage.world.classes()
 
 
@@ -98,7 +100,7 @@ def test_a_name_that_differs_only_in_case_offers_the_class(stage, visit):
     name_it(tab, " wILLOW ")
     expect(tab.get_by_role("button", name="Use the existing class")).to_be_focused()
     settled(tab).keyboard.press("Enter")
-    expect(tab.locator("[role=status] .notice")).to_contain_text("to 'Willow'")
+    told(tab, "to 'Willow'")
     assert ticked <= stage.examples("Willow")
     assert "wILLOW" not in stage.world.classes()
 
@@ -106,8 +108,12 @@ def test_a_name_that_differs_only_in_case_offers_the_class(stage, visit):
 def test_a_dismissed_group_goes_and_the_history_brings_it_back(stage, visit):
     _, group = stage.new_group(30)
     tab = open_group(visit, stage, group)
-    tab.locator(".bar button", has_text="Dismiss").click()
-    expect(tab.locator("[role=status] .notice")).to_contain_text("Dismissed")
+    press(tab, "none")
+    press(tab, "Dismiss")
+    told(tab, "No item is ticked", "bad")
+    press(tab, "all")
+    press(tab, "Dismiss")
+    told(tab, "Dismissed")
     assert group.id not in [one.id for one in stage.world.groups()]
 
     dismissal = stage.world.history()[0]
@@ -119,3 +125,21 @@ def test_a_dismissed_group_goes_and_the_history_brings_it_back(stage, visit):
     expect(row).to_contain_text("Undone")
     assert group.id in [one.id for one in stage.world.groups()]
     assert "Later" in stage.world.classes()
+    press(tab, "Redo", ".listing")
+    expect(tab.locator(".listing tbody tr").first.get_by_role("button")).to_have_text("Undo")
+    assert group.id not in [one.id for one in stage.world.groups()]
+
+
+def test_a_colleagues_labels_neither_swap_the_card_nor_close_it_unexplained(stage, visit):
+    _, group = stage.new_group(30)
+    tab = open_group(visit, stage, group)
+    tab.get_by_placeholder(NAME).fill("half")
+    stage.world.label(group.item_ids[:2], "Apple", by="Grace")
+    expect(tab.locator(".entry.open .badge")).to_have_text("Drift")
+    other = open_group(visit, stage, group, person="Grace")
+    press(other, "These are still Apple")
+    told(other, "to 'Apple'")
+    expect(tab.locator(".gone")).to_contain_text("'Apple'")
+    expect(tab.get_by_placeholder(NAME)).to_have_value("half")
+    for _ in range(2):
+        stage.world.undo()

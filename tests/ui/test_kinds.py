@@ -1,4 +1,4 @@
-"""Worlds of other kinds than the shared one. Tables are in test_pages.py, and images in test_demo.py."""
+"""Worlds of other kinds than the shared one. Tables, photos and logs are in test_files.py."""
 
 import sqlite3
 from contextlib import closing
@@ -9,14 +9,10 @@ from playwright.sync_api import expect
 from benchmarks.browser import settled
 from benchmarks.processes import Server
 from openworld import World
+from tests.ui.person import told, turn_to
 
 # The images point at this server itself, so a page that did render them would fetch nothing from elsewhere.
 MARKUP = '**b** :red[r] $x$ ![i](/bait.png) <img src="/bait.png" onerror="throw 1"> </form></script> &amp; "q"'
-
-
-def turn_to(tab, title):
-    tab.get_by_role("link", name=title).click()
-    expect(tab.locator("h1")).to_have_text(title)
 
 
 def test_markup_in_items_classes_and_names_shows_as_typed(visit, tmp_path):
@@ -71,11 +67,11 @@ def test_drift_is_not_offered_as_a_new_class(visit, tmp_path):
     with Server(folder, ui=True) as server:
         tab = visit(server.url, f"/?group={drift.group_id}" if drift.group_id else f"/?alert={drift.id}")
         header = tab.locator(".opened > header")
-        expect(header).to_contain_text(drift.message)
         expect(header.locator(".badge")).to_have_text("Drift")
-        expect(tab.locator(".bar .primary")).to_contain_text("These are still")
         tab.get_by_role("button", name="Dismiss").click()
-        expect(settled(tab).get_by_text(drift.message)).to_have_count(0)
+        settled(tab).get_by_text("Closed lately").click()
+        expect(tab.locator(".closed")).to_contain_text("It was dismissed.")
+        expect(tab.get_by_role("button", name="Undo")).to_be_visible()
 
 
 def test_signals_are_drawn_and_a_damaged_one_shows_no_traceback(visit, tmp_path):
@@ -94,6 +90,6 @@ def test_signals_are_drawn_and_a_damaged_one_shows_no_traceback(visit, tmp_path)
 
 def test_a_stale_or_mistyped_address_still_shows_a_page(stage, visit):
     tab = visit(stage.url, "/?group=no-such")
-    expect(tab.locator("[role=status] .notice")).to_contain_text("no longer open")
+    told(tab, "no longer open", "mixed")
     tab.goto("/stream?before=99999999999999999999999&period=x&show=y")
     expect(tab.locator(".listing tbody tr")).to_have_count(25)

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from benchmarks.browser import settled
 from benchmarks.processes import Server, wait_until
+from tests.ui.person import told
 
 
 def asked(tab):
@@ -107,7 +108,7 @@ def test_two_people_and_a_second_tab_never_meet_and_each_undoes_only_their_own(a
     tabs, before = (ada, grace, again), world.history()[0]
     expect(ada.locator(".why")).to_contain_text("Your answer")
     settled(ada).keyboard.press("u")
-    expect(ada.locator(".notice.mixed").first).to_contain_text("no answer to undo")
+    told(ada, "no answer to undo", "mixed")
     assert world.history()[0] == before
 
     rounds = []
@@ -193,7 +194,7 @@ def test_an_answer_is_saved_once_wherever_the_connection_drops(any_stage, visit)
             expect(offline).to_be_visible()
             cable.mend()
             assert asked(tab) != item
-            expect(tab.locator(".notice.good")).to_contain_text("Added 1 item")
+            told(tab, "Added 1 item")
             assert (world.item(item).label, world.history()[0].id) == (name, before + 1)
 
         with Server(world.path, ui=True) as restarted:  # it has never heard of this tab

@@ -13,7 +13,7 @@ Spec = dict[str, Any]
 
 NAMED_CLASSES = 30  # more names on the map would hide each other
 NAME_LENGTH = 24
-NAME_ROOM = 0.22, 0.035  # the shares of the map's width and height that a name needs
+LETTER_ROOM = np.array([0.013, 0.035])  # the shares of the map's width and height that a letter needs
 SHORTEST_MS = 120_000  # of a time axis, so that one imported file is a bar and not a wall
 _CLOCK = {"milliseconds": "%H:%M:%S", "seconds": "%H:%M:%S", "minutes": "%H:%M", "hours": "%H:%M"}
 _TIME_AXIS = {"type": "temporal", "title": None, "axis": {"tickCount": 4, "grid": False, "format": _CLOCK}}
@@ -180,10 +180,14 @@ def _names(points: Sequence[MapPoint], classes: Sequence[str]) -> list[Spec]:
     """The largest classes' names, less those that would cover one before them."""
     places = np.array([(point.x, point.y) for point in points]).reshape(-1, 2)
     labels, placed = [point.label for point in points], dict[str, np.ndarray]()
+
+    def room(name: str) -> np.ndarray:
+        return np.asarray(np.ptp(places, axis=0) * LETTER_ROOM * (len(_both_ends(name)) + 1, 1))
+
     for name in classes[:NAMED_CLASSES]:
         own = places[[label == name for label in labels]]
         centre = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]  # a class in two parts has no middle
-        if not any((np.abs(centre - other) < np.ptp(places, axis=0) * NAME_ROOM).all() for other in placed.values()):
+        if not any((np.abs(centre - at) < (room(name) + room(other)) / 2).all() for other, at in placed.items()):
             placed[name] = centre
     return [{"x": float(x), "y": float(y), "name": _both_ends(name)} for name, (x, y) in placed.items()]
 

@@ -3,8 +3,8 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, Literal, Self
 
@@ -12,6 +12,7 @@ import htpy as h
 from htpy import Element, Node
 
 from openworld import World
+from openworld.readers import Layout
 from openworld.records import Explanation, Item, Kind
 from openworld_ui import pictures
 from openworld_ui.widgets import class_chip
@@ -37,6 +38,8 @@ EXPLAINED_ITEMS = 4  # enough to find the columns that set a whole selection apa
 class Look:
     kind: Kind
     unusual: Mapping[str, float]  # for tables: each column's share of what sets the items apart, largest first
+    order: Sequence[str] = ()  # of the columns in the user's file
+    prose: Sequence[str] = ()  # the columns that hold it; a row with any is shown as a text
 
     @classmethod
     def of(cls, world: World, items: Sequence[Item] = ()) -> Self:
@@ -45,27 +48,31 @@ class Look:
         for item in explained:
             for column, share in world.explain_stored(item.id).unusual_columns.items():
                 shares[column] = shares.get(column, 0) + share / len(explained)
-        return cls(world.kind, dict(sorted(shares.items(), key=lambda pair: -pair[1])))
+        prose = [name for name, treatment in world.columns().items() if treatment == "text"]
+        unusual = dict(sorted(shares.items(), key=lambda pair: -pair[1]))
+        return cls(world.kind, unusual, Layout.of(world).order if world.kind == "table" else (), prose)
+
+    @property
+    def shape(self) -> Kind:
+        return "text" if self.prose else self.kind
 
     @classmethod
     def explaining(cls, world: World, explanation: Explanation) -> Self:
         """Some column always differs most, but it is worth marking only in an unknown item."""
-        return cls(world.kind, explanation.unusual_columns if explanation.verdict.label is None else {})
+        return replace(cls.of(world), unusual=explanation.unusual_columns if explanation.verdict.label is None else {})
 
     def content(self, content: Any, size: Size) -> Node:
         if isinstance(content, str):
-            return h.span(class_=["text", {"log": self.kind == "log"}], dir="auto")[
-                shorten(content.strip(), TEXT_LENGTH[size])
-            ]
+            text = shorten(content.strip(), TEXT_LENGTH[size])
+            return h.span(class_=["text", {"log": self.kind == "log"}], dir="auto")[text]
         if self.kind == "table":
-            columns = self._columns([content], LINE_COLUMNS)
-            return h.span(".pairs")[(h.span[h.small[name], " ", _cell(content, name)] for name in columns)]
+            return self._row(content, size)
         if self.kind == "image":
             return pictures.thumbnail(content, IMAGE_SIDE[size])
         return pictures.signal(content, SIGNAL_POINTS[size]) if self.kind == "signal" else pictures.vector(content)
 
     def line(self, item: Item) -> Node:
-        return h.span(class_=["brief", f"of-{self.kind}"])[
+        return h.span(class_=["brief", f"of-{self.shape}"])[
             self.content(item.content, "line"), self.caption(item, with_id=True)
         ]
 
@@ -75,9 +82,9 @@ class Look:
 
     def grid(self, items: Sequence[Item], *, ticks: bool = False, labels: bool = False, tool: Tool = None) -> Element:
         """`tool` makes each item's button."""
-        if self.kind == "table":
+        if self.shape == "table":
             return self._table(items, ticks, labels, tool)
-        return h.div(class_=["grid", f"of-{self.kind}"])[(self._tile(item, ticks, labels, tool) for item in items)]
+        return h.div(class_=["grid", f"of-{self.shape}"])[(self._tile(item, ticks, labels, tool) for item in items)]
 
     def compare(self, rows: Sequence[tuple[Node, Mapping[str, Any]]], limit: int = COMPARED_COLUMNS) -> Element:
         """Titled table rows side by side, with the unusual columns on top. One that reads alike is not marked."""
@@ -89,6 +96,16 @@ class Look:
         )
         head = h.thead[h.tr[h.th["Column"], (h.th[title] for title, _ in rows)]]
         return h.div(".scroller")[h.table(".compare")[head, h.tbody[body]]]
+
+    def _row(self, row: Mapping[str, Any], size: Size) -> Node:
+        texts = [self.content(str(row[name]), size) for name in self.in_order(row) if name in self.prose and row[name]]
+        others = self._columns([{name: row[name] for name in row if name not in self.prose}], LINE_COLUMNS)
+        pairs = h.span(".pairs")[(h.span[h.small[name], " ", _cell(row, name)] for name in others)]
+        return h.span(".prose")[texts, pairs] if texts else pairs
+
+    def in_order(self, columns: Iterable[str]) -> list[str]:
+        places = {name: place for place, name in enumerate(self.order)}
+        return sorted(columns, key=lambda name: places.get(name, len(places)))
 
     def _tile(self, item: Item, ticks: bool, labels: bool, tool: Tool) -> Element:
         return (h.label if ticks else h.div)(".tile", title=f"{item.id}\n{metadata(item)}".strip())[
@@ -106,17 +123,17 @@ class Look:
         cells = {name: h.td(class_={"unusual": self._is_unusual(name)}) for name in columns}
         head = h.tr[
             h.th if ticks or tool else None,
+            h.th["Id"],
             labels and h.th["Class"],
             (h.th(class_={"unusual": self._is_unusual(name)})[name] for name in columns),
-            h.th["Id"],
         ]
         body = (
             h.tr(title=f"{item.id}\n{metadata(item)}".strip())[
                 ticks and h.td(".tick")[h.label[tick(item)]],
                 h.td[tool(item)] if tool else None,
+                h.td(".id.muted")[item.id],
                 labels and h.td[item.label and class_chip(item.label)],
                 (cell[_cell(item.content, name)] for name, cell in cells.items()),
-                h.td(".muted")[item.id],
             ]
             for item in items
         )
@@ -129,7 +146,7 @@ class Look:
         rank = {name.casefold(): place for place, name in enumerate(self.unusual)}
         filled = {name for row in rows for name, cell in row.items() if cell and _number(cell) != 0}
         words = {name for row in rows for name, cell in row.items() if cell and _number(cell) is None}
-        names = dict.fromkeys(name for row in rows for name in row)
+        names = self.in_order(dict.fromkeys(name for row in rows for name in row))
         return sorted(names, key=lambda n: (rank.get(n.casefold(), len(rank)), n not in words, n not in filled))[:limit]
 
     def _is_unusual(self, column: str) -> bool:

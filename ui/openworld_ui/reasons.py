@@ -26,7 +26,7 @@ def subject(look: Look, explanation: Explanation) -> Element:
     content = explanation.content
     if getattr(explanation, "heatmap", None) is not None:
         return h.div(".large")[inspected(explanation, "large")]
-    if look.kind != "table":
+    if look.shape != "table":
         return h.div(".large")[look.content(content, "large")]
     others = [(class_chip(item.label or ""), item.content) for item in explanation.nearest[: NEAREST_SHOWN["table"]]]
     note = "Beside its nearest examples." + (" The marked columns differ most." if look.unusual else "")
@@ -44,9 +44,9 @@ def inspected(explanation: Explanation, size: Size) -> Element:
 
 
 def nearest(look: Look, explanation: Explanation) -> Node:
-    if look.kind == "table" or not explanation.nearest:
+    if look.shape == "table" or not explanation.nearest:
         return None
-    examples = explanation.nearest[: NEAREST_SHOWN[look.kind]]
+    examples = explanation.nearest[: NEAREST_SHOWN[look.shape]]
     return h.section(".stack.nearest")[h.h3["Nearest examples"], look.grid(examples, labels=True)]
 
 

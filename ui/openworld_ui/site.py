@@ -11,9 +11,8 @@ from pathlib import Path
 
 from openworld import ConflictError, World
 from openworld.readers import create_world
-from openworld.records import Alert, MapPoint
+from openworld.records import MapPoint
 
-RECENT_ALERTS = 200  # more than a chart can mark; each carries its whole group, so they are read only once
 KEPT_MAPS = 16  # for those who still have a selection on an earlier one
 MAP_SECONDS = 600  # after which newcomers get a map with the latest unknowns
 
@@ -47,9 +46,7 @@ class Site:
     def __init__(self, get_world: Callable[[], World | None], folder: Path, database: str | None) -> None:
         self.get_world = get_world
         self.create_world = partial(create_world, folder, database=database)
-        self._alerts: deque[Alert] = deque(maxlen=RECENT_ALERTS)
         self._drawings: deque[Drawing] = deque(maxlen=KEPT_MAPS)
-        self._reading = threading.Lock()
         self.refit: Refit | None = None  # the latest
 
     def start(self, refit: Refit) -> None:
@@ -68,10 +65,3 @@ class Site:
             self._drawings.append(drawing := Drawing(secrets.token_hex(4), world.map(), state))
             return drawing
         return usable[0]
-
-    def recent_alerts(self, world: World) -> list[Alert]:
-        """Oldest first."""
-        with self._reading:
-            while page := world.alerts(after=self._alerts[-1].id if self._alerts else None, limit=RECENT_ALERTS):
-                self._alerts.extend(page)
-            return list(self._alerts)

@@ -26,7 +26,7 @@ def with_ui(api: FastAPI, served: Served) -> ASGIApp:
 
     from openworld_ui import create_app
 
-    ui = create_app(served.world, served.folder)
+    ui = create_app(served.world, served.folder, served.database)
     for name, value in _STREAMLIT_OPTIONS.items():
         streamlit.config.set_option(name, value)
     api.router.lifespan_context = ui.lifespan()

@@ -41,12 +41,13 @@ def _reading(visit: Visit) -> Node:
     rows = (
         h.tr[
             h.td[h.bdi[name]],
-            h.td(".muted")[how],
+            h.td(".muted")[how != columns.get(name) and how],
             h.td[name in columns and choice(_COLUMN + name, name, TREATMENTS, columns[name])],
         ]
         for name, how in islice(described.items(), LISTED_COLUMNS)
     )
-    options = encoder_options(world.kind, world.status().encoder)
+    has_choice = world.kind != "table" or "text" in columns.values()  # a table's encoders differ only on prose
+    options = has_choice and encoder_options(world.kind, world.status().encoder)
     outcome = refit and (
         h.p(".reason")[surface.explain(refit.error)] if refit.error else h.p["The change is in force."]
     )

@@ -43,6 +43,7 @@ FILTERS: dict[str, tuple[str, ItemStatus]] = {
 }
 SLICES = 40
 ITEMS_PER_SLICE = 10  # with fewer, the unknown share is mostly noise
+MARKED_ALERTS = 100
 MIX_CLASSES = 6
 PAGE_SIZE = 25
 RATE_SAMPLES = 10  # refreshes that the live rate is averaged over
@@ -81,6 +82,7 @@ def _overview(visit: Visit, hours: int | None) -> None:
     traffic = world.traffic(since=since, slices=slices)
     state = hours, status.model_version, time.monotonic() // TRUST_SECONDS
     trusted = visit.pin("trust", state, lambda: world.trust(since))
+    alerts = visit.pin("alerts", status.alerts, lambda: world.alerts(max(0, status.alerts - MARKED_ALERTS)))
     quiet = not traffic and h.p(".card.muted")["No item is from this period. Choose a longer one."]
     surface.show("figures", _figures(visit, status, trusted), quiet)
     if quiet:
@@ -93,7 +95,7 @@ def _overview(visit: Visit, hours: int | None) -> None:
         st.vega_lite_chart(spec=charts.volume(traffic))
     with middle, st.container(key="card_share", height="stretch", gap="xsmall"):
         surface.show("share", legend("Unknown share", promised="promised", alert="alert"))
-        st.vega_lite_chart(spec=charts.unknown_share(traffic, status.false_alarm_rate, visit.site.recent_alerts(world)))
+        st.vega_lite_chart(spec=charts.unknown_share(traffic, status.false_alarm_rate, alerts))
     with right, st.container(key="card_mix", height="stretch"):
         surface.show("mix", _mix(traffic))
 

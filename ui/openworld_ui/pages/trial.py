@@ -43,18 +43,18 @@ def _form(world: World) -> Node:
         latest = world.items(status="example", limit=1) or world.items(status="unknown", limit=1)
         if not latest or len(latest[0].content) > COMPARED_COLUMNS:
             return None
-        cells = latest[0].content.items()
-        fields: Node = h.div(".fields")[
-            (
-                h.label[h.small[name], h.input(name=_CELL + name, value="" if cell is None else str(cell))]
-                for name, cell in cells
-            )
-        ]
+        look, row = Look.of(world), latest[0].content
+        fields: Node = h.div(".fields")[(_field(name, row[name], name in look.prose) for name in look.in_order(row))]
     else:
         prompt = _PROMPTS[world.kind]
         fields = h.textarea(name="item", rows=3, required=True, placeholder=prompt, aria_label=prompt)
     check = h.div(".row")[button("try_item", "primary", submit=True)["Try it"], h.span(".muted")["or upload one below"]]
     return h.form(".stack", data_draft="trial")[fields, check]
+
+
+def _field(column: str, example: Any, is_prose: bool) -> Node:
+    name, text = _CELL + column, "" if example is None else str(example)
+    return h.label[h.small[column], h.textarea(name=name, rows=2)[text] if is_prose else h.input(name=name, value=text)]
 
 
 def _first_item(world: World, source: Source) -> Any:

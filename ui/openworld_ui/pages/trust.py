@@ -18,7 +18,7 @@ def figures(trust: Trust) -> Node:
     else:
         live = figure("Live accuracy", percent(accuracy.estimate), f"{_interval(accuracy)}, from {checks}")
     return live, sure and figure(
-        "Sure enough to automate", percent(sure.share), f"have a confidence of {percent(sure.confidence)} or more"
+        "Sure enough to automate", percent(sure.share), f"at a confidence of {percent(sure.confidence)}"
     )
 
 
@@ -48,7 +48,7 @@ def _automation(trust: Trust) -> Node:
 def _precision(accuracy: Accuracy) -> Node:
     if accuracy.estimate is None:
         return h.span(".muted")["Too few checks"]
-    return percent(accuracy.estimate), " ", h.small(".muted")[_interval(accuracy)]
+    return percent(accuracy.estimate), " ", h.small(".muted")[f"({_interval(accuracy)})"]
 
 
 def _interval(accuracy: Accuracy) -> str:

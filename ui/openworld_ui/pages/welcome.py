@@ -76,12 +76,13 @@ def _check(source: Source) -> None:
     note = "These lines are what usual looks like." if is_usual else note
     one_class = not (labelled or is_usual) and one_class_field("If all are of one class, its name", required=False)
     create = button("start_world", "primary", submit=True, choices=asdict(choices))
+    encoders = encoder_options(layout.kind or kind, source.encoder)
     form = h.form(".stack")[
-        encoder_options(layout.kind or kind, source.encoder),
+        encoders and h.details(open=kind == "image")[h.summary["Encoder"], encoders],
         h.div(".row")[one_class, create["Create the world"], h.span(".muted")[note]],
     ]
     notes = (h.p(".muted")[note] for note in source.notes.values())
-    surface.show("preview", _preview(Look(layout.kind or kind, {}), records), notes, form)
+    surface.show("preview", _preview(Look(layout.kind or kind, {}, layout.order, layout.texts), records), notes, form)
 
 
 def _preview(look: Look, records: Sequence[Record]) -> Node:
