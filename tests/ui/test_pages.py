@@ -4,7 +4,7 @@ import re
 from playwright.sync_api import expect
 
 from benchmarks.browser import settled
-from tests.ui.person import answer, press, told
+from tests.ui.person import answer, download, press, told, turn_to
 
 
 def test_rename_merge_forget_and_fix_a_suspect(stage, visit):
