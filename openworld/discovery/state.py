@@ -134,12 +134,12 @@ class Finding:
     unknown_share: float | None = None  # the unknown rate, when it has left its promise
 
 
-def open_groups(state: DiscoveryState, smallest: int = MIN_GROUP) -> dict[int, np.ndarray]:
+def open_groups(state: DiscoveryState) -> dict[int, np.ndarray]:
     """Each open group's rows of the pool. Announced ones come first, then by how many items a name would settle.
 
     A known class's items that it still recognises need nobody, wherever they have moved to.
     """
-    rows, records = rows_by_group(state.members, smallest), state.records
+    rows, records = state.group_rows, state.records
     groups = sorted(rows, key=lambda group: (not records[group].is_alert, -len(rows[group]) - records[group].departed))
     heard = (group for group in groups if records[group].silent or (records[group].moved and group in state.answers))
     mild = {group for group in heard if state.unknown[rows[group]].sum() < MIN_GROUP}

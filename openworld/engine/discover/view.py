@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from openworld.discovery import templates
 from openworld.discovery.state import DiscoveryState, open_groups
 from openworld.engine.snapshot import Snapshot
 from openworld.errors import NotFoundError
@@ -29,7 +30,7 @@ class DiscoveryView:
 
     @cached_property
     def groups(self) -> dict[int, np.ndarray]:
-        return open_groups(self.state, 1) if self.snapshot.settings.kind == "log" else open_groups(self.state)
+        return templates.open_groups(self.state) if self.snapshot.settings.kind == "log" else open_groups(self.state)
 
     def members(self, group_id: int) -> np.ndarray:
         if not isinstance(group_id, int | np.integer) or group_id not in self.groups:
