@@ -17,7 +17,6 @@ from benchmarks.interfaces import adapters, features, sources, startup
 from benchmarks.interfaces.cases import USUAL, make_case
 from benchmarks.processes import PRELOADED, forks, peak_megabytes
 
-SCALES = (1, 10)
 LIBRARY, CLI, HTTP = "Library", "CLI", "HTTP"
 ADAPTERS = {"scikit-learn": adapters.scikit_learn, "river, many": adapters.river_many, "river, one": adapters.river_one}
 INTERFACES = {
@@ -53,13 +52,13 @@ def table(title, columns, rows):
         print(f"| {name} | " + " | ".join(cells) + " |")
 
 
-def report(results, kinds, names):
+def report(results, kinds, names, scales):
     """Each cell holds the usual size's figure, then that of ten times it."""
 
     def cells(figure, *about):
         ran = [kind == "vector" or about[0] not in ADAPTERS for kind in kinds]
         return [
-            " → ".join(figure(kind, scale, *about) for scale in SCALES) if has_run else ""
+            " → ".join(figure(kind, scale, *about) for scale in scales) if has_run else ""
             for kind, has_run in zip(kinds, ran, strict=True)
         ]
 
@@ -71,7 +70,7 @@ def report(results, kinds, names):
         if name == LIBRARY:
             return f"{scale * USUAL[kind][feature != 'teach'] / library:,.0f}"
         library = ours.get(f"Recognizer {feature}", library)
-        return f"{max(library, ours.get('bare', 0)) / ours[feature]:.0%}"
+        return f"{library / ours[feature]:.0%}"
 
     def milliseconds(kind, scale, feature):
         return "/".join(
@@ -85,9 +84,10 @@ def report(results, kinds, names):
         for name in names
         if feature in offered[name]
     }
-    table("Library: items a second. Others: share of that, or of a slower bare client", kinds, shares)
+    table("Library: items a second. Others: share of that", kinds, shares)
     others = {feature: cells(milliseconds, feature) for feature in offered[LIBRARY] if feature not in RATES}
-    table("Milliseconds, library/CLI/HTTP", kinds, others)
+    if others:
+        table("Milliseconds, library/CLI/HTTP", kinds, others)
     table("Peak memory, MB", kinds, {name: cells(lambda *key: f"{results[key][1]:.0f}", name) for name in names})
 
 
@@ -96,6 +96,8 @@ def main():
     parser.add_argument("data", nargs="?", type=Path, metavar="DATA_FOLDER")
     parser.add_argument("--kind", choices=USUAL, action="append", help="only this kind; repeatable")
     parser.add_argument("--interface", choices=INTERFACES, action="append", help="only this one; repeatable")
+    parser.add_argument("--scale", type=int, nargs="+", default=[1, 10], help="multiples of the usual size")
+    parser.add_argument("--rates", action="store_true", help="time only teaching, recognising and ingesting")
     parser.add_argument("--cpu", action="store_true", help="count processor time, for a busy machine")
     parser.add_argument("--million", type=Path, metavar="FOLDER", help="time commands on a million items, kept here")
     options = parser.parse_args()
@@ -108,14 +110,14 @@ def main():
     forks.set_forkserver_preload([*PRELOADED, "openworld_services.cli", "river.drift", "scipy.cluster.hierarchy"])
     results, commands = {}, {}
     for kind in kinds:
-        for scale in SCALES:
+        for scale in options.scale:
             with tempfile.TemporaryDirectory() as scratch:
-                case = make_case(kind, scale, options.data, Path(scratch))
+                case = make_case(kind, scale, options.data, Path(scratch), options.rates)
                 fitting = [name for name in names if kind == "vector" or name not in ADAPTERS]
                 results |= {(kind, scale, name): measure(case, name, options.cpu) for name in fitting}
-                if scale == max(SCALES) and not options.cpu:
+                if scale == max(options.scale) and not (options.cpu or options.rates):
                     commands[kind] = startup.on_world(case.folder / "library-copy", case.messages()[0])
-    report(results, kinds, [name for name in names if "vector" in kinds or name not in ADAPTERS])
+    report(results, kinds, [name for name in names if "vector" in kinds or name not in ADAPTERS], options.scale)
     if options.million:
         commands["a million vectors"] = startup.on_world(options.million, startup.large_world(options.million, MILLION))
     if commands:

@@ -24,6 +24,7 @@ class Case:
     examples: Any
     labels: list
     stream: Any
+    rates_only: bool
 
     def batches(self):
         return [self.stream[start : start + BATCH] for start in range(0, len(self.stream), BATCH)]
@@ -62,7 +63,7 @@ def as_json(value):
     return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def make_case(kind, scale, data, folder):
+def make_case(kind, scale, data, folder, rates_only=False):
     random, (examples, streamed) = np.random.default_rng(0), (scale * size for size in USUAL[kind])
     if kind == "vector":
         labels = random.integers(CLASSES, size=examples + streamed)
@@ -70,7 +71,7 @@ def make_case(kind, scale, data, folder):
         items = (random.normal(size=(CLASSES + 1, WIDTH))[labels] + random.normal(size=(len(labels), WIDTH))).astype(
             "f4"
         )
-        case = Case(kind, folder, items[:examples], [*map(str, labels[:examples])], items[examples:])
+        case = Case(kind, folder, items[:examples], [*map(str, labels[:examples])], items[examples:], rates_only)
     else:
         from benchmarks.datasets import load
 
@@ -80,7 +81,7 @@ def make_case(kind, scale, data, folder):
         known, new = (np.flatnonzero(np.isin(found.labels, part)) for part in (common[:CLASSES], common[CLASSES]))
         taught, known = np.split(random.permutation(known), [examples])
         rows = np.where(random.random(streamed) < NEW_SHARE, random.choice(new, streamed), np.resize(known, streamed))
-        case = Case(kind, folder, found.take(taught), found.labels[taught].tolist(), found.take(rows))
+        case = Case(kind, folder, found.take(taught), found.labels[taught].tolist(), found.take(rows), rates_only)
     case.write_files()
     return case
 

@@ -49,6 +49,8 @@ def library(case, clock):
         world.backup(case.folder / "taught")
         watch.time("recognize", lambda: [*map(world.recognize, case.batches())])
         watch.time("ingest", lambda: [*map(world.ingest, case.batches())], world.alerts)
+        if case.rates_only:
+            return watch
         last, *ids = latest_ids(folder)
         for feature, call in {
             "status": world.status,
@@ -102,6 +104,8 @@ def command_line(case, clock):
     watch.time("teach", command("init", "--from", case.file("examples"), "--labels", labels, "--kind", case.kind))
     watch.time("recognize", command("recognize", case.file("stream")))
     watch.time("ingest", command("ingest", case.file("stream")), command("alerts"))
+    if case.rates_only:
+        return watch
     last, *ids = latest_ids(folder)
     for feature, arguments in {
         "status": [],
@@ -135,6 +139,8 @@ def http(case, cpu):
         watch.time("teach", lambda: post("/examples", examples))
         watch.time("recognize", lambda: [post("/recognize", body) for body in bodies])
         watch.time("ingest", lambda: [post("/items", body) for body in bodies], lambda: server.get("/alerts"))
+        if case.rates_only:
+            return dict(watch), peak_megabytes(server.process.pid)
         last, *ids = latest_ids(folder)
         for feature, call in {
             "status": lambda: server.get("/status"),

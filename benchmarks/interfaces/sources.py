@@ -1,11 +1,9 @@
-"""A backlog through each source, and through each broker's bare client."""
+"""A backlog through each source."""
 
 import shutil
 import sys
 import tempfile
 from contextlib import closing
-
-import orjson
 
 from benchmarks.brokers import MockKafka, Mosquitto, Redis
 from benchmarks.interfaces.cases import BATCH
@@ -58,37 +56,14 @@ def _messages(case):
 
 
 def redis(case, clock):
-    """Each bare client reads, decodes and acknowledges in batches, and stores nothing."""
     with Redis(case.folder / "redis") as broker:
         broker.send("items", _messages(case))
-        client = broker.client()
-        client.xgroup_create("items", "bare", id="0")
-        started = clock()
-        while answer := client.xreadgroup("bare", "bare", {"items": ">"}, count=BATCH):
-            client.xack("items", "bare", *[entry for entry, fields in answer[0][1] if orjson.loads(fields[b"data"])])
-        return {"bare": clock() - started, "ingest": pumped(case, clock, broker.url("items"))}
+        return {"ingest": pumped(case, clock, broker.url("items"))}
 
 
 def mqtt(case, clock):
-    from paho.mqtt.client import CallbackAPIVersion, Client, MQTTv5
-    from paho.mqtt.packettypes import PacketTypes
-    from paho.mqtt.properties import Properties
-
     with Mosquitto(case.folder / "mosquitto") as broker:
-        client, received = Client(CallbackAPIVersion.VERSION2, "bare", protocol=MQTTv5), []  # as ours
-        session = Properties(PacketTypes.CONNECT)
-        session.SessionExpiryInterval, session.ReceiveMaximum = 3600, BATCH
-        client.on_message = lambda _client, _data, message: received.append(len(orjson.loads(message.payload)))
-        client.on_subscribe = lambda *_: client.disconnect()
-        client.connect("127.0.0.1", broker.port, clean_start=False, properties=session)
-        client.subscribe("items", qos=1)
-        client.loop_forever()
-        ours = pumped(case, clock, broker.url("items"), fill=lambda: broker.send("items", _messages(case)))
-        started = clock()
-        client.reconnect()
-        while len(received) < len(case.stream):
-            client.loop()
-        return {"bare": clock() - started, "ingest": ours}
+        return {"ingest": pumped(case, clock, broker.url("items"), fill=lambda: broker.send("items", _messages(case)))}
 
 
 def kafka(case, clock):
@@ -97,11 +72,4 @@ def kafka(case, clock):
     with MockKafka() as broker:
         url = broker.url("items")
         broker.send("items", messages)
-        with closing(broker.consumer("items")) as consumer:
-            consumer.poll()
-            started, left = clock(), len(messages) - 1
-            while left:
-                left -= len([orjson.loads(message.value()) for message in consumer.consume(min(BATCH, left), 1)])
-                consumer.commit(asynchronous=False)
-            bare = (clock() - started) * len(case.stream) / len(messages)
-        return {"bare": bare, "ingest": pumped(case, clock, url, len(messages), joins=True)}
+        return {"ingest": pumped(case, clock, url, len(messages), joins=True)}

@@ -27,7 +27,8 @@ def decoded(body: bytes) -> Any:
             rows = document["items"]
             (width,) = set(map(len, rows))
             others = {name: _plain(document[name]) for name in document if name != "items"}
-            if body.count(b"[") == 1 + len(rows) + orjson.dumps(others).count(b"["):  # no deeper arrays
+            brackets = np.count_nonzero(np.frombuffer(body, np.uint8) == ord("["))  # `bytes.count` is much slower
+            if brackets == 1 + len(rows) + orjson.dumps(others).count(b"["):  # no deeper arrays
                 matrix = np.frombuffer(rows.as_buffer(of_type="d")).reshape(len(rows), width)
                 return {"items": list(matrix), **others}
     return orjson.loads(body)
