@@ -90,7 +90,7 @@ def test_serving_a_log_from_an_empty_folder_gives_each_template_an_alert_and_a_b
             file.writelines(f"2024-05-01 12:00:00,000 INFO {message}\n" for message in messages)
 
     write(f"request {number} served in {number % 90} ms" for number in range(1100))
-    news = ["disk sda is full", "certificate of host has expired", "replica lags behind by minutes"]
+    news = ["disk sda is full", "certificate has expired", "replica lags behind by minutes"]
     write(news * 2)
     server = start(
         tmp_path / "logs", sources=[str(tmp_path / "app.log")], notify=[webhook.url], database=postgres.new_database()

@@ -13,8 +13,10 @@ import orjson
 import simdjson
 
 from openworld import World
+from openworld.heatmap import coarse
 from openworld.readers import Layout, parse_item
 from openworld.records import Explanation, Item
+from openworld_services.api import schemas
 
 _FIRST_ITEM = re.compile(rb'"items"\s*:\s*\[\s*(\[?)')
 
@@ -70,12 +72,21 @@ def shown[T: (Item, Explanation)](world: World, item: T) -> T:
         return item
     if world.kind != "image":
         return replace(item, content=item.content.tolist())
+    return replace(item, content=base64.b64encode(png(item.content)).decode())
+
+
+def explained(world: World, why: Explanation) -> schemas.Explanation:
+    sendable = {
+        "nearest": [shown(world, example) for example in why.nearest],
+        "reference": why.reference and shown(world, why.reference),
+        "heatmap": None if why.heatmap is None else coarse(why.heatmap),
+    }
+    return schemas.Explanation(**vars(shown(world, why)) | sendable)
+
+
+def png(pixels: np.ndarray) -> bytes:
     from PIL import Image
 
     file = io.BytesIO()
-    Image.fromarray(item.content).save(file, "PNG", compress_level=1)
-    return replace(item, content=base64.b64encode(file.getvalue()).decode())
-
-
-def explained(world: World, why: Explanation) -> Explanation:
-    return replace(shown(world, why), nearest=[shown(world, example) for example in why.nearest])
+    Image.fromarray(pixels).save(file, "PNG", compress_level=1)
+    return file.getvalue()

@@ -20,9 +20,10 @@ def alerts(
     world: TheWorld,
     after: Annotated[int | None, Query(ge=0, le=MAX_ID)] = None,
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100,
+    only_open: bool = False,
 ) -> list[Alert]:
     """Oldest first. For the next page, give the last id as `after`."""
-    return world.alerts(after=after, limit=limit)
+    return world.alerts(after=after, limit=limit, only_open=only_open)
 
 
 @router.post("/alerts/{id}/dismiss")

@@ -7,10 +7,12 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from openworld.errors import NotFoundError
 from openworld.export import verdict_rows
-from openworld.records import Explanation, Item, ItemStatus
+from openworld.heatmap import overlay
+from openworld.records import Item, ItemStatus
 from openworld_services.api import schemas
-from openworld_services.api.content import explained, parsed, shown
+from openworld_services.api.content import explained, parsed, png, shown
 from openworld_services.api.intake import Delivery, Intake
 from openworld_services.api.routing import TheServed, TheWorld, json_response, new_router, world_of
 from openworld_services.api.schemas import MAX_PAGE, MAX_POSITION, Text
@@ -73,15 +75,24 @@ def item(id: Text, world: TheWorld) -> Item:
 
 
 @router.post("/explanations")
-def explain(body: schemas.OneItem, world: TheWorld) -> Explanation:
+def explain(body: schemas.OneItem, world: TheWorld) -> schemas.Explanation:
     """Why this item gets its verdict: the classes' scores and the nearest examples."""
     return explained(world, world.explain(parsed(world, [body.item])[0]))
 
 
 @router.get("/explanations/{id:path}")
-def explain_stored(id: Text, world: TheWorld) -> Explanation:
+def explain_stored(id: Text, world: TheWorld) -> schemas.Explanation:
     """The same for a stored item."""
     return explained(world, world.explain_stored(id))
+
+
+@router.get("/heatmaps/{id:path}", response_class=Response, responses={200: {"content": {"image/png": {}}}})
+def heatmap(id: Text, world: TheWorld) -> Response:
+    """A stored photo, tinted red where it is unlike good parts."""
+    why = world.explain_stored(id)
+    if why.heatmap is None:
+        raise NotFoundError("A heatmap needs the encoder 'inspection', and good parts among the examples.")
+    return Response(png(overlay(why.content, why.heatmap)), media_type="image/png")
 
 
 @router.get("/feed", response_model=schemas.Feed)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AliasChoices, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
-from openworld.records import Alert, Item, Kind
+from openworld.records import Alert, Item, Kind, Verdict
 
 MAX_BODY_BYTES = 64 * 2**20  # 8,000 vectors of 384 numbers as JSON, or ten photos from a phone
 MAX_BATCH = 10_000  # items in a request; a larger batch is no faster, and holds the others up
@@ -155,6 +155,16 @@ class Feed(BaseModel):
 class ItemPage(BaseModel):
     items: list[Item]
     next: int | None = Field(description="The next page's `before`, or its `after` if you gave one; null at the end")
+
+
+class Explanation(BaseModel):
+    content: Any
+    verdict: Verdict
+    scores: dict[str, float]
+    nearest: list[Item]
+    unusual_columns: dict[str, float]
+    heatmap: list[list[float]] | None = Field(description="Inspection: a grid over the photo, from 0 (good) to 1")
+    reference: Item | None = Field(description="Inspection: the most similar good part")
 
 
 class Ids(BaseModel):

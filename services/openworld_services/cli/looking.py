@@ -13,11 +13,12 @@ from typer import Argument, Option
 from openworld.errors import BadItem, OpenWorldError
 from openworld.wording import counted
 from openworld_services.cli import options as opt
+from openworld_services.cli.results import open_output
 from openworld_services.cli.terminal import brief, json_lines, listed, note, progress, say, show, table, verdict_cell
 
 if TYPE_CHECKING:
     from openworld import World
-    from openworld.records import Accuracy, Group, Item
+    from openworld.records import Accuracy, Explanation, Group, Item
 
 _SHOWN_COLUMNS = 5  # of those that make a row unusual
 _SHOWN_SUGGESTIONS = 3
@@ -79,16 +80,17 @@ def input_rows(world: World) -> list[tuple[str, str]]:
 def alerts(
     folder: opt.Folder,
     after: Annotated[int | None, Option(metavar="ALERT_ID", min=0, help="Only those raised after this one.")] = None,
+    only_open: Annotated[bool, Option("--open", help="Only those that still wait for a person.")] = False,
 ) -> None:
     """List the alerts, oldest first."""
     with opt.open_world(folder, to_read=True) as world, progress("Looking for new classes"):
-        raised = world.alerts(after=after)
+        raised = world.alerts(after=after, only_open=only_open)
     columns = {
         "Alert": lambda alert: alert.id,
         "Time": lambda alert: alert.time,
         "Group": lambda alert: alert.group_id,
         "Open": lambda alert: "yes" if alert.open else "",
-        "Message": lambda alert: alert.message,
+        "Message": lambda alert: f"{alert.message} {alert.outcome or ''}",
     }
     show(raised, columns, "There are no alerts.")
 
@@ -124,7 +126,7 @@ def about(world: World, group: Group) -> str:
     evidence, typical = group.evidence, _telling(world, world.item(group.item_ids[0]))
     example = f"unusual in {typical}" if world.kind == "table" else f'such as "{typical}"'
     parts = [", ".join(evidence.words), evidence.closest and f"closest to {evidence.closest}", example]
-    return "; ".join(filter(None, parts))
+    return "; ".join(filter(None, [*parts, group.drift]))
 
 
 def _telling(world: World, item: Item) -> str:
@@ -197,8 +199,10 @@ def explain(
     folder: opt.Folder,
     item_id: Annotated[str | None, Argument(metavar="[ITEM_ID]", help="A stored item.")] = None,
     item: Annotated[str | None, Option(metavar="TEXT", help="Or a new one: text, JSON or an image's path.")] = None,
+    heatmap: Annotated[Path | None, Option(metavar="FILE", help="Save a part's photo, defects marked, as PNG.")] = None,
 ) -> None:
     """Show why an item gets its verdict."""
+    from openworld.heatmap import coarse
     from openworld.readers import Layout, parse_line
 
     with opt.open_world(folder, to_read=True) as world:
@@ -211,8 +215,10 @@ def explain(
             why = world.explain(parsed)
         else:
             raise OpenWorldError("Give either a stored item's id or --item.")
+    if heatmap:
+        _save_heatmap(why, heatmap)
     if not sys.stdout.isatty():
-        json_lines([why])
+        json_lines([{**vars(why), "heatmap": None if why.heatmap is None else coarse(why.heatmap)}])
         return
     rows: list[tuple[str, Any]] = [
         ("Verdict", verdict_cell(why.verdict.label)),
@@ -223,11 +229,26 @@ def explain(
     if why.unusual_columns:
         shares = list(why.unusual_columns.items())[:_SHOWN_COLUMNS]
         rows.append(("Unusual", ", ".join(f"{name} {share:.0%}" for name, share in shares)))
+    if why.reference:
+        rows.append(("Nearest good part", _content(why.reference)))
     table(None, rows)
     if why.nearest:
         say("")
         nearest = [(example.id, verdict_cell(example.label), _content(example)) for example in why.nearest]
         table(["Id", "Class", "Nearest examples"], nearest)
+
+
+def _save_heatmap(why: Explanation, output: Path) -> None:
+    from PIL import Image
+
+    from openworld.heatmap import overlay
+
+    if why.heatmap is None:
+        raise OpenWorldError("A heatmap needs a world with --encoder inspection, and good parts among its examples.")
+    if output.suffix.lower() != ".png":
+        raise OpenWorldError(f"Name the heatmap's file .png, not {output.name}.")
+    with open_output(output) as file:
+        Image.fromarray(overlay(why.content, why.heatmap)).save(file, "PNG")
 
 
 def classes(folder: opt.Folder) -> None:
