@@ -95,8 +95,8 @@ def _group(
     for row, number in zip(fresh.tolist(), wordings[fresh].tolist(), strict=True):
         if number in group_of:
             continue
-        if match := seen.match(skeletons[number]):
-            group = by_words[match.words]
+        if fitting := seen.fitting(skeletons[number]):
+            group = by_words[fitting[0].words]
         elif last_group - state.last_group < room:
             group = last_group = last_group + 1
             records[group] = GroupRecord(float(pool.times[row]), announced=True)

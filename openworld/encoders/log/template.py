@@ -3,8 +3,10 @@
 import re
 from collections.abc import Collection, Sequence
 
+from openworld.encoders.log.entries import LEVEL
 from openworld.encoders.log.masking import masked
 from openworld.encoders.log.tokens import shape_of, tokens_of
+from openworld.encoders.log.vocabulary import PREPOSITIONS
 from openworld.recognition.templates.shapes import MAX_TOKENS, VALUE, Role, skeleton_of
 
 MARK = "<*>"
@@ -12,6 +14,8 @@ MAX_LENGTH = 500
 NAME_WORDS, NAME_LENGTH = 6, 60
 
 _MESSAGE_FIELD = re.compile(r'\b(?:msg|message|event)(?:=|": ?)"([^"]*)')
+_HEADER = re.compile(rf"^(?:.{{0,80}}?(?::| -|\]) |.{{0,80}}?\b(?:{LEVEL}) )(?=.*\w)")
+_MARK_AFTER_PREPOSITION = re.compile(rf" (?:to|{'|'.join(PREPOSITIONS)}) <\*>")
 _MARKS_IN_A_ROW = re.compile(r"<\*>(?:[ :,]*<\*>)+")
 
 
@@ -36,5 +40,8 @@ def template_of(entries: Sequence[bytes], values: Collection[str]) -> str:
 def name_for(template: str) -> str | None:
     """The opening words of its message."""
     field = _MESSAGE_FIELD.search(template)
-    words = re.findall(r"[^\W\d][\w.'-]*", field[1] if field else template)
+    words: list[str] = []
+    for clause in _MARK_AFTER_PREPOSITION.split(field[1] if field else _HEADER.sub("", template)):
+        if len(words) < 2:
+            words += re.findall(r"[^\W\d][\w.'-]*", clause)
     return " ".join(words[:NAME_WORDS])[:NAME_LENGTH].strip(" .'-") or None

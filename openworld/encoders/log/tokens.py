@@ -124,7 +124,7 @@ def _role_of(word: str, by_place: Role) -> Role:
 
 @lru_cache(CACHED)
 def _code(word: str, by_place: Role) -> str:
-    if word in vocabulary.CALENDAR or (_IDENTIFIER.fullmatch(word) and not vocabulary.is_outcome(word.split(".")[-1])):
+    if word in vocabulary.CALENDAR or (_IDENTIFIER.fullmatch(word) and not vocabulary.is_outcome(word)):
         return VALUE
     return _role_of(word, by_place).code(word.removesuffix("s") if len(word) > 3 else word)  # "1 item", "2 items"
 

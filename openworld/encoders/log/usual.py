@@ -30,7 +30,7 @@ class Thinner:
     def _is_wanted(self, shape: str) -> bool:
         words = words_of(skeleton := skeleton_of(shape))
         if words not in self._counts:
-            if len(self._counts) >= FREE_WORDINGS and self._taught.match(skeleton):
+            if len(self._counts) >= FREE_WORDINGS and self._taught.fitting(skeleton):
                 return False
             if len(self._counts) >= MAX_WORDINGS:
                 raise OpenWorldError(

@@ -37,7 +37,7 @@ _OUTCOMES = _words(
 )
 _HTTP_METHODS = _words("GET POST PUT PATCH DELETE HEAD OPTIONS")
 _INFLECTED = re.compile(r"([a-z]{2,})(?:ed|ing)")
-_VERB = re.compile(r"[a-z]{3,}(?:ed|ing)")
+_VERB = re.compile(r"[A-Za-z][a-z]{2,}(?:ed|ing)|[A-Z]{3,}(?:ED|ING)")
 
 MESSAGE_KEY = re.compile(
     r"(?:.*[._])?(?:msg|message|log|event|action|op|operation|level|levelname|lvl|severity|status|state|result"
@@ -56,11 +56,11 @@ def is_outcome(word: str) -> bool:
     """Levels, results and exceptions: what a message is there to say."""
     if word in _HTTP_METHODS:
         return True
-    word = word.lower()
+    word = word.lower().replace("_", ".").rpartition(".")[2]  # "login_failed", "order.cancelled"
     stem = found[1] if (found := _INFLECTED.fullmatch(word)) else word
     spellings = {word, stem, f"{stem}e", stem[:-1], f"{stem[:-1]}y"} if found else {word}  # closed, stopped, denied
     return not _OUTCOMES.isdisjoint(spellings) or word.endswith(("error", "exception"))
 
 
 def looks_like_verb(word: str) -> bool:
-    return bool(_VERB.fullmatch(word.lower()))
+    return bool(_VERB.fullmatch(word))

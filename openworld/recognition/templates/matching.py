@@ -77,9 +77,10 @@ class Skeletons:
             self._vocabulary.update(words)
             self._search.cache_clear()
 
-    def match(self, skeleton: str) -> Match | None:
+    def fitting(self, skeleton: str) -> list[Match]:
+        """Those of its template, nearest first."""
         if (words := words_of(skeleton)) in self._by_words:
-            return Match(words, 1.0)
+            return [Match(words, 1.0)]
         return self._search(self.anonymous(skeleton))
 
     def anonymous(self, skeleton: str) -> str:
@@ -88,7 +89,7 @@ class Skeletons:
             skeleton = skeleton.replace(unseen, chr(Role.of(unseen)))
         return skeleton
 
-    def _search_afresh(self, skeleton: str) -> Match | None:
+    def _search_afresh(self, skeleton: str) -> list[Match]:
         words = words_of(skeleton)
         near = nearest(words, self._by_fixed.get(_NOT_FIXED.sub("", words), []), NEIGHBOURS, SHORT)
         swaps = {each: found for each in near if (found := _swaps(skeleton, self._by_words[each.words])) is not None}
@@ -104,10 +105,7 @@ class Skeletons:
             role = Role.VERB if is_short else Role.of(words[place])
             return sum(word < _VERB for word in seen[place]) >= self._variety[role]
 
-        for each, found in swaps.items():
-            if all(is_value(place, theirs, each.similarity < ALIKE) for place, theirs in found.items()):
-                return each
-        return None
+        return [each for each in swaps if all(is_value(*swap, each.similarity < ALIKE) for swap in swaps[each].items())]
 
 
 def _swaps(ours: str, theirs: str) -> dict[int, str] | None:

@@ -20,9 +20,9 @@ from openworld.recognition.templates.shapes import WIDTH, Role, shapes_in, skele
 VARIETY = {Role.PROGRAM: 1, Role.SLOT: 2, Role.WORD: 3, Role.VERB: MANY}
 
 # A line has an example's shape, only its words, only its template, or none. Each grade starts at a novelty of its own,
-# and has a chance that the class is right, which answers then correct.
+# and has a chance that the class is right where the examples agree, which answers then correct.
 SAME_SHAPE, SAME_WORDS, SAME_TEMPLATE, NEW = GRADES = (0.0, 0.05, 0.1, 0.5)
-PRIOR_CHANCES = np.array([0.99, 0.97, 0.8, 0.05])
+PRIOR_CHANCES = np.array([0.99, 0.97, 0.99, 0.05])
 PRIOR_ANSWERS = np.array([50, 30, 10, 10])  # what each of those is worth
 CANDIDATES = 200  # skeletons searched for a line's top classes
 
@@ -89,11 +89,16 @@ class _Templates:
             name, share = self.by_shape[shape]
             return _Verdict(name, name, SAME_SHAPE, share)
         skeleton = skeleton_of(shape)
-        match = self._skeletons.match(skeleton)
-        words, similarity = match or self._nearest(self._skeletons.anonymous(skeleton))
+        if known := self.by_words.get(words_of(skeleton)):
+            return _Verdict(known[0], known[0], SAME_WORDS, known[1])
+        if fitting := self._skeletons.fitting(skeleton):
+            votes = Counter(self.by_words[match.words][0] for match in fitting)
+            name, count = votes.most_common(1)[0]
+            agreement = (count + 0.5) / (votes.total() + 1)  # Jeffreys' estimate, so that few say little
+            return _Verdict(name, name, SAME_TEMPLATE + (1 - fitting[0].similarity) / 2, agreement)
+        words, similarity = self._nearest(self._skeletons.anonymous(skeleton))
         name, share = self.by_words[words]
-        grade = NEW if not match else SAME_WORDS if similarity == 1 else SAME_TEMPLATE
-        return _Verdict(name if match else None, name, grade + (1 - similarity) / 2, share)
+        return _Verdict(None, name, NEW + (1 - similarity) / 2, share)
 
     def top(self, shape: str, count: int) -> dict[str, float]:
         verdict = self.verdict(shape)
