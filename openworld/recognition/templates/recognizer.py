@@ -22,8 +22,8 @@ VARIETY = {Role.PROGRAM: 1, Role.SLOT: 2, Role.WORD: 3, Role.VERB: MANY}
 # A line has an example's shape, only its words, only its template, or none. Each grade starts at a novelty of its own,
 # and has a chance that the class is right where the examples agree, which answers then correct.
 SAME_SHAPE, SAME_WORDS, SAME_TEMPLATE, NEW = GRADES = (0.0, 0.05, 0.1, 0.5)
-PRIOR_CHANCES = np.array([0.99, 0.97, 0.99, 0.05])
-PRIOR_ANSWERS = np.array([50, 30, 10, 10])  # what each of those is worth
+PRIOR_CHANCES = np.array([0.99, 0.99, 0.99, 0.05])
+PRIOR_ANSWERS = np.array([50, 10, 10, 10])  # what each of those is worth
 CANDIDATES = 200  # skeletons searched for a line's top classes
 
 _KIND = Part(meta={"model": "templates"})
@@ -92,9 +92,7 @@ class _Templates:
         if known := self.by_words.get(words_of(skeleton)):
             return _Verdict(known[0], known[0], SAME_WORDS, known[1])
         if fitting := self._skeletons.fitting(skeleton):
-            votes = Counter(self.by_words[match.words][0] for match in fitting)
-            name, count = votes.most_common(1)[0]
-            agreement = (count + 0.5) / (votes.total() + 1)  # Jeffreys' estimate, so that few say little
+            name, agreement = _majority(Counter(self.by_words[match.words][0] for match in fitting))
             return _Verdict(name, name, SAME_TEMPLATE + (1 - fitting[0].similarity) / 2, agreement)
         words, similarity = self._nearest(self._skeletons.anonymous(skeleton))
         name, share = self.by_words[words]
@@ -113,8 +111,9 @@ def _grades(novelty: np.ndarray) -> np.ndarray:
 
 
 def _majority(counts: Counter[str]) -> tuple[str, float]:
+    """With Jeffreys' estimate of its share, so that few votes say little."""
     name, count = counts.most_common(1)[0]
-    return name, count / counts.total()
+    return name, (count + 0.5) / (counts.total() + 1)
 
 
 class TemplateRecognizer(Recognizer):
