@@ -1,6 +1,7 @@
 """The recogniser with one mechanism off at a time: `python -m benchmarks.ablation.recognition FOLDER`."""
 
 import argparse
+import time
 from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,17 +15,34 @@ from benchmarks import datasets
 from benchmarks.markdown import print_table
 from openworld import Recognizer, World
 from openworld.recognition import Role
+from openworld.recognition.cap.model import CapScorer
 
 SEEDS = (10, 11)
 TAUGHT, TESTED, SHOTS, NAMED, ENOUGH = 2400, 2500, 3, 6, 20
-FIGURES = "Unknowns let through", "Right", "Worst class's false alarms", "New classes right", "Old classes then"
+FIGURES = "Unknowns let through", "Right", "Worst class's false alarms", "New classes right", "Old classes then", "µs an item"
 
 
 def setting(name, value):
     return patch(f"openworld.recognition.{name}", value)
 
 
-VARIANTS = {"Nothing": nullcontext()}
+def staying(self, home, vectors, ask=CapScorer._ask):
+    matches, referred = ask(self, home, vectors)
+    return matches, np.full_like(referred, -1)
+
+
+VARIANTS = {
+    "Nothing": nullcontext(),
+    "Doubt": setting("cap.nonconformity._doubt", np.zeros_like),
+    "Distance": setting("cap.nonconformity.USUAL_SPREADS", np.array([0.3, 1e6])),
+    "Leniency for wide classes": setting("calibration.LEAST_RANK", np.inf),
+    "Raising a small class's sum": setting("cap.kernel.BOOST", 0),
+    "Shortening its distances": setting("cap.kernel.WIDENING", 0),
+    "One solve up to 2,000 examples": setting("cap.layout.ONE_BLOCK_ROWS", 0),
+    "Negatives from other blocks": setting("cap.training_set.FULL_ROWS", 0),
+    "Visits to further blocks": setting("cap.model.MOST_VISITS", 1),
+    "Referrals by negatives": setting("cap.model.CapScorer._ask", staying),
+}
 
 
 def load_sets(folder):
@@ -55,7 +73,8 @@ def trial(vectors, labels, seed):
 
     recognizer = Recognizer()
     recognizer.learn(vectors[taught], labels[taught])
-    before = recognizer.recognize(vectors[tested])
+    start, before = time.process_time(), recognizer.recognize(vectors[tested])
+    seconds = (time.process_time() - start) / len(tested)
     shots = np.concatenate([rest[labels[rest] == name][:SHOTS] for name in others[:NAMED]])
     recognizer.learn(vectors[shots], labels[shots], roles=[Role.PICKED] * len(shots))
     right_after = np.array(recognizer.recognize(vectors[tested]).labels) == truth
@@ -68,6 +87,7 @@ def trial(vectors, labels, seed):
             alarms["mean"][alarms["size"] >= ENOUGH].max(),
             pd.Series(right_after[is_named]).groupby(truth[is_named]).mean().mean(),
             right_after[is_known].mean(),
+            1e4 * seconds,
         ]
     )
 

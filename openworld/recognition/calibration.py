@@ -173,8 +173,9 @@ class Calibration:
         rows = rows[:: len(rows) // CONFIDENCE_ROWS + 1]
         best, weights = self.left_out.best.take(rows), self.left_out.weights[rows]
         p_values = self._reference.p_values(self._novelty[rows]) if len(rows) else weights
-        right = best.classes == self.left_out.owners[rows]
-        return Confidence.fit(best.margins, p_values, right, weights * len(rows) / (weights.sum() or 1))
+        # With a negative margin another block's class leads, and a fresh item would have gone there.
+        right = (best.classes == self.left_out.owners[rows]) & (best.margins >= 0)
+        return Confidence.fit(abs(best.margins), p_values, right, weights * len(rows) / (weights.sum() or 1))
 
     @cached_property
     def _rough(self) -> Tail:

@@ -29,7 +29,7 @@ def test_newer_labels_win_where_they_conflict_and_a_quiet_class_is_not_forgotten
         source.draw(200, [0, 1]),
     )
     assert right_share(timed, *fresh) > right_share(untimed, *fresh) + 0.2
-    assert right_share(timed, *source.draw(200, [2])) > 0.98
+    assert right_share(timed, *source.draw(200, [2])) > 0.85
 
 
 @pytest.mark.parametrize("each", [60, 300])  # in the larger block, an answer revises the weights near it

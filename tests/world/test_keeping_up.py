@@ -34,8 +34,10 @@ def test_a_few_answers_bring_the_rate_back_on_a_stream_that_has_moved(world, blo
     blobs.centres[:4] += 0.9 * blobs.rng.standard_normal((4, 16))
     moved, strangers = blobs.mix(600)[0], blobs.draw(np.arange(200) % 8 + 4)
     assert unknown_share(world, moved) > 0.25
+    truth = {}
     for _ in range(12):
-        answer(world, blobs.feed(world, 60), 1)
+        truth |= blobs.feed(world, 60)
+        answer(world, truth, 1)
     assert 0.01 < unknown_share(world, moved) < 0.1
     assert unknown_share(world, strangers) > 0.95
 
