@@ -191,6 +191,11 @@ class Recognizer:
             return [{} for _ in vectors]
         return [scores for batch in batches(vectors, _ROWS_AT_ONCE) for scores in model.scorer.top(batch, count)]
 
+    def p_values(self, novelty: np.ndarray) -> np.ndarray:
+        """Of items that were scored before, by today's calibration."""
+        model = self._model
+        return model.calibration.p_values(novelty, self._rate) if model and len(novelty) else np.zeros(len(novelty))
+
     def false_alarm_rates(self) -> dict[str, float | None]:
         """For each class, the share of its typical examples that would be unknown if left out."""
         model = self._model
