@@ -19,7 +19,14 @@ from openworld.recognition.cap.model import CapScorer
 
 SEEDS = (10, 11)
 TAUGHT, TESTED, SHOTS, NAMED, ENOUGH = 2400, 2500, 3, 6, 20
-FIGURES = "Unknowns let through", "Right", "Worst class's false alarms", "New classes right", "Old classes then", "µs an item"
+FIGURES = (
+    "Unknowns let through",
+    "Right",
+    "Worst class's false alarms",
+    "New classes right",
+    "Old classes then",
+    "µs an item",
+)
 
 
 def setting(name, value):

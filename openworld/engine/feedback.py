@@ -63,9 +63,22 @@ def recalibrated(db: Connection, view: DiscoveryView, snapshot: Snapshot, change
 
     foreign = {*_of_new_classes(view), *graded.positions[~graded.right].tolist()}
     stream = [item for item in stream if item.position not in foreign]
-    recognizer = snapshot.recognizer.copy()
-    recognizer.recalibrate(Feedback(*_scores([each.item for each in answers]), graded.right, weights, *_scores(stream)))
+    vouched = _vouched(answers, was_odd / sizes[batches], stream)
+    counts = np.array([vouched if item.p_value <= ODD else 1.0 for item in stream])
+    answered, recognizer = _scores([each.item for each in answers]), snapshot.recognizer.copy()
+    recognizer.recalibrate(Feedback(*answered, graded.right, weights, *_scores(stream), counts))
     return replace(snapshot, recognizer=recognizer)
+
+
+def _vouched(answers: Sequence[Answer], votes: np.ndarray, stream: Sequence[Scored]) -> float:
+    """How far odd items may move the threshold: by the majority of the answers about them that named a known class.
+
+    Two votes against are counted beforehand, so that it takes a few answers to let a flood of strangers in.
+    """
+    scored = sorted([*stream, *(answer.item for answer in answers)], reverse=True)
+    known_from = {item.closest: item.position for item in scored}
+    known = np.array([known_from.get(class_id, np.inf) <= item.position for _, class_id, item in answers], bool)
+    return max(0.0, float(2 * votes[known].sum() / (votes.sum() + 2) - 1))
 
 
 def _of_new_classes(view: DiscoveryView) -> list[int]:

@@ -113,6 +113,7 @@ class Feedback(NamedTuple):
     weights: np.ndarray
     stream_novelty: np.ndarray
     stream_margins: np.ndarray
+    stream_weights: np.ndarray
 
 
 class Calibration:
@@ -135,9 +136,9 @@ class Calibration:
         if feedback and len(feedback.novelty):
             p_values = self._reference.p_values(feedback.novelty)
             self._confidence = self._confidence.corrected(feedback.margins, p_values, feedback.right, feedback.weights)
-            if len(feedback.stream_novelty):
-                chances = self.confidence(feedback.stream_novelty, feedback.stream_margins)
-                self._stream = Tail.of(feedback.stream_novelty, chances)
+            if feedback.stream_weights.sum() >= FEW:
+                chances = self.confidence(feedback.stream_novelty, feedback.stream_margins) * feedback.stream_weights
+                self._stream = Tail.of(feedback.stream_novelty[chances > 0], chances[chances > 0])
 
     def novelty(self, best: Best) -> np.ndarray:
         return self._leniency.novelty(best)

@@ -49,6 +49,29 @@ def test_a_new_class_that_nobody_answers_about_does_not_move_the_threshold(world
     assert unknown_share(world, blobs.draw([5] * 100)) == 1
 
 
+def test_a_flood_of_shapeless_strangers_stays_unknown_after_answers(world, blobs):
+    def strangers(count):
+        return blobs.mix(count)[0] + 1.2 * blobs.rng.standard_normal((count, 16))
+
+    truth, probes = blobs.feed(world, 100), strangers(300)
+    before, flood = unknown_share(world, probes), world.ingest(strangers(300)).ids
+    world.label([item_id := next(iter(truth))], truth[item_id])
+    assert unknown_share(world, probes) == pytest.approx(before, abs=0.02) and before > 0.6
+    for number, item_id in enumerate(flood[:3]):
+        world.label([item_id], f"stranger {number}")
+    assert unknown_share(world, probes) > before - 0.2
+
+
+def test_a_small_class_that_suddenly_takes_the_stream_is_asked_about(world, blobs):
+    world.teach(blobs.draw([5] * 6), ["rare"] * 6)
+    blobs.feed(world, 30)
+    surge = world.ingest(blobs.centres[5] + 0.3 * blobs.rng.standard_normal((40, 16)))
+    assert set(surge.labels) == {"rare"} and surge.p_values.min() > 0.25
+    (question,) = [each for each in world.questions(2) if each.item_id in surge.ids and each.reason == "doubt"]
+    world.label([question.item_id], "rare")
+    assert not [each for each in world.questions(5) if each.item_id in surge.ids and each.reason == "doubt"]
+
+
 def test_undo_and_reopening_restore_what_answers_recalibrated(world, blobs):
     def said(world):
         verdicts = world.recognize(probes)

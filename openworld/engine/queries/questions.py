@@ -1,6 +1,7 @@
 """The items most worth an answer, dealt so that reviewers do not get the same ones."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,9 +9,10 @@ from sqlalchemy import Connection
 
 from openworld.discovery import checks, templates
 from openworld.discovery.levels import ODD
-from openworld.discovery.questions import choose
+from openworld.discovery.questions import doubtful, surging
 from openworld.engine.core import Engine
 from openworld.engine.discover.view import DiscoveryView
+from openworld.engine.feedback import STREAM
 from openworld.records import Question, Reason
 from openworld.store import items, leases, log, marks, outcomes
 
@@ -57,22 +59,25 @@ def _choose(db: Connection, view: DiscoveryView, taken: set[int], count: int) ->
 
 
 def _hard(db: Connection, view: DiscoveryView, closed: np.ndarray, count: int) -> Chosen:
-    pool, recognizer = view.state.pool, view.snapshot.recognizer
+    state, recognizer = view.state, view.snapshot.recognizer
+    pool, recent = state.pool, state.recent.take(slice(-STREAM, None))
     odd = pool.p_values <= max(ODD, recognizer.false_alarm_rate)
     askable = odd & ~pool.labelled & ~np.isin(pool.positions, closed)
     if np.count_nonzero(free := askable & ~checks.set_aside(pool.positions)) >= count:
         askable = free
     rounds = np.array(outcomes.answering_positions(db, ROUNDS), np.int64)
-    rows = (
-        choose(view.state, askable, rounds, lambda vectors: recognizer.recognize(vectors).margins, count)
-        if count
-        else []
-    )
-    chosen: Chosen = []
-    for row, scores in zip(rows, recognizer.top_classes(pool.vectors[rows], 2) if rows else [], strict=True):
-        disputed = sum(score >= DISPUTED for score in scores.values()) > 1
-        chosen.append((pool.positions.item(row), "new" if view.state.unknown[row] and not disputed else "doubt"))
-    return chosen
+    worths = doubtful(state, askable, rounds, lambda vectors: recognizer.recognize(vectors).margins, count)
+
+    answered = [answer.item for answer in outcomes.answers(db, STREAM, after_event=view.last_event - ROUNDS)]
+    verified = {item.closest: item.position for item in sorted(answered)}
+    free = ~np.isin(recent.positions, closed) & ~checks.set_aside(recent.positions) & (recent.p_values > ODD)
+    surges = surging(recent, free, rounds, recognizer.classes, verified)
+
+    ranked = [position for position, _ in Counter(surges | worths).most_common(count)]
+    rows = np.flatnonzero(state.unknown & np.isin(pool.positions, ranked))
+    tops = zip(pool.positions[rows].tolist(), recognizer.top_classes(pool.vectors[rows], 2), strict=True)
+    new = {position for position, scores in tops if sum(f >= DISPUTED for f in scores.values()) < 2}
+    return [(position, "new" if position in new else "doubt") for position in ranked]
 
 
 def _checks(db: Connection, view: DiscoveryView, closed: np.ndarray) -> list[int]:
