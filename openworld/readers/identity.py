@@ -7,6 +7,7 @@ id that it had, wherever it now stands. Any other file under the same name gets 
 
 import hashlib
 from array import array
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -20,9 +21,10 @@ from openworld.errors import BadItem, OpenWorldError
 from openworld.readers.formats import Samples, read_rows
 from openworld.readers.items import Record, stacked
 from openworld.readers.json_text import any_json
-from openworld.readers.layout import Layout
-from openworld.readers.ledger import Ledger, row_hash, unpadded
+from openworld.readers.layout import WORDED, Layout
+from openworld.readers.ledger import Ledger, as_saved_again, row_hash
 from openworld.readers.source import LINE_FORMATS, Source
+from openworld.readers.spelling import in_any_spreadsheet
 from openworld.wording import counted
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ _LEDGERS = 3  # the latest files under one name, whose edited copies are recogni
 _LEDGER_ROWS = 2**20  # as many as a spreadsheet opens
 _CHECKED_BYTES, _CHECKED_ROWS = 2**25, 2000  # own ids are checked first: all of a file this small, or else this many
 _CHUNK = 2**20
+_MOVABLE = "readers/example files"  # their ids, by a digest of name and content
 
 Ledgers = dict[str, Ledger]  # by key, the latest last
 
@@ -44,6 +47,7 @@ class FileIds:
     def __init__(self, world: World, layout: Layout, *, teaching: bool = False) -> None:
         self._world, self._layout, self._teaching = world, layout, teaching
         self._unsaved: dict[str, Any] = {}
+        self._copies = Counter[str]()
 
     def identify(self, file: Source, read: Callable[[], Iterator[Record]]) -> Iterator[Record]:
         records = read()
@@ -51,7 +55,7 @@ class FileIds:
             return
         records = chain([first], records)
         if file.is_one_item:
-            yield first.with_id(_row_id(file.name, 1, _digest(file.name, content_bytes(first.item))))
+            yield first.with_id(self._of_file(file, content_bytes(first.item)))
         elif first.id is None:
             yield from self._numbered(file, records, read)
         else:
@@ -62,6 +66,20 @@ class FileIds:
         for bookmark, value in self._unsaved.items():
             self._world.set_bookmark(bookmark, value)
         self._unsaved.clear()
+
+    def _of_file(self, file: Source, content: bytes) -> str:
+        """An example that was moved to another class's folder keeps its id, so that the move is a correction."""
+        digest = _digest(file.name, content)
+        if not self._teaching:
+            return _row_id(file.name, 1, digest)
+        if _MOVABLE not in self._unsaved:
+            self._unsaved[_MOVABLE] = self._world.bookmark(_MOVABLE) or {}
+        key = hashlib.sha256(file.name.rpartition("/")[2].encode() + content).hexdigest()[: 2 * _DIGITS]
+        ids: list[str] = self._unsaved[_MOVABLE].setdefault(key, [])
+        self._copies[key] += 1
+        if self._copies[key] > len(ids):
+            ids.append(_row_id(file.name, len(ids) + 1, digest))
+        return ids[self._copies[key] - 1]
 
     def _numbered(
         self, file: Source, records: Iterator[Record], read_again: Callable[[], Iterator[Record]] | None
@@ -113,7 +131,7 @@ class FileIds:
             file.notes["copy"] = f"{file.name} is an edited copy, with {counted(changed, 'new or changed row')}."
         ids = (_row_id(key, place + 1, ledger.digests[place]) for place in places)
         for batch in batched(map(Record.with_id, records, ids, strict=False), _CHECKED_ROWS, strict=False):
-            yield from self._as_stored(list(batch))[0] if self._layout.kind == "table" else batch
+            yield from self._as_stored(list(batch))[0] if self._layout.kind in (*WORDED, "table") else batch
 
     def _bookmark(self, file: Source) -> str:
         return f"readers/{'example' if self._teaching else 'file'}/{hashlib.sha256(file.name.encode()).hexdigest()}"
@@ -134,20 +152,22 @@ class FileIds:
         return records
 
     def _as_stored(self, records: list[Record]) -> tuple[list[Record], list[str]]:
-        """How each stands to the world. A spreadsheet saves 1.50 as 1.5, and such a row takes its stored spelling."""
+        """How each stands to the world. A row that a spreadsheet has respelled takes its stored spelling."""
         states: list[str] = [
             *self._world.match(stacked([each.item for each in records]), [each.id for each in records])
         ]
-        others = [at for at, state in enumerate(states) if state == "other" and isinstance(records[at].item, dict)]
-        for at, stored in zip(others, self._world.items(ids=[str(records[at].id) for at in others]), strict=True):
-            if unpadded(any_json(dict(sorted(records[at].item.items())))) == unpadded(any_json(stored.content)):
-                records[at], states[at] = replace(records[at], item=stored.content), "same"
+        others = [at for at, each in enumerate(records) if states[at] == "other" and isinstance(each.item, dict | str)]
+        stored = {item.id: item.content for item in self._world.items(ids=[str(records[at].id) for at in others])}
+        for at in others:
+            content = stored.get(str(records[at].id))
+            if in_any_spreadsheet(records[at].item) == in_any_spreadsheet(content):
+                records[at], states[at] = replace(records[at], item=content), "same"
         return records, states
 
     def _hash(self, record: Record, content: bytes) -> int:
         """In a stream, the same reading at another time is another row."""
-        if isinstance(record.item, dict):
-            content = unpadded(content)
+        if isinstance(record.item, dict | str):
+            content = as_saved_again(content)
         if not self._teaching and (record.time or record.metadata):
             content += any_json([record.time, record.metadata])
         return row_hash(content)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from openworld.encoders.log.entries import looks_like_log
 from openworld.errors import BadItem, OpenWorldError
 from openworld.readers.entries import Entry
 from openworld.readers.formats import Samples
@@ -137,7 +138,9 @@ def _kind_of_columns(columns: Columns) -> Kind:
         informs = column_key(text) != "text" and (
             len(numeric) > _IDS_BESIDE_TEXT or any(map(_describes, others.values()))
         )
-        return "table" if informs or _prose(others) else "text"
+        if informs or _prose(others):
+            return "table"
+        return "log" if looks_like_log([str(cell) for cell in columns[text]]) else "text"
     stems = {re.sub(r"\d+", "", name) for name in numeric}
     is_numbered = len(numeric) == len(columns) >= _VECTOR_COLUMNS and len(stems) == 1
     return "vector" if is_numbered and _on_one_scale(columns) else "table"

@@ -56,6 +56,6 @@ def row_hash(content: bytes) -> int:
     return zlib.crc32(content) << 32 | zlib.adler32(content)
 
 
-def unpadded(row: bytes) -> bytes:
-    """A table's row in JSON, as a spreadsheet saves it again: with 1.5 for 1.50, and 2 for 2.0."""
-    return _TRAILING_ZEROS.sub(b'"', row[::-1])[::-1].replace(b'."', b'"')
+def as_saved_again(row: bytes) -> bytes:
+    """A row in JSON, with 1.5 for 1.50, 2 for 2.0 and one kind of line break. Quick enough for every row."""
+    return _TRAILING_ZEROS.sub(b'"', row[::-1])[::-1].replace(b'."', b'"').replace(rb"\r\n", rb"\n")

@@ -12,6 +12,7 @@ from uuid import UUID
 from openworld.encoders.table.cells import SPREADSHEET_ERRORS
 from openworld.errors import OpenWorldError
 from openworld.fields import parse_time
+from openworld.readers.layout import column_key
 
 UNSURE = "?"  # as the decimal mark: not even a point can be trusted
 
@@ -34,6 +35,9 @@ _FORMULA_STARTS = r"^{0}(?='*(\s*[=+\-@＝＋－＠]|[\t\r]))|(?<=[;\t\r\n]){0}(
 _FORMULA, _GUARD = re.compile(_FORMULA_STARTS.format("")), re.compile(_FORMULA_STARTS.format("'"))
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 
+_NOT_KEPT = re.compile(r"[\0- \ufffd-\uffff]|_x000D_")
+_KEPT_CHARACTERS = 10_000  # a cell holds 32,767, spaces included
+
 
 def guarded(text: str) -> str:
     """An apostrophe before what a spreadsheet would run as a formula makes it text."""
@@ -42,6 +46,17 @@ def guarded(text: str) -> str:
 
 def unguarded(text: str) -> str:
     return _GUARD.sub("", text) if "'" in text else text
+
+
+def in_any_spreadsheet(item: Any) -> Any:
+    """What is left of a text or a row for certain, once a spreadsheet has opened and saved it."""
+    if isinstance(item, dict):
+        cells = {column_key(name): in_any_spreadsheet(cell) for name, cell in item.items()}
+        return {name: cell for name, cell in cells.items() if cell != ""}
+    text = "" if item is None else _NOT_KEPT.sub("", str(item))[:_KEPT_CHARACTERS]
+    if _PLAIN_NUMBER.fullmatch(text):
+        return text if text.isdigit() else f"{float(text):.15g}"  # the digits that it keeps
+    return text.lower() if text.lower() in ("true", "false") else text
 
 
 def is_number(value: Any) -> bool:

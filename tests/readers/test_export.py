@@ -5,11 +5,12 @@ import zipfile
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
 from openworld import World
 from openworld.export import export_labels, export_verdicts, write, write_rows
-from openworld.readers import Layout, Source, create_world
+from openworld.readers import Layout, Source, create_world, teach_file
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=A1", "\r=A1", "  =A1", "a;=A1", "a\n=A1", 'a;"=A1']
 
@@ -110,3 +111,20 @@ def test_photos_come_out_in_class_folders_with_their_names(tmp_path):
     assert archive.read("labels/labels.csv").decode().splitlines()[3] == "c,../up,y.jpg,_._up/y.png"
     with create_world(tmp_path / "second", Source.from_bytes("a.zip", data), encoder="deep-svdd") as second:
         assert second.classes() == {"cat": 2, "_._up": 1}
+
+
+@pytest.mark.parametrize("kind", ["table", "text"])
+def test_labels_corrected_in_the_workbook_can_be_taught_back(tmp_path, kind):
+    notes = ["two\r\nlines", "a bell\a", "long " * 9000, "=1+1", "1.50", "plain"]
+    rows = pd.DataFrame({"text": notes, "size": ["1.50", "2", "", "1e-3", "0.1234567890123456", "3"], "label": "a"})
+    source = Source.from_bytes("known.csv", rows.to_csv(index=False).encode())
+    options = {"encoder": "deep-svdd"} if kind == "table" else {}
+    with create_world(tmp_path / "world", source, Layout(kind=kind), **options) as world:
+        write(world, "labels", file := io.BytesIO(), "xlsx")
+        book = openpyxl.load_workbook(file)
+        book.active["C2"] = "b"
+        book.save(tmp_path / "labels.xlsx")
+        assert teach_file(world, Source.from_path(tmp_path / "labels.xlsx")).classes == {"b": 1}
+        resaved = rows.to_csv(index=False).replace("\r\n", "\n")
+        assert teach_file(world, Source.from_bytes("known.csv", resaved.encode())).classes == {"a": 1}
+        assert world.classes() == {"a": 6}

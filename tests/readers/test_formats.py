@@ -232,6 +232,7 @@ def test_vectors_come_in_many_forms(name, data):
         ("no,description,label\n1,my card was declined today,a\n2,where is my parcel now,b\n", "text", "description"),
         ("问题,label\n我的包裹在哪里呢,a\n我忘记了我的密码,b\n", "text", "问题"),
         ("text\nhello\nbye\n", "text", "text"),
+        ("text,label\n12:00:01 INFO up,a\n12:00:02 WARN disk low,b\n", "log", "text"),
         (
             "title,text,Category\nmy card fails,it was declined twice,a\nlate parcel again,where is it now,b\n",
             "table",

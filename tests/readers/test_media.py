@@ -191,3 +191,15 @@ def test_a_world_that_began_empty_takes_its_first_rate_and_reads_gsm(tmp_path):
         ).classes == {"hum": 6}
         with pytest.raises(OpenWorldError, match=r"16000 Hz.*8000 Hz"):
             list(ingest_file(world, Source.from_bytes("fast.wav", wav(hum, 16000))))
+
+
+def test_a_photo_moved_to_another_folder_is_a_correction(photos, tmp_path):
+    with create_world(tmp_path / "world", Source.from_path(photos), encoder="deep-svdd") as world:
+        before, moved = world.classes(), min((photos / "light").glob("*.png"))
+        (photos / "grey").mkdir()
+        moved.rename(photos / "grey" / moved.name)
+        assert "Corrected: 1 example" in str(teach_file(world, Source.from_path(photos)))
+        assert world.classes() == before | {"light": before["light"] - 1, "grey": 1}
+        shutil.copy(photos / "grey" / moved.name, moved)
+        teach_file(world, Source.from_path(photos))
+        assert world.classes() == before | {"grey": 1}
