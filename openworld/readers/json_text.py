@@ -1,9 +1,12 @@
 """JSON, as one line or as a document."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, count
 from typing import Any
 
+import numpy as np
+import simdjson
 from pydantic_core import from_json, to_json
 
 from openworld.errors import BadItem, OpenWorldError
@@ -19,6 +22,21 @@ def json_value(line: str) -> Any:
         return from_json(line)
     except ValueError as error:
         return BadItem(line, f"not valid JSON: {error}")
+
+
+def number_row(line: str | bytes) -> np.ndarray | None:
+    """A flat list of numbers, without Python's floats, which cost more than a verdict; or else None."""
+    if line.rfind("[" if isinstance(line, str) else b"[") == 0:  # type: ignore[arg-type]
+        with suppress(RuntimeError, TypeError, ValueError):
+            array: Any = simdjson.Parser().parse(line)
+            return np.frombuffer(array.as_buffer(of_type="d"))
+    return None
+
+
+def numbers_or_json(line: str) -> Any:
+    """In single precision, of which a row's id is made."""
+    with np.errstate(over="ignore"):
+        return json_value(line) if (row := number_row(line)) is None else row.astype("<f4")
 
 
 def any_json(value: Any) -> bytes:

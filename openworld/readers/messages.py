@@ -2,19 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
-
-import numpy as np
-import simdjson
 
 from openworld.errors import OpenWorldError
 from openworld.readers.entries import readable
 from openworld.readers.header import Cells
 from openworld.readers.infer import complete, is_envelope
 from openworld.readers.items import Record, bad_item, read_record
-from openworld.readers.json_text import json_value, text_or_json
+from openworld.readers.json_text import json_value, number_row, text_or_json
 from openworld.readers.layout import Layout
 from openworld.readers.spelling import decimal_mark, plain_numbers
 from openworld.readers.text import unreadable
@@ -22,10 +18,8 @@ from openworld.readers.text import unreadable
 
 def parse_line(line: bytes | str, layout: Layout) -> Record:
     """Never raises and never opens a path."""
-    if layout.kind in ("vector", "signal") and isinstance(line, bytes) and line.rfind(b"[") == 0:
-        with suppress(TypeError, ValueError, RuntimeError):  # bare numbers are long, and need no Python floats
-            array: Any = simdjson.Parser().parse(line)
-            return Record(np.frombuffer(array.as_buffer(of_type="d")), layout.class_name)
+    if layout.kind in ("vector", "signal") and (row := number_row(line)) is not None:
+        return Record(row, layout.class_name)
     text = line if isinstance(line, str) else line.decode(errors="surrogateescape")
     text = text.removeprefix("\ufeff").strip("\r\n ")
     if layout.kind == "image" and isinstance(line, bytes) and not (text.isascii() or text[0] == "{"):

@@ -74,6 +74,9 @@ class Tail:
         return Piece([(rows[at].number, record) for at, record in zip(starts, records, strict=True)], size, done, used)
 
     def _lines(self, data: bytes, finished: bool) -> list[str]:
-        text = codecs.getincrementaldecoder(self._encoding)("surrogateescape").decode(data)
-        lines = io.StringIO(text, newline="").readlines()
-        return lines if finished or text.endswith("\n") else lines[:-1]
+        if self._encoding == "utf-8":  # several times as fast
+            lines = [line.decode(errors="surrogateescape") for line in data.splitlines(keepends=True)]
+        else:
+            text = codecs.getincrementaldecoder(self._encoding)("surrogateescape").decode(data)
+            lines = io.StringIO(text, newline="").readlines()
+        return lines if finished or (lines and lines[-1].endswith("\n")) else lines[:-1]

@@ -15,7 +15,7 @@ from openworld.errors import BadItem, OpenWorldError
 from openworld.readers.delimited import ONE_COLUMN, find_separator, split_lines
 from openworld.readers.entries import entries, readable
 from openworld.readers.header import HEAD_ROWS, Cells, Header, SemicolonCells
-from openworld.readers.json_text import json_rows, json_value, text_or_json
+from openworld.readers.json_text import json_rows, json_value, numbers_or_json, text_or_json
 from openworld.readers.layout import WORDED, Layout, column_key
 from openworld.readers.source import MAX_LINE, NOT_UTF8, Row, Source
 from openworld.readers.spelling import is_number
@@ -25,7 +25,12 @@ _TITLE_LINES = 10  # within which a file that does not call itself CSV may have 
 _UNDECODED = re.compile("[\ud800-\udfff]")  # what bytes that are not of the encoding decode to
 _JSON_DOCUMENT = re.compile(r"\[\s*(\{|\[|\"|$)|\{$")  # a first line that is no record by itself
 _LABELLED = re.compile(r'\{(?=.*"label" ?:)(?=.*"(text|item)" ?:)')  # an example, even in a world of JSON logs
-_LINE_READERS: dict[str, Callable[[str], Any]] = {"jsonl": json_value, "either": text_or_json, "lines": str}
+_LINE_READERS: dict[str, Callable[[str], Any]] = {
+    "jsonl": json_value,
+    "either": text_or_json,
+    "lines": str,
+    "numbers": numbers_or_json,
+}
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class Dialect:
     def of(cls, source: Source, head: Sequence[str], layout: Layout) -> Self:
         found = _format_of(source, head, layout)
         if found != "csv":
-            return cls(found)
+            return cls("numbers" if found == "jsonl" and layout.kind in ("vector", "signal") else found)
         separator = source.options.separator or find_separator(head, layout.expected_names)
         header = Header.find(list(islice(split_lines(head, separator), HEAD_ROWS)), layout)
         if header and _UNDECODED.search("".join(header.names)):

@@ -251,3 +251,8 @@ def test_a_log_without_labels_is_taught_as_usual_by_a_few_lines_of_each_kind(tmp
         assert not teach_file(world, source).classes
         new = ["13:00:00 INFO served request 9999 in 80 ms", "13:00:00 WARN certificate expires soon"]
         assert world.recognize(new).labels == ["usual", None]
+
+
+def test_rows_keep_the_ids_that_released_worlds_hold_them_under(points):
+    files = Source.from_bytes("a.jsonl", b"[0.1, 2]\n"), Source.from_bytes("a.csv", b"x,y\n0.1,2\n")
+    assert [next(ingest_file(points, file)).ids for file in files] == [["56339ac-1-7c0c47a"], ["f353199-1-a4be407"]]

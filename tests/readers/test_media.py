@@ -195,7 +195,7 @@ def test_a_world_that_began_empty_takes_its_first_rate_and_reads_gsm(tmp_path):
 
 def test_a_photo_moved_to_another_folder_is_a_correction(photos, tmp_path):
     with create_world(tmp_path / "world", Source.from_path(photos), encoder="deep-svdd") as world:
-        before, moved = world.classes(), min((photos / "light").glob("*.png"))
+        before, moved = world.classes(), min((photos / "light").glob("[!.]*.*"))
         (photos / "grey").mkdir()
         moved.rename(photos / "grey" / moved.name)
         assert "Corrected: 1 example" in str(teach_file(world, Source.from_path(photos)))

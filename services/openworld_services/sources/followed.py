@@ -7,6 +7,8 @@ import time
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from xxhash import xxh3_64_hexdigest
+
 from openworld import OpenWorldError, World
 from openworld.parts import digest_of
 from openworld.readers import Layout, Record
@@ -124,8 +126,8 @@ class FollowedFile:
         return self._tail[1]
 
     def _id(self, line: int, record: Record) -> str:
-        digest = digest_of(b"%b %d %b" % (os.fsencode(self._path), self._place.generation, content_bytes(record.item)))
-        return f"{self._path.name}:{line}:{digest[:16]}"
+        marks = b"%b %d %b" % (os.fsencode(self._path), self._place.generation, content_bytes(record.item))
+        return f"{self._path.name}:{line}:{xxh3_64_hexdigest(marks)}"
 
     def _find_place(self) -> io.FileIO:
         """The file that holds our place, which rotation may have renamed or copied; or else the new file's start."""
