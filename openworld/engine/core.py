@@ -25,7 +25,6 @@ class Engine:
         self.path, self.database = path, folder.open_database(path, read_only)
         with self.database.read() as db:
             self.kind = head.settings(db).kind
-            self.database.read_only |= head.read(db).model_only
         self.snapshots = SnapshotCache(self.database)
         self.discoverer = Discoverer(self.database, self.snapshots, self.kind)
         self.neighbourhood: tuple[int, Neighbourhood] | None = None  # of the examples, with its encoder's version

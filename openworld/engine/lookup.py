@@ -13,12 +13,12 @@ from openworld.store.log import EventRow
 
 
 def rows_by_id(db: Connection, item_ids: Iterable[Any]) -> list[ItemRow]:
-    ids = distinct_ids(item_ids)
-    found = items.by_id(db, ids)
-    for item_id in ids:
-        if item_id not in found:
-            raise NotFoundError(f"There is no item {item_id!r} in this world; check the id.")
-    return [found[item_id] for item_id in ids]
+    rows = stored_rows(db, ids := distinct_ids(item_ids))
+    if missing := set(ids).difference(row.id for row in rows):
+        more = f" ({len(missing):,} ids are missing in all.)" if len(missing) > 1 else ""
+        first = next(item_id for item_id in ids if item_id in missing)
+        raise NotFoundError(f"There is no item {first!r} in this world; check the id.{more}")
+    return rows
 
 
 def stored_rows(db: Connection, item_ids: Iterable[Any]) -> list[ItemRow]:

@@ -44,5 +44,6 @@ def _among(db: Connection, statement: Any, key: ColumnElement[Any], values: Coll
 
 @lru_cache
 def _narrowed(statement: Any, key: ColumnElement[Any], as_json: bool) -> Any:
-    as_array = any_(bindparam("among", type_=postgresql.ARRAY(key.type)))
-    return statement.where(key.in_(_AS_JSON) if as_json else key == as_array)
+    if as_json:
+        return statement.where(key.in_(_AS_JSON))
+    return statement.where(key == any_(bindparam("among", type_=postgresql.ARRAY(key.type))))

@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, inspect, select
 
 from openworld.errors import OpenWorldError, StorageError
-from openworld.store import schema
+from openworld.store import head, schema
 from openworld.store.bulk import insert_rows
 from openworld.store.database import Database
 from openworld.store.postgres import Postgres
@@ -109,32 +109,26 @@ def _aside(folder: Path, address: str | None) -> Iterator[Path]:
 
 
 def open_database(folder: Path, read_only: bool = False) -> Database:
-    """Brings an older world's tables up to date, in one transaction."""
+    """Brings an older world's tables up to date, in one transaction. A copy of the model alone is always read-only."""
     if not exists(folder):
         raise OpenWorldError(f"There is no world in {folder}; create one with `openworld init` or World.create.")
+    with closing(_connect(folder, read_only=True)) as database, database.read() as db:
+        revision = _revision(db)
+        read_only = read_only or (revision == schema.REVISION and head.read(db).model_only)
+    if revision is None:
+        raise OpenWorldError(f"The database of {folder} holds no world; restore it from a backup.")
+    if int(revision) > int(schema.REVISION):
+        raise OpenWorldError(f"{folder} was written by a newer openworld (format {revision}); upgrade to open it.")
     if not (read_only or address_of(folder) or os.access(folder, os.W_OK)):
         raise StorageError(f"{folder} cannot be written to; open it read-only, or change its permissions.")
-    database = _connect(folder, read_only)
-    try:
-        with database.read() as db:
-            revision = _revision(db)
-        if isinstance(database, Sqlite) and address_of(folder):
-            raise OpenWorldError(f"{folder} has just moved to PostgreSQL; try again.")
-        if revision is None:
-            raise OpenWorldError(f"The database of {folder} holds no world; restore it from a backup.")
-        if int(revision) > int(schema.REVISION):
-            raise OpenWorldError(f"{folder} was written by a newer openworld (format {revision}); upgrade to open it.")
-        if revision != schema.REVISION and read_only:
+    if revision != schema.REVISION:
+        if read_only:
             raise OpenWorldError(f"{folder} is of an older format; open it once for writing, which upgrades it.")
-        if revision != schema.REVISION:
-            from openworld.store.migrations import upgrade  # Alembic is slow to import, and rarely needed
+        from openworld.store.migrations import upgrade  # Alembic is slow to import, and rarely needed
 
-            with database.write() as db:
-                upgrade(db)
-    except BaseException:
-        database.close()
-        raise
-    return database
+        with closing(_connect(folder)) as database, database.write() as db:
+            upgrade(db)
+    return _connect(folder, read_only)
 
 
 def copy(source: Database, folder: Path) -> None:

@@ -16,6 +16,7 @@ def move(path: Path, address: str) -> dict[str, int]:
         raise OpenWorldError(f"{path} is in PostgreSQL already.")
     counts: dict[str, int] = {}
     with closing(folder.open_database(path)) as source, source.connect() as original:
+        source.refuse_if_read_only()
         _keep_others_out(original, path)
 
         def fill(db: Connection) -> None:

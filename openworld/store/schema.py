@@ -122,6 +122,7 @@ labels = Table(
     Index("labels_by_class", "class_id", "source"),
 )
 IS_GIVEN = labels.c.source != "inferred"
+Index("guessed_labels", labels.c.position, sqlite_where=~IS_GIVEN, postgresql_where=~IS_GIVEN)
 
 marks = Table("marks", metadata, _key("kind", Text), _key("target"), _key("class_id", Text), _key("event_id"))
 

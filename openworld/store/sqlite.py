@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import get_args
 
 from filelock import BaseFileLock, FileLock, Timeout
-from sqlalchemy import Connection, QueuePool, create_engine, exc
+from sqlalchemy import Connection, QueuePool, create_engine, event, exc
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from openworld.errors import StorageError
 from openworld.records import Claim
@@ -35,15 +36,27 @@ class Sqlite(Database):
         engine = create_engine(
             "sqlite://", creator=self._open, poolclass=QueuePool, max_overflow=-1, hide_parameters=True
         )
+        if read_only:
+            event.listen(engine, "checkout", self._reopen_if_changed)
         super().__init__(engine, read_only)
 
+    def _reopen_if_changed(self, _: object, record: ConnectionPoolEntry, __: object) -> None:
+        """A newer copy may have been moved into its place, or a writer may have come to a file that was at rest."""
+        with suppress(OSError):
+            status = self._file.stat()
+            stamp = status.st_ino, status.st_mtime_ns, self._immutable()
+            if record.info.setdefault("stamp", stamp) != stamp:
+                raise exc.DisconnectionError
+
+    def _immutable(self) -> bool:
+        """Whether SQLite has no log beside the file, and would fail to create one."""
+        return not os.access(self._file.parent, os.W_OK) and not Path(f"{self._file}-wal").exists()
+
     def _open(self) -> sqlite3.Connection:
-        file, mode = self._file, "ro" if self.read_only else "rw"
-        if self.read_only and not os.access(file.parent, os.W_OK) and not file.with_name(f"{file.name}-wal").exists():
-            mode += "&immutable=1"  # or SQLite would try to create its log beside the file
+        mode = f"ro&immutable={self._immutable():d}" if self.read_only else "rw"
         # We say BEGIN ourselves, so that reads and migrations are transactions too.
         connection = sqlite3.connect(
-            f"{file.as_uri()}?mode={mode}", uri=True, isolation_level=None, check_same_thread=False
+            f"{self._file.as_uri()}?mode={mode}", uri=True, isolation_level=None, check_same_thread=False
         )
         for pragma in PRAGMAS + (() if self.read_only else WRITING_PRAGMAS):
             connection.execute(f"PRAGMA {pragma}")

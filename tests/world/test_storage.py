@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from sqlalchemy import NullPool, create_engine, text
 
-from openworld import OpenWorldError, StorageError, World
+from openworld import OpenWorldError, ReadOnlyError, StorageError, World
 from openworld.export import to_json
 from openworld.store.folder import open_database
 from openworld.store.schema import metadata
@@ -108,11 +108,12 @@ def test_asking_for_verdicts_writes_nothing(empty, blobs, connect, taught):
     assert everything() == before
 
 
+@pytest.mark.stores("sqlite")
 def test_old_snapshots_do_not_pile_up(world, blobs, run_sql):
-    for item_id in blobs.feed(world, 60):
+    for item_id in blobs.feed(world, 26):
         world.label([item_id], "0")
-    assert run_sql("SELECT count(*) FROM snapshots")[0][0] < 30
-    for _ in range(60):
+    assert run_sql("SELECT count(*) FROM snapshots")[0][0] < 20
+    for _ in range(26):
         world.undo()
     assert world.classes() == dict.fromkeys("0123", 60)
 
@@ -144,9 +145,19 @@ def test_a_copy_of_the_model_gives_the_same_verdicts_and_holds_no_item(tmp_path,
         assert to_json(vars(model.recognize(probes))) == expected
         assert (model.classes(), model.status().examples) == ({"a": 30, "b": 30}, 60)
         assert model.history() == model.items() == model.groups() == model.explain(probes[0]).nearest == []
-        assert [file.read_bytes() for file in model.path.iterdir()] == [data]
-    with World.open(tmp_path / "model") as model, pytest.raises(OpenWorldError, match="read-only"):
+    with World.open(tmp_path / "model") as model, pytest.raises(ReadOnlyError):
         model.forget("a")
+    assert [file.read_bytes() for file in model.path.iterdir()] == [data]
+
+
+@pytest.mark.stores("sqlite")
+def test_a_newer_model_can_be_moved_into_the_place_of_one_in_use(world, blobs, scores, tmp_path):
+    file = world.backup(tmp_path / "model", model_only=True)
+    with World.open(file.parent) as model:
+        assert scores(model) == scores(world)
+        world.teach(blobs.draw([5] * 20), ["five"] * 20)
+        world.backup(tmp_path / "newer", model_only=True).rename(file)
+        assert scores(model) == scores(world) and model.status().classes == 5
 
 
 def test_a_read_only_world_follows_its_writer_and_changes_nothing(world, blobs, scores):

@@ -65,6 +65,7 @@ def _change_tables() -> None:
     op.add_column("events", sa.Column("edits", sa.LargeBinary))
     op.add_column("events", sa.Column("last_position", Count))
     op.create_index("events_by_origin", "events", ["origin"])
+    op.execute("CREATE INDEX guessed_labels ON labels (position) WHERE source = 'inferred'")
     op.create_table(
         "classes",
         sa.Column("id", sa.Text, primary_key=True),
