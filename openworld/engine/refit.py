@@ -1,6 +1,7 @@
 """When and how the encoder is fitted again."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -8,7 +9,7 @@ from openworld.engine import fitting, good_parts
 from openworld.engine.core import Engine, checked_settings
 from openworld.engine.fitting import SCALING_ITEMS, Example
 from openworld.engine.snapshot import Encoding, Snapshot, blank_recognizer
-from openworld.errors import ConflictError
+from openworld.errors import ConflictError, StorageError
 from openworld.store import classes, erased, head, items, log
 from openworld.store.head import Columns, WorldSettings
 from openworld.store.items import ItemRow
@@ -85,14 +86,15 @@ def _encoded(encoding: Encoding, rows: Sequence[ItemRow], progress: Callable[[fl
 
 
 def keep_vectors(engine: Engine, before: Snapshot) -> None:
-    """Stores what discovery had to encode again for a new memory of good parts, so that no other process has to."""
-    snapshot = engine.snapshots.current()
-    if good_parts.inspects(snapshot) and snapshot.encoding.version != before.encoding.version:
-        view = engine.discoverer.catch_up()
-        encoding = view.snapshot.encoding
-        with engine.database.write() as db:
-            for held in (view.state.pool, view.state.examples):
-                items.set_vectors(db, held.positions.tolist(), encoding.to_store(held.vectors), encoding.version)
+    """After a change of encoder, stores what discovery has to encode again, so that no other process has to."""
+    with suppress(StorageError):  # the change stands, and the vectors can be worked out again
+        old, new = before.encoding, engine.snapshots.current().encoding
+        if new.version != old.version and old.encoder.fitted and not new.encoder.verbatim:
+            view = engine.discoverer.catch_up()
+            new = view.snapshot.encoding
+            with engine.database.write() as db:
+                for held in (view.state.pool, view.state.examples):
+                    items.set_vectors(db, held.positions.tolist(), new.to_store(held.vectors), new.version)
 
 
 def scaled_for(engine: Engine, snapshot: Snapshot, arriving: Iterable[tuple[str, bytes]]) -> Snapshot:

@@ -116,11 +116,11 @@ def first_contents(db: Connection, limit: int) -> dict[str, bytes]:
     return {row.id: row.content for row in db.execute(query)}
 
 
-def set_vectors(
-    db: Connection, positions: Sequence[int], vectors: Sequence[bytes | None], encoder_version: int
-) -> None:
+def set_vectors(db: Connection, positions: Sequence[int], vectors: Sequence[bytes | None], version: int) -> None:
+    """Of those that lack one by this version of the encoder."""
+    stale = items.c.vector.is_(None) | (items.c.encoder_version != version)
+    statement = items.update().where(items.c.position == bindparam("at"), stale).values(encoder_version=version)
     if positions:
-        statement = items.update().where(items.c.position == bindparam("at")).values(encoder_version=encoder_version)
         db.execute(statement, [{"at": at, "vector": vector} for at, vector in zip(positions, vectors, strict=True)])
 
 
