@@ -20,7 +20,7 @@ NEARER = 0.8  # of the squared distance to the nearest known class, within which
 
 def triage(state: DiscoveryState, passed: list[int], grown: set[int]) -> tuple[DiscoveryState, list[Finding]]:
     """Judges the groups that have just passed the test, and again those that have grown or had a question skipped."""
-    pool, rows, records = state.pool, state.group_rows, dict(state.records)
+    pool, rows, records, fringe = state.pool, dict(state.group_rows), dict(state.records), state.pool.fringe.copy()
     doubted = set(state.assigned[np.isin(pool.positions, [*state.skipped])].tolist()) - state.answers.keys()
     earlier = [group for group in state.reported if group in rows]
     again = [group for group in earlier if group in grown or (group in doubted and records[group].moved)]
@@ -34,8 +34,10 @@ def triage(state: DiscoveryState, passed: list[int], grown: set[int]) -> tuple[D
             moved |= record.gap < reach
         elif record.moved:
             moved |= group in state.answers or not _comes_alongside(state, members, name)
-        moved &= group not in doubted
-        tell = moved and name not in told and (thinned or state.unknown[members].sum() >= MIN_GROUP)
+        unknown = members[state.unknown[members]]
+        if moved and group in doubted and len(unknown) >= MIN_GROUP:  # what the class accepts may well be its own
+            moved, fringe[members], rows[group] = False, ~state.unknown[members], unknown
+        tell = moved and name not in told and (thinned or len(unknown) >= MIN_GROUP)
         if tell:
             findings.append(Finding(pool.take(members), group, name))
             told.add(name)
@@ -47,7 +49,7 @@ def triage(state: DiscoveryState, passed: list[int], grown: set[int]) -> tuple[D
     heard = [group for group in earlier if group not in new and not records[group].moved]
     repeats = _repeats(state, [rows[group] for group in heard], [rows[group] for group in new])
     findings += [Finding(pool.take(rows[g]), g) for g, repeat in zip(new, repeats, strict=True) if not repeat]
-    return replace(state, records=records), findings
+    return replace(state, pool=replace(pool, fringe=fringe), records=records), findings
 
 
 def _reach_of_drift(state: DiscoveryState) -> float:
