@@ -59,6 +59,7 @@ class Scored:
             ids=odd.positions,
             times=odd.positions.astype(float),
             vectors=self.vectors[rows[is_odd]],
+            novelty=1 - odd.p_values,
             p_values=odd.p_values,
             closest=odd.closest,
             arrived_as=np.where(odd.p_values > RATE, odd.closest, ""),

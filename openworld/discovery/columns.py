@@ -32,6 +32,7 @@ class Pool(Columns):
     ids: np.ndarray
     times: np.ndarray
     vectors: np.ndarray
+    novelty: np.ndarray
     p_values: np.ndarray
     closest: np.ndarray  # class names; "" before any class exists
     arrived_as: np.ndarray  # the verdict on arrival; "" for unknown

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from openworld.discovery.columns import Pool
 from openworld.discovery.levels import ODD
 from openworld.discovery.step import RECENT, advance
+from openworld.engine import rescoring
 from openworld.engine.discover import loading, logs
 from openworld.engine.discover.reporter import Reporter
 from openworld.engine.discover.view import DiscoveryView
@@ -62,12 +63,9 @@ class Discoverer:
     def newly_known(self, view: DiscoveryView, after: Snapshot, changes: Sequence[Change]) -> int:
         """How many of the unknowns in the pool this model would recognise, beyond those just labelled."""
         pool, rate = view.state.pool, view.state.false_alarm_rate
-        if after.encoding.version == view.snapshot.encoding.version:
-            scored = loading.rescored(pool, after)
-            self._foreseen = pool, after.recognizer, scored
-        else:
-            with self.database.read() as db:
-                scored = loading.load_pool(db, items.at(db, pool.positions.tolist()), after)
+        with self.database.read() as db:
+            scored = rescoring.rescored(db, pool, view.snapshot, after, changes)
+        self._foreseen = pool, after.recognizer, scored
         said = [change.position for change in changes if log.given(change.new)]
         unknown = pool.positions[view.state.unknown]
         return len(np.setdiff1d(np.intersect1d(unknown, scored.positions[scored.p_values > rate]), said))

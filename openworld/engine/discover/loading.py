@@ -75,6 +75,7 @@ def load_pool(db: Connection, rows: Sequence[ItemRow], snapshot: Snapshot) -> Po
         ids=np.array([row.id for row in rows], object),
         times=np.array([row.time for row in rows], np.float64),
         vectors=vectors,
+        novelty=np.array([row.novelty for row in rows], np.float64),
         p_values=np.array([row.p_value for row in rows], np.float64),
         closest=np.array([row.closest or "" for row in rows], object),
         arrived_as=np.array([row.label or "" for row in rows], object),
@@ -95,9 +96,8 @@ def rescored(pool: Pool, snapshot: Snapshot) -> Pool:
     if not len(pool):
         return pool
     verdicts = snapshot.recognizer.recognize(pool.vectors)
-    return replace(
-        pool, p_values=verdicts.p_values, closest=np.array([name or "" for name in verdicts.closest], object)
-    )
+    closest = np.array([name or "" for name in verdicts.closest], object)
+    return replace(pool, novelty=verdicts.novelty, p_values=verdicts.p_values, closest=closest)
 
 
 def reference(snapshot: Snapshot, examples: Examples) -> Reference:
