@@ -35,13 +35,11 @@ def ingest(
 
 def _needed(stored_times: list[float], arrivals: Arrivals) -> int | None:
     """How many of the batch complete the first lines; None if all of it does not."""
-    times = list(stored_times)
-    for place in arrivals.good:
-        waited = len(times) >= FEWEST_LINES and arrivals.times[place] - times[0] >= LONGEST_WAIT
-        if waited or len(times) >= FIRST_LINES:
-            return place
-        times.append(arrivals.times[place])
-    return len(arrivals.ids) if len(times) >= FIRST_LINES else None
+    good, lacking = arrivals.good, FIRST_LINES - len(stored_times)
+    if len(good) >= lacking:
+        return good[lacking - 1] + 1 if lacking else 0
+    enough = good and len(stored_times) >= FEWEST_LINES
+    return 0 if enough and arrivals.times[good[0]] - stored_times[0] >= LONGEST_WAIT else None
 
 
 def _first(arrivals: Arrivals, count: int) -> Arrivals:
