@@ -1,5 +1,6 @@
 """An invented shop's log, in several formats. `python -m benchmarks.log_lines` writes the samples in data/ again."""
 
+import argparse
 import json
 import random
 import re
@@ -149,4 +150,6 @@ def write_samples(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    write_samples(Path(__file__).parents[1] / "data")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default="data")
+    write_samples(parser.parse_args().folder)

@@ -14,10 +14,6 @@ from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from drain3 import TemplateMiner
-from drain3.masking import MaskingInstruction
-from drain3.template_miner_config import TemplateMinerConfig
-
 from benchmarks import log_lines
 from benchmarks.markdown import print_table
 from openworld import World
@@ -35,10 +31,18 @@ def batches(lines):
         yield [line.translate(digits) for line in islice(source, BATCH)]
 
 
-def race(world, lines, total, clock):
+def new_miner():
+    from drain3 import TemplateMiner
+    from drain3.masking import MaskingInstruction
+    from drain3.template_miner_config import TemplateMinerConfig
+
     config = TemplateMinerConfig()
     config.masking_instructions = [MaskingInstruction(mask, "*") for mask in MASKS]
-    miner = TemplateMiner(config=config)
+    return TemplateMiner(config=config)
+
+
+def race(world, lines, total, clock):
+    miner = new_miner()
     runners = {
         "drain": lambda batch: [miner.add_log_message(line) for line in batch],
         "ingest": world.ingest,  # which runs discovery too, every 4,000 lines
