@@ -1,8 +1,7 @@
-"""Two Ray nodes and PostgreSQL on this machine. Run as root: python -m benchmarks.cluster [--speed DATA_FOLDER]
+"""Two Ray nodes and PostgreSQL on this machine. Run as root: python -m benchmarks.cluster [OPTION]
 
-Without --speed, kills a replica, a node, the learner, the database and the worker in turn during a stream, and checks
-what was stored. With it, times one replica and two on text. Either runs in a network namespace that has nothing
-but loopback, so the text model must be in the Hugging Face cache already.
+Kills a replica, a node, the learner, the database and the worker in turn during a stream, and checks what was stored.
+It runs in a network namespace that has nothing but loopback, so the options need their models downloaded already.
 """
 
 import argparse
@@ -22,6 +21,8 @@ from pathlib import Path
 import httpx2
 import numpy as np
 import orjson
+from huggingface_hub.constants import HF_HOME
+from PIL import Image
 
 from benchmarks.brokers import Redis
 from benchmarks.faults import TAUGHT, Stream, notified, taught_world
@@ -51,7 +52,7 @@ class Cluster(ExitStack):
         super().__init__()
         assert [name for _, name in socket.if_nameindex()] == ["lo"]
         self.scratch = Path(scratch)
-        self.environment = os.environ | {"HOME": scratch, "RAY_TMPDIR": scratch}
+        self.environment = os.environ | {"HOME": scratch, "RAY_TMPDIR": scratch, "HF_HOME": HF_HOME}
 
     def start(self):
         head = self.run("head", "node", "--cpus", 1, "--", SMALL_STORE)
@@ -249,6 +250,41 @@ def faults(cluster):
     return trial.check(webhook) | {f"seconds to go on after {what}": round(took, 1) for what, took in seconds.items()}
 
 
+def raw_log(cluster):
+    """An empty world must take the file's first lines as usual, whichever replica is quickest."""
+    folder, file = cluster.scratch / "logs", cluster.scratch / "app.log"
+    news = {2_500: "disk sda is full", 4_500: "replica lags behind", 6_500: "certificate has expired"}
+    messages = [news.get(number, f"request {number} served in {number % 90} ms") for number in range(BACKFILL_ITEMS)]
+    file.write_text("".join(f"2024-05-01 12:00:00 {message}\n" for message in messages))
+    with World.create(folder, kind="log", database=cluster.postgres.new_database()) as world:
+        assert cluster.run("log", "ingest", folder, file, "--ray", HEAD).wait() == 0, cluster.log("log")
+        alerted = {alert.evidence.template.removeprefix("<*> ") for alert in world.alerts()}
+    return {"missed or false alerts on a log": len(alerted ^ {*news.values()})}
+
+
+def changed_encoder(cluster):
+    """Running replicas follow a world of photos as it changes to the inspection encoder."""
+    folder, inbox, random = cluster.scratch / "parts", cluster.scratch / "inbox", np.random.default_rng(0)
+    photos = random.normal(128, 6, (20, 112, 112)).astype(np.uint8)
+    photos[13::2, 40:70, 50:54] = 0  # a scratch
+    inbox.mkdir()
+    with World.create(folder, kind="image", database=cluster.postgres.new_database()) as world:
+        world.teach(photos[:12], ["good"] * 12)
+        cluster.run("photos", "worker", folder, "--ray", HEAD, "--source", inbox)
+        unlike = 0
+        for start in (12, 16):
+            for number in range(start, start + 4):
+                Image.fromarray(photos[number]).save(inbox / f"{number}.png")
+            wait_until(lambda start=start: world.status().items == start - 8, "the photos")
+            items = world.items(limit=4)
+            unlike += sum(abs(item.verdict.novelty - item.current.novelty) > 1e-3 for item in items)
+            if start == 12:
+                world.refit(encoder="inspection")
+        scratched = next(item for item in items if item.metadata["file"].endswith("19.png"))
+        row, column = divmod(int(world.explain_stored(scratched.id).heatmap.argmax()), 112)
+    return {"photos unlike one process's": unlike, "hottest pixel of a scratch at 40-70, 50-54": [row, column]}
+
+
 def speed(cluster, data):
     """The clock starts once every replica has loaded the model, and ends at the last verdict."""
     from benchmarks.datasets import load
@@ -284,7 +320,8 @@ def speed(cluster, data):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--speed", type=Path, metavar="DATA_FOLDER", help="a folder that holds clinc150")
+    parser.add_argument("--speed", type=Path, metavar="DATA_FOLDER", help="time one replica and two on clinc150")
+    parser.add_argument("--photos", action="store_true", help="stream photos while their encoder changes")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if not options.isolated:
@@ -293,7 +330,11 @@ def main():
     with tempfile.TemporaryDirectory() as scratch, Cluster(scratch) as cluster:
         try:
             cluster.start()
-            print(json.dumps(speed(cluster, options.speed) if options.speed else faults(cluster), indent=2))
+            if options.photos:
+                result = changed_encoder(cluster)
+            else:
+                result = speed(cluster, options.speed) if options.speed else raw_log(cluster) | faults(cluster)
+            print(json.dumps(result, indent=2))
         except BaseException:
             for log in cluster.scratch.glob("*.log"):
                 print(f"{log.name}:\n{log.read_text()[-3000:]}", file=sys.stderr)

@@ -1,8 +1,8 @@
 """Times every feature through every interface, for each kind, at a usual size and at ten times it. For Linux.
 
-Vectors are synthetic; the other kinds need a data folder. Each interface runs in a process of its own, whose peak
-memory is reported, and starts its clock once the libraries and any pretrained model are loaded. What a whole
-command costs is in the last table. The UI's pages are timed by benchmarks.ui.
+Vectors and logs are synthetic; the other kinds need a data folder. Each interface runs in a process of its own, whose
+peak memory is reported, and starts its clock once the libraries and any pretrained model are loaded. What a whole
+command costs is in the last table. For a quick run: --rates --scale 10 --kind KIND.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.interfaces import adapters, features, sources, startup
-from benchmarks.interfaces.cases import USUAL, make_case
+from benchmarks.interfaces.cases import SETS, USUAL, make_case
 from benchmarks.processes import PRELOADED, forks, peak_megabytes
 
 LIBRARY, CLI, HTTP = "Library", "CLI", "HTTP"
@@ -101,9 +101,9 @@ def main():
     parser.add_argument("--cpu", action="store_true", help="count processor time, for a busy machine")
     parser.add_argument("--million", type=Path, metavar="FOLDER", help="time commands on a million items, kept here")
     options = parser.parse_args()
-    kinds = options.kind or ([*USUAL] if options.data else ["vector"])
-    if kinds != ["vector"] and not options.data:
-        parser.error("only vectors need no data folder")
+    kinds = options.kind or ([*USUAL] if options.data else ["vector", "log"])
+    if SETS.keys() & kinds and not options.data:
+        parser.error("only vectors and logs need no data folder")
     names = [name for name in INTERFACES if name == LIBRARY or name in (options.interface or INTERFACES)]
 
     # Discovery imports these when it first needs them, which would land on whichever interface got there.

@@ -9,12 +9,26 @@ from typing import Any
 import numpy as np
 import orjson
 
-USUAL = {"vector": (300, 3000), "table": (200, 1500), "signal": (100, 500), "text": (100, 200), "image": (20, 15)}
+USUAL = {
+    "vector": (300, 3000),
+    "log": (100, 3000),
+    "table": (200, 1500),
+    "signal": (100, 500),
+    "text": (100, 200),
+    "image": (20, 15),
+}
 """Examples and streamed items, such that ten times as many take a few seconds."""
 SETS = {"table": "nsl_kdd", "signal": "cwru", "text": "stackoverflow20", "image": "cifar10"}
 CLASSES, WIDTH = 4, 384  # one more class is new in the stream; the width is a sentence embedding's
 NEW_SHARE = 0.04
 BATCH = 1_000
+MESSAGES = [
+    "INFO GET /orders/{} answered 200 in {} ms",
+    "INFO connection from 10.0.{}.{} port 5{} accepted",
+    "DEBUG cache shard {} evicted {} keys",
+    "WARN job 7{} retried after {} seconds",
+    "ERROR disk sd{} is {}% full",
+]
 
 
 @dataclass(frozen=True)
@@ -31,7 +45,7 @@ class Case:
 
     def file(self, name):
         """The examples or the stream as people keep them: an array, a CSV file or a folder of pictures."""
-        suffix = {"vector": ".npy", "signal": ".npy", "image": ""}.get(self.kind, ".csv")
+        suffix = {"vector": ".npy", "signal": ".npy", "image": "", "log": ".log"}.get(self.kind, ".csv")
         return self.folder / name / f"{name}{suffix}"
 
     def write_files(self):
@@ -43,6 +57,8 @@ class Case:
                 file.mkdir()
                 for number, image in enumerate(items):
                     (file / f"{number:05}.png").write_bytes(_png(image))
+            elif self.kind == "log":
+                file.write_text("\n".join([*items, ""]))
             elif file.suffix == ".npy":
                 np.save(file, items)
             else:
@@ -56,7 +72,7 @@ class Case:
         return items.to_dict("records") if self.kind == "table" else list(items)
 
     def messages(self):
-        return [as_json(value) for value in self.json_values(self.stream)]
+        return [value.encode() if self.kind == "log" else as_json(value) for value in self.json_values(self.stream)]
 
 
 def as_json(value):
@@ -65,12 +81,10 @@ def as_json(value):
 
 def make_case(kind, scale, data, folder, rates_only=False):
     random, (examples, streamed) = np.random.default_rng(0), (scale * size for size in USUAL[kind])
-    if kind == "vector":
+    if kind not in SETS:
         labels = random.integers(CLASSES, size=examples + streamed)
         labels[examples:][random.random(streamed) < NEW_SHARE] = CLASSES
-        items = (random.normal(size=(CLASSES + 1, WIDTH))[labels] + random.normal(size=(len(labels), WIDTH))).astype(
-            "f4"
-        )
+        items = (_vectors if kind == "vector" else _log_lines)(labels, random)
         case = Case(kind, folder, items[:examples], [*map(str, labels[:examples])], items[examples:], rates_only)
     else:
         from benchmarks.datasets import load
@@ -84,6 +98,18 @@ def make_case(kind, scale, data, folder, rates_only=False):
         case = Case(kind, folder, found.take(taught), found.labels[taught].tolist(), found.take(rows), rates_only)
     case.write_files()
     return case
+
+
+def _vectors(labels, random):
+    return (random.normal(size=(CLASSES + 1, WIDTH))[labels] + random.normal(size=(len(labels), WIDTH))).astype("f4")
+
+
+def _log_lines(labels, random):
+    values = random.integers(256, size=(len(labels), 3)).tolist()
+    return [
+        f"2024-05-01 12:{at // 600 % 60:02}:{at // 10 % 60:02},{at % 1000:03} {MESSAGES[label].format(*values[at])}"
+        for at, label in enumerate(labels)
+    ]
 
 
 def _png(pixels):

@@ -32,7 +32,7 @@ def warm_up(case):
     if case.kind in ("text", "image"):
         with World.create(case.folder / f"warm-{os.getpid()}", kind=case.kind) as world:
             world.embed(case.stream[:1])
-    elif case.kind != "vector":
+    elif case.kind not in ("vector", "log"):
         import openworld.oneclass.deep_svdd  # noqa: F401
 
 

@@ -20,6 +20,7 @@ def test_nothing_is_lost_or_doubled_when_each_part_is_killed_in_turn():
     assert run.returncode == 0, run.stderr.decode()
     result = json.loads(run.stdout)
     assert result["alerts"] > 0
+    assert result["missed or false alerts on a log"] == 0
     assert result["model versions"] >= 3
     wrong = ["lost", "stored twice", "verdicts of an outdated model", "verdicts unlike one process's"]
     assert {name: result[name] for name in wrong} == dict.fromkeys(wrong, 0)
