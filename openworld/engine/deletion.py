@@ -43,15 +43,16 @@ def erase(engine: Engine, item_ids: Iterable[Any]) -> None:
             traced = snapshot.encoding.seen.union(erased.known_ids(db, ids))
             rows_by_id(db, [item_id for item_id in ids if item_id not in traced])  # refuses a mistyped id
             rows = stored_rows(db, ids)
-            before, snapshot = snapshot, _unlearned(db, snapshot, set(ids), rows)
-        with engine.database.lock("discovery"), engine.snapshots.publishing(snapshot) as db:
+            after, encoded = _unlearned(db, snapshot, set(ids), rows)
+        with engine.database.lock("discovery"), engine.snapshots.publishing(after) as db:
+            refit.store_vectors(db, after.encoding, encoded)
             rows += admission.clashed_with(db, set(ids))
             sent = [(admission.sent_id(row), row) for row in rows]  # a clash was bad only while its id was taken
             erased.add(db, [(item_id, row.content, bool(row.error) and item_id == row.id) for item_id, row in sent])
             _delete(engine, db, rows)
             log.drop_orphaned_guesses(db)
             models.drop_all(db)  # an earlier version may have learned from them
-        refit.keep_vectors(engine, before)
+        refit.keep_vectors(engine, snapshot)
     folder.remove_stale_copies(engine.path)
     if not engine.database.wipe(WIPE_SECONDS):
         raise StorageError(
@@ -60,18 +61,22 @@ def erase(engine: Engine, item_ids: Iterable[Any]) -> None:
         )
 
 
-def _unlearned(db: Connection, snapshot: Snapshot, ids: Collection[str], rows: Sequence[ItemRow]) -> Snapshot:
+def _unlearned(
+    db: Connection, snapshot: Snapshot, ids: Collection[str], rows: Sequence[ItemRow]
+) -> tuple[Snapshot, dict[int, ItemRow]]:
+    """And the examples that had to be encoded again."""
     encoding = snapshot.encoding
     gave_the_width = not encoding.encoder.learns and not snapshot.ids
     shaped_encoder = gave_the_width or not encoding.seen.isdisjoint(ids)
     if not shaped_encoder and not log.ever_labelled(db, [row.position for row in rows]):
-        return snapshot
+        return snapshot, {}
     examples = [example for example in fitting.load_examples(db, log.labels_of(db)) if example.row.id not in ids]
     remaining = {label.class_id for _, label in examples if log.given(label)}
     examples = [example for example in examples if example.label.class_id in remaining]
     if shaped_encoder:
         encoding = fitting.fresh_encoding(db, snapshot.settings, examples, without=ids)
-    return fitting.learn(snapshot.untaught(encoding), examples)
+    encoded = refit.encoded_again(encoding, [row for row, _ in examples])
+    return refit.relearned(snapshot, encoding, examples, encoded), encoded
 
 
 def _delete(engine: Engine, db: Connection, rows: Sequence[ItemRow]) -> None:

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
+from sqlalchemy import Connection
+
 from openworld.engine import fitting, good_parts
 from openworld.engine.core import Engine, checked_settings
 from openworld.engine.fitting import SCALING_ITEMS, Example
@@ -49,7 +51,7 @@ def refit(engine: Engine, encoder: str | None, columns: Columns | None, progress
         encoding = fitting.refit_encoding(start, examples, names) if examples else start
         encoding = fitting.fit_encoding(start, earliest, None) if earliest else encoding
         rows |= {row.position: row for row, _ in examples}
-        _swap(engine, old, settings, encoding, _encoded(encoding, [*rows.values()], progress))
+        _swap(engine, old, settings, encoding, encoded_again(encoding, [*rows.values()], progress))
     progress(1.0)
 
 
@@ -67,13 +69,26 @@ def _swap(
         if new != old:  # how the old verdicts fared says nothing of another encoder's
             recognizer = blank_recognizer(new, snapshot.recognizer.false_alarm_rate)
             snapshot = replace(snapshot, settings=new, recognizer=recognizer)
-        examples = [Example(encoded.get(row.position, row), label) for row, label in examples]
-        with engine.snapshots.publishing(fitting.learn(snapshot.untaught(encoding), examples)) as db:
+        with engine.snapshots.publishing(relearned(snapshot, encoding, examples, encoded)) as db:
             head.set_settings(db, new)
-            items.set_vectors(db, [*encoded], [row.vector for row in encoded.values()], encoding.version)
+            store_vectors(db, encoding, encoded)
+    keep_vectors(engine, snapshot)
 
 
-def _encoded(encoding: Encoding, rows: Sequence[ItemRow], progress: Callable[[float], None]) -> dict[int, ItemRow]:
+def relearned(
+    snapshot: Snapshot, encoding: Encoding, examples: Sequence[Example], encoded: Mapping[int, ItemRow]
+) -> Snapshot:
+    examples = [Example(encoded.get(row.position, row), label) for row, label in examples]
+    return fitting.learn(snapshot.untaught(encoding), examples)
+
+
+def store_vectors(db: Connection, encoding: Encoding, encoded: Mapping[int, ItemRow]) -> None:
+    items.set_vectors(db, [*encoded], [row.vector for row in encoded.values()], encoding.version)
+
+
+def encoded_again(
+    encoding: Encoding, rows: Sequence[ItemRow], progress: Callable[[float], None] = lambda _: None
+) -> dict[int, ItemRow]:
     """Those whose stored vectors are not this encoder's, with new ones, by position."""
     stale = [] if encoding.encoder.verbatim else [row for row in rows if not encoding.is_current(row)]
     found = {}
@@ -86,7 +101,7 @@ def _encoded(encoding: Encoding, rows: Sequence[ItemRow], progress: Callable[[fl
 
 
 def keep_vectors(engine: Engine, before: Snapshot) -> None:
-    """After a change of encoder, stores what discovery has to encode again, so that no other process has to."""
+    """If the encoder has changed, stores what discovery has to encode again, so that no other process has to."""
     with suppress(StorageError):  # the change stands, and the vectors can be worked out again
         old, new = before.encoding, engine.snapshots.current().encoding
         if new.version != old.version and old.encoder.fitted and not new.encoder.verbatim:

@@ -63,6 +63,15 @@ def test_erase_leaves_no_trace_in_the_files_or_the_model(tmp_path, database):
             world.item(secret[0])
 
 
+@pytest.mark.stores("sqlite")
+def test_erase_reaches_what_an_untaught_world_took_from_its_first_items(tmp_path):
+    with World.create(tmp_path, kind="table") as world:
+        first = world.ingest([{"size": n, "colour": ["top-secret", "red"][n % 2]} for n in range(40)]).ids
+        world.teach([{"size": n % 9, "colour": ["blue", "red"][n % 2]} for n in range(40)], ["a", "b"] * 20)
+        world.erase(first[::2])
+        assert b"top-secret" not in on_disk(tmp_path)
+
+
 def test_pruned_items_leave_their_alerts(world, blobs):
     ids = world.ingest(blobs.draw([5] * 30), times=[1e9] * 30).ids
     assert world.alerts()[0].item_ids

@@ -21,7 +21,7 @@ def rows(x, y, count):
 
 def test_the_columns_change_while_the_world_goes_on(table):
     table.ingest(rows(90, 0, 30))
-    (group,), history, shares = table.groups(), table.history(), []
+    groups, history, shares = {each.id: {*each.item_ids} for each in table.groups()}, table.history(), []
     assert table.recognize([{"x": 0, "y": 50}]).labels == ["a"]
 
     def meanwhile(share):
@@ -33,7 +33,7 @@ def test_the_columns_change_while_the_world_goes_on(table):
         other.refit(columns=["x", "y"], progress=meanwhile)
     assert shares == sorted(shares) and (shares[0], shares[-1]) == (0, 1)
     assert table.recognize([{"x": 0, "y": 50}, {"x": 40, "y": 0}]).labels == [None, "c"]
-    assert [(each.id, {*each.item_ids}) for each in table.groups()] == [(group.id, {*group.item_ids})]
+    assert {each.id: {*each.item_ids} for each in table.groups()} == groups != {}
     assert table.history()[1:] == history
     table.undo(), table.refit()
     assert table.classes() == {"a": 40, "b": 40} and table.recognize([{"x": 0, "y": 50}]).labels == [None]
