@@ -146,6 +146,15 @@ def test_a_followed_log_keeps_its_stack_traces_whole_through_rotation(tmp_path):
     assert stored[:3] == ["12:00:00 INFO started", trace, "12:00:02 INFO started again"]
 
 
+def test_a_last_line_that_waits_for_its_stack_trace_survives_truncation(tmp_path, monkeypatch):
+    monkeypatch.setattr("openworld_services.sources.followed.LOG_PATIENCE_SECONDS", float("inf"))
+    (path := tmp_path / "app.log").write_text("12:00:00 INFO started\n12:00:01 ERROR save failed\n")
+    with World.create(tmp_path / "world", kind="log") as world, closing(Pump(str(path))) as pump:
+        assert len(drain(pump, world)) == 1
+        path.write_text("")
+        assert len(drain(pump, world)) == 2
+
+
 def test_a_crash_between_commit_and_acknowledgement_doubles_nothing(follow, lines, world, monkeypatch):
     path, stored = follow
     stored()

@@ -56,6 +56,7 @@ class FollowedFile:
         self._layout = Layout.of(world)
         self._tail: tuple[int, Tail] | None = None  # with its generation
         self._size = FIRST_BYTES
+        self._unused = b""
         self._waiting = time.monotonic()
         self._bookmark = f"file:{path}"
         self._place = self._acknowledged = Place(**world.bookmark(self._bookmark) or {})
@@ -64,8 +65,11 @@ class FollowedFile:
     def poll(self, limit: int) -> list[Record]:
         if not self._place.is_in(self._file):
             time.sleep(REWRITE_SECONDS)
+            generation, held = self._place.generation, self._held_back()
             self._file.close()
             self._file = self._find_place()
+            if self._place.generation != generation:
+                return held
         successor = self._successor()  # before reading, so that nothing written ahead of a rotation is missed
         offset = self._place.offset
         records = self._read(limit, finished=successor is not None)
@@ -95,6 +99,20 @@ class FollowedFile:
             last = (before + data[: piece.size])[-CHECKED_BYTES:]
             counts = place.offset + piece.size, place.rows + piece.lines, place.samples + piece.samples
             self._place = Place(place.generation, place.inode, *counts, len(last), digest_of(last))
+        self._unused = data[piece.size :]
+        return self._with_ids(piece)
+
+    def _held_back(self) -> list[Record]:
+        """Rows that were read but not yet passed on, such as a log's last line, for when the file has lost them."""
+        data, self._unused, place = self._unused, b"", self._place
+        if not (data and self._tail):
+            return []
+        piece = self._tail[1].read(
+            data, line=place.rows, sample=place.samples, limit=len(data), finished=False, patient=False
+        )
+        return self._with_ids(piece)
+
+    def _with_ids(self, piece: Piece) -> list[Record]:
         return [record if record.id else record.with_id(self._id(line, record)) for line, record in piece.records]
 
     def _piece(self, limit: int, finished: bool) -> tuple[bytes, Piece]:
