@@ -15,6 +15,7 @@ from openworld.readers.header import Cells, SemicolonCells
 from openworld.readers.infer import complete
 from openworld.readers.items import Batch, Record, read_record
 from openworld.readers.layout import MAX_CHANNELS, WORDED, Layout
+from openworld.readers.log_times import with_times
 from openworld.readers.messages import lone_record
 from openworld.readers.source import LINE_FORMATS, Row, Source
 from openworld.readers.spelling import UNSURE, decimal_mark
@@ -126,7 +127,8 @@ def _file_records(file: Source, layout: Layout) -> Iterator[Record]:
                 break
             yield lone_record(row.value, layout, f"{file.name}, line {row.number}")
     if head := _head(file, rows):
-        yield from Reading.of(file, layout, head).records(chain(head, rows))
+        records = Reading.of(file, layout, head).records(chain(head, rows))
+        yield from with_times(records) if layout.kind == "log" and not file.is_stream else records
 
 
 def _decimal_mark(head: Sequence[Row], layout: Layout) -> str | None:
