@@ -12,7 +12,7 @@ from openworld.readers.infer import complete, is_envelope
 from openworld.readers.items import Record, bad_item, read_record
 from openworld.readers.json_text import json_value, number_row, text_or_json
 from openworld.readers.layout import Layout
-from openworld.readers.spelling import decimal_mark, plain_numbers
+from openworld.readers.spelling import decimal_mark, is_number, plain_numbers
 from openworld.readers.text import unreadable
 
 
@@ -41,6 +41,8 @@ def parse_typed(typed: str | Mapping[str, str], layout: Layout) -> Any:
         return typed
     if "[" not in typed:  # a comma parts numbers where nothing else does, or where a space follows it
         cells = re.split(r"[\s;]+|,\s+" if re.search(r"[^\s,][\s;]+\S", typed) else r",\s*", typed.strip(" ,;\r\n\t"))
+        if word := next((cell for cell in cells if cell and not is_number(cell)), None):
+            return bad_item(typed, f"{word[:40]!r} is not a number")
         typed = f"[{','.join(plain_numbers(cells, decimal_mark(cells)))}]"
     return parse_line(typed, layout).item
 

@@ -84,3 +84,7 @@ def test_a_piped_table_may_have_a_title():
     piped = io.BytesIO(b"Tickets in March,\n\nid,text\n7,where is my parcel\n")
     (batch,) = read_batches(Source.from_stream(piped), Layout(kind="text"))
     assert (batch.ids, batch.items) == (["7"], ["where is my parcel"])
+
+
+def test_a_typed_word_among_numbers_is_named():
+    assert parse_typed("1 2 three", Layout(kind="vector")).reason == "'three' is not a number"
