@@ -129,6 +129,7 @@ class Filter(NamedTuple):
     class_ids: Collection[str] | None = None  # of the person's label, or else of the verdict on arrival
     fragment: str = ""  # lower case; in the id, the metadata or the content
     textual: bool = False  # whether readable contents are text, and so worth searching
+    keys: Collection[tuple[str, str]] = ()  # columns, and JSON keys in them that do not count, such as '"size":'
 
 
 def page(db: Connection, wanted: Filter, before: int | None, after: int | None, limit: int) -> list[ItemRow]:
@@ -145,9 +146,7 @@ def page(db: Connection, wanted: Filter, before: int | None, after: int | None, 
         class_id = func.coalesce(labels.c.class_id, items.c.label)
         query = query.outerjoin(labels, label).where(items.c.streamed, class_id.in_(wanted.class_ids))
     if wanted.fragment:
-        in_id, in_metadata, in_content = (
-            _holds(db, items.c[name], wanted.fragment) for name in ("id", "metadata", "content")
-        )
+        in_id, in_metadata, in_content = (_holds(db, name, wanted) for name in ("id", "metadata", "content"))
         query = query.where(in_id | in_metadata | (in_content if wanted.textual else ~items.c.readable & in_content))
     if before is not None:
         query = query.where(position < before)
@@ -155,15 +154,17 @@ def page(db: Connection, wanted: Filter, before: int | None, after: int | None, 
     return [ItemRow(*row) for row in db.execute(query.limit(limit))]
 
 
-def _holds(db: Connection, column: ColumnElement[Any], fragment: str) -> ColumnElement[bool]:
+def _holds(db: Connection, name: str, wanted: Filter) -> ColumnElement[bool]:
     """SQL's `lower` knows only ASCII, so the fragment's other letters are raised one by one, on both sides."""
-    sqlite = db.dialect.name == "sqlite"
+    sqlite, column, fragment = db.dialect.name == "sqlite", items.c[name], wanted.fragment
 
     def text(value: Any) -> Any:  # PostgreSQL's text cannot hold every content, so there it is escaped bytes
         as_bytes = value.encode() if isinstance(value, str) else value
         return value if sqlite else func.encode(as_bytes, "escape").collate("C")
 
-    stored = func.lower(text(func.convert_to(column, "UTF8") if column is items.c.id and not sqlite else column))
+    stored = func.lower(text(func.convert_to(column, "UTF8") if name == "id" and not sqlite else column))
+    for key in (key for where, key in wanted.keys if where == name):
+        stored = func.replace(stored, text(key), "")
     for letter in sorted({each for each in fragment if not each.isascii() and each != each.upper()}):
         stored = func.replace(stored, text(letter), text(letter.upper()))
         fragment = fragment.replace(letter, letter.upper())

@@ -206,5 +206,7 @@ def test_search_finds_values_however_old_and_not_the_names_of_columns(tmp_path, 
         for search, item_id in searches.items():
             assert [item.id for item in world.items(search=search)] == [item_id], search
         assert world.items(search="remark") == world.items(search="sender") == world.items(search="\ud800") == []
+        world.ingest([{"size": 1, "remark": "Remarkable"}], ["e"])
+        assert [item.id for item in world.items(search="remark", after=0)] == ["e"]
         world.label(["a"], "late")
         assert [item.id for item in world.items(status="streamed", label="late", search="fehlt")] == ["a"]

@@ -18,7 +18,7 @@ from openworld.store.items import ItemRow
 
 BINARY_KINDS = ("image", "signal", "vector")  # their contents are not searched
 SCAN_BATCH = 1000
-FOLDED = 10  # letters beyond ASCII; each costs the database a pass over the text
+PASSES = 10  # of the database over a text, for letters beyond ASCII and again for keys
 
 
 def verdict_at(verdicts: Verdicts, place: int, model_version: int) -> Verdict:
@@ -53,7 +53,7 @@ def page(
         if len(rows) < size:
             break
         before, after = (rows[-1].position, None) if after is None else (before, rows[-1].position)
-        size = SCAN_BATCH
+        wanted, size = wanted._replace(keys=_keys_with(wanted.fragment, snapshot, rows[-1])), SCAN_BATCH
     return found[:limit]
 
 
@@ -104,7 +104,18 @@ def _still_unknown(item: Item) -> bool:
 def _fragment(search: str) -> str:
     """The longest stretch that the database can look for: stored JSON escapes some signs, and İ has no lower case."""
     stretch: str = max(re.split('["\\\\\0-\x1f\ud800-\udfff]|i\u0307', search), key=len)
-    return stretch if stretch.isascii() else stretch[:FOLDED]
+    return stretch if stretch.isascii() else stretch[:PASSES]
+
+
+def _keys_with(fragment: str, snapshot: Snapshot, row: ItemRow) -> list[tuple[str, str]]:
+    """A word in a column's name would bring every row up from the database, only to be turned down here."""
+    cells = row.content if snapshot.settings.kind == "table" and row.readable else b""
+    return [
+        (where, key)
+        for where, data in (("metadata", row.metadata or b""), ("content", cells))
+        for key in re.findall(r'(?<=[{,])"[^"\\]*":', data.lower().decode())
+        if fragment and fragment in key.lower()
+    ][:PASSES]
 
 
 def _holds(snapshot: Snapshot, row: ItemRow, search: str, textual: bool) -> bool:
