@@ -8,6 +8,7 @@ I  new class models from those names                            `teach`, `label`
 """
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ def preview(engine: Engine, batch: Any) -> Receipt:
     snapshot = engine.snapshots.current()
     arrivals = Arrivals.check(snapshot.codec, batch).encoded(snapshot.encoding)
     rows = arrivals.rows(snapshot, arrivals.verdicts(snapshot))
-    return snapshot.named(Receipt.of([row._replace(id=str(place)) for place, row in enumerate(rows)], snapshot))
+    return snapshot.named(replace(Receipt.of(rows, snapshot), ids=[*map(str, range(len(rows)))]))
 
 
 def ingest(engine: Engine, batch: Any, *fields: Iterable[Any] | None) -> Receipt:
