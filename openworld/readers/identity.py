@@ -166,7 +166,7 @@ class FileIds:
 
     def _hash(self, record: Record, content: bytes) -> int:
         """In a stream, the same reading at another time is another row."""
-        if isinstance(record.item, dict | str):
+        if self._layout.kind != "log" and isinstance(record.item, dict | str):
             content = as_saved_again(content)
         if not self._teaching and (record.time or record.metadata):
             content += any_json([record.time, record.metadata])
@@ -209,6 +209,8 @@ def _digest(key: str, content: bytes) -> int:
 
 
 def content_bytes(value: Any) -> bytes:
+    if isinstance(value, str):
+        return any_json(value)
     if isinstance(value, Samples):
         value = value.values
     if isinstance(value, np.ndarray):

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import repeat
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 _RAW_CHARACTERS = 10_000  # of a bad item: enough to recognise it
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # a frozen one takes five times as long to make
 class Record:
     item: Any  # a BadItem where the row could not be read
     label: str | None = None
@@ -54,7 +55,7 @@ class Batch:
     @classmethod
     def of(cls, records: Iterable[Record], notes: dict[str, str] | None = None) -> Batch:
         records = list(records)
-        return cls(*([getattr(record, name) for record in records] for name in Record.__slots__), notes=notes or {})
+        return cls(*([*map(attrgetter(name), records)] for name in Record.__slots__), notes=notes or {})
 
     def __len__(self) -> int:
         return len(self.items)
@@ -118,12 +119,12 @@ def read_record(value: Any, layout: Layout, place: str = "", decimal: str | None
 
 def parse_item(value: Any, layout: Layout) -> Any:
     """One decoded value as an item of the layout's kind, or a BadItem. Text is never taken as a path."""
+    if isinstance(value, Entry):
+        return str(value)
     if isinstance(value, BadItem | Samples):
         return value
     if isinstance(value, Path | bytes) and layout.kind != "image":
         return bad_item(getattr(value, "name", "binary data"), f"an image, but the world's kind is {layout.kind}")
-    if isinstance(value, Entry):
-        return str(value)
     if layout.kind in WORDED:
         is_number = isinstance(value, int | float) and not isinstance(value, bool) and value == value
         return str(value) if is_number else value.strip() if isinstance(value, str) else value
