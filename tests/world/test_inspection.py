@@ -94,7 +94,7 @@ def test_a_copy_that_is_called_a_defect_leaves_the_memory(line):
 def test_an_erased_part_leaves_no_patch_behind(line, tmp_path):
     def stored(world):
         return {
-            each.arrays["look"].tobytes() for each in world._engine.snapshots.current().encoding.encoder.pieces.values()
+            each.arrays["mean"].tobytes() for each in world._engine.snapshots.current().encoding.encoder.pieces.values()
         }
 
     before = stored(line)

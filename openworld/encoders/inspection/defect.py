@@ -1,41 +1,68 @@
-"""From a photo's comparison with good parts to a vector that describes its defect, and to a heatmap."""
+"""From a photo's comparison with good parts to a vector that describes its defect, and to a heatmap.
 
-from typing import NamedTuple, Self
+With s the photo's score, and m and h the median and 90th percentile of good photos' scores:
+
+    vector = [tanh(s / h) · look, GAP · σ((s − h) / (h − m))]
+
+The look is the whitened mean of the worst patches, of unit length. Both terms rise with s, so that distance from the
+good examples ranks photos as s does. Both level off, so that a faint crack and a deep one lie together.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from openworld.encoders.inspection.memory import Comparison
 from openworld.encoders.running import unit_length
 
-WORST_PATCHES = 4
+WORST_PATCHES = 4  # their mean distance is the score; the worst one alone is noisy
+SHARPNESS = 6  # a patch's weight in the look is its distance to this power, which follows a defect of any size
+SHRINKAGE = 0.3  # of the mean variance, added in every direction before whitening
+COVARIANCE_PATCHES = 40_000
+GAP = 2.0  # as far as opposite looks: any two defects are then nearer to each other than to a good part
+LEAST_SPREAD = 0.1  # h − m is at least this share of m, since a few photos may happen to score alike
+CLEAR = 1.5  # a patch this many times h from good ones has full heat
+_LEAST_SCORE = 1e-3  # good photos may be all but identical
 
 
 def score(comparison: Comparison) -> float:
     return float(np.sort(comparison.distances, axis=None)[-WORST_PATCHES:].mean())
 
 
-class Scale(NamedTuple):
-    """The scores of good photos, each left out of the memory."""
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """How good photos fare, each left out of the memory. The defaults are usual ones, for when there are too few."""
 
-    usual: float = 0.15
-    high: float = 0.25
+    usual: float = 0.25  # m
+    high: float = 0.3  # h
+    centre: np.ndarray | None = None  # of good patches
+    whitening: np.ndarray | None = None  # mutes the directions in which they vary: lighting, grain and position
 
     @classmethod
-    def of(cls, scores: list[float]) -> Self:
-        if len(scores) < 2:
-            return cls()
-        usual, high = np.quantile(scores, [0.5, 0.9]).tolist()
-        return cls(usual, max(high, 1.1 * usual, 1e-3))
+    def of(cls, comparisons: Sequence[Comparison]) -> Self:
+        patches = np.concatenate([comparison.patches for comparison in comparisons])
+        variances, axes = np.linalg.eigh(np.cov(patches[:: len(patches) // COVARIANCE_PATCHES + 1].T))
+        scaled: np.ndarray = axes / np.sqrt(variances + SHRINKAGE * max(variances.mean(), 1e-9))
+        centre, whitening = patches.mean(axis=0), (scaled @ axes.T).astype(np.float32)
+        if len(comparisons) == 1:
+            return cls(centre=centre, whitening=whitening)
+        usual, high = np.quantile([*map(score, comparisons)], [0.5, 0.9]).clip(_LEAST_SCORE).tolist()
+        return cls(usual, max(high, (1 + LEAST_SPREAD) * usual), centre, whitening)
 
+    def vector(self, comparison: Comparison) -> np.ndarray:
+        weights: np.ndarray = (comparison.distances.ravel() + _LEAST_SCORE) ** SHARPNESS
+        look: np.ndarray = (weights / weights.sum()) @ comparison.patches
+        if self.centre is not None and self.whitening is not None:
+            look = (look - self.centre) @ self.whitening
+        found = score(comparison)
+        strength, excess = np.tanh(found / self.high), (found - self.high) / (self.high - self.usual)
+        sigmoid = (1 + np.tanh(excess / 2)) / 2
+        return np.append(strength * unit_length(look[None]), GAP * sigmoid).astype(np.float32)
 
-def vector(comparison: Comparison, scale: Scale) -> np.ndarray:
-    width = comparison.patches.shape[-1]
-    worst = np.argsort(comparison.distances, axis=None)[-WORST_PATCHES:]
-    found, good = (side.reshape(-1, width)[worst].mean(axis=0) for side in (comparison.patches, comparison.nearest))
-    direction = unit_length(np.stack([found, found - good])).ravel()
-    return np.asarray(direction * np.tanh((score(comparison) / scale.high) ** 2), np.float32)
-
-
-def heat(comparison: Comparison, scale: Scale) -> np.ndarray:
-    top = max(1.5 * scale.high, comparison.distances.max())
-    return np.asarray((comparison.distances - scale.usual) / (top - scale.usual)).clip(0, 1)
+    def heat(self, comparison: Comparison) -> np.ndarray:
+        """From 0, for a patch no worse than the worst of a usual good photo, to 1."""
+        top = max(CLEAR * self.high, float(comparison.distances.max()))
+        heat: np.ndarray = (comparison.distances - self.usual) / (top - self.usual)
+        return heat.clip(0, 1)

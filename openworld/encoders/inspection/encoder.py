@@ -12,8 +12,7 @@ from xxhash import xxh3_64_intdigest
 from openworld.encoders.base import Encoded, Encoder, Located
 from openworld.encoders.image.codec import pixels_of
 from openworld.encoders.image.photos import PhotoEncoder
-from openworld.encoders.inspection import defect
-from openworld.encoders.inspection.defect import Scale
+from openworld.encoders.inspection.defect import Baseline
 from openworld.encoders.inspection.memory import MAX_PATCHES, Comparison, Memory
 from openworld.encoders.inspection.patches import grid_for, patch_model
 from openworld.encoders.running import run_all
@@ -21,7 +20,7 @@ from openworld.heatmap import resampled
 from openworld.parts import Part, digest_of
 from openworld.wording import counted
 
-SCALE_PHOTOS = 64  # plenty for two quantiles
+BASELINE_PHOTOS = 100  # plenty for two quantiles and a covariance
 KEPT_VECTORS = 4096  # one event asks for the same photo's vector several times
 
 
@@ -37,7 +36,7 @@ class InspectionEncoder(Encoder):
 
     backbone: PhotoEncoder  # names and pins the model
     classes: tuple[str, ...] = ()  # the good ones
-    scale: Scale = field(default_factory=Scale)
+    baseline: Baseline = field(default_factory=Baseline)
     origin: str = ""  # a digest of the photos that it was fitted on
     memory: Memory = field(default_factory=lambda: Memory({}))
     _vectors: dict[int, np.ndarray] = field(default_factory=dict, init=False)
@@ -54,10 +53,9 @@ class InspectionEncoder(Encoder):
         owners = {key: label for label, key in sorted(zip(labels, keys, strict=True))}
         memory = pinned.holding(owners, dict(zip(keys, contents, strict=True))).memory
         held = sorted(memory.photos)
-        sample = held[:SCALE_PHOTOS] if len(held) > 1 else []
-        scale = Scale.of(_each(lambda key: defect.score(memory.compare(key, memory.photos[key])), sample))
-        origin = digest_of(np.array(held, np.uint64).tobytes())
-        return InspectionEncoder(pinned.backbone, tuple(sorted(set(labels))), scale, origin, memory), nothing_trained
+        baseline = Baseline.of(_each(lambda key: memory.compare(key, memory.photos[key]), held[:BASELINE_PHOTOS]))
+        classes, origin = tuple(sorted(set(labels))), digest_of(np.array(held, np.uint64).tobytes())
+        return InspectionEncoder(pinned.backbone, classes, baseline, origin, memory), nothing_trained
 
     def holding(self, owners: Mapping[int, Hashable], contents: Mapping[int, bytes]) -> Self:
         """With just these photos in its memory, each given by key with its class. `contents` has any that are new.
@@ -90,14 +88,16 @@ class InspectionEncoder(Encoder):
         if comparison.good is None:
             return None
         height, width = pixels_of(content).shape[:2]
-        return Located(resampled(defect.heat(comparison, self.scale), height, width), comparison.good)
+        return Located(resampled(self.baseline.heat(comparison), height, width), comparison.good)
 
     def describe(self) -> Mapping[str, str]:
         return {"image": f"compared patch by patch with {counted(len(self.memory.photos), 'good photo')}"}
 
     def to_part(self) -> Part:
-        fitted = {"classes": self.classes, "scale": [*self.scale], "origin": self.origin}
-        return Part(meta={**self.backbone.to_part().meta, "encoder": self.tag, **fitted})
+        baseline = self.baseline
+        arrays = {name: value for name, value in vars(baseline).items() if isinstance(value, np.ndarray)}
+        fitted = {"classes": self.classes, "scores": [baseline.usual, baseline.high], "origin": self.origin}
+        return Part(arrays, {**self.backbone.to_part().meta, "encoder": self.tag, **fitted})
 
     @property
     def pieces(self) -> Mapping[str, Part]:
@@ -105,8 +105,9 @@ class InspectionEncoder(Encoder):
 
     @classmethod
     def from_parts(cls, part: Part, pieces: Mapping[str, Part]) -> Self:
-        classes, scale, origin = tuple(part.meta["classes"]), Scale(*part.meta["scale"]), part.meta["origin"]
-        return cls(PhotoEncoder.from_part(part), classes, scale, origin, Memory.from_pieces(pieces))
+        classes, origin = tuple(part.meta["classes"]), part.meta["origin"]
+        baseline = Baseline(*part.meta["scores"], **part.arrays)
+        return cls(PhotoEncoder.from_part(part), classes, baseline, origin, Memory.from_pieces(pieces))
 
     def _on_photos[Result](self, work: Callable[[bytes], Result], contents: Sequence[bytes]) -> list[Result]:
         if contents:
@@ -124,7 +125,7 @@ class InspectionEncoder(Encoder):
         if (vector := self._vectors.get(key := key_of(content))) is None:
             if len(self._vectors) >= KEPT_VECTORS:
                 self._vectors.clear()
-            vector = self._vectors[key] = defect.vector(self._compare(content), self.scale)
+            vector = self._vectors[key] = self.baseline.vector(self._compare(content))
         return vector
 
 

@@ -22,14 +22,9 @@ _PREFIX = "good/"
 
 @dataclass(frozen=True)
 class Comparison:
-    patches: np.ndarray  # (rows, columns, width), each of unit length
-    nearest: np.ndarray  # the nearest good patch to each
+    patches: np.ndarray  # (rows × columns, width), each of unit length
+    distances: np.ndarray  # (rows, columns): the cosine distance from each to its nearest good patch
     good: int | None  # the key of the most similar good photo
-
-    @cached_property
-    def distances(self) -> np.ndarray:
-        """Cosine distances, (rows, columns)."""
-        return np.asarray(np.maximum(0, 1 - np.vecdot(self.patches, self.nearest)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,23 +43,22 @@ class Memory:
 
     @staticmethod
     def photo_of(patches: np.ndarray) -> Part:
-        return Part({"patches": patches, "look": _units(patches).mean(axis=0)})
+        return Part({"patches": patches, "mean": _units(patches).mean(axis=0)})
 
     def compare(self, key: int, photo: Part) -> Comparison:
         """With the other photos. Without any, the photo's own mean patch stands in."""
-        patches, shape = _units(photo.arrays["patches"]), photo.arrays["patches"].shape
+        patches, grid = _units(photo.arrays["patches"]), photo.arrays["patches"].shape[:2]
         similar = [other for other in self._by_likeness(photo) if other != key][:SIMILAR_PHOTOS]
-        good = unit_length(photo.arrays["look"][None])
+        good = unit_length(photo.arrays["mean"][None])
         if similar:
             good = np.concatenate([_units(self.photos[other].arrays["patches"]) for other in similar])
-        _, found = faiss.knn(patches, good, 1, faiss.METRIC_INNER_PRODUCT)
-        nearest: np.ndarray = good[found.ravel()]
-        return Comparison(patches.reshape(shape), nearest.reshape(shape), next(iter(similar), None))
+        cosines, _ = faiss.knn(patches, good, 1, faiss.METRIC_INNER_PRODUCT)
+        return Comparison(patches, (1 - cosines).clip(0).reshape(grid), next(iter(similar), None))
 
     def _by_likeness(self, photo: Part) -> Iterator[int]:
         if self.photos:
             count = min(len(self.photos), SIMILAR_PHOTOS + 1)
-            _, found = faiss.knn(photo.arrays["look"][None], self._looks, count)
+            _, found = faiss.knn(photo.arrays["mean"][None], self._looks, count)
             yield from (self._keys[row] for row in found.ravel())
 
     @cached_property
@@ -73,7 +67,7 @@ class Memory:
 
     @cached_property
     def _looks(self) -> np.ndarray:
-        return np.stack([self.photos[key].arrays["look"] for key in self._keys])
+        return np.stack([self.photos[key].arrays["mean"] for key in self._keys])
 
 
 def _units(patches: np.ndarray) -> np.ndarray:
