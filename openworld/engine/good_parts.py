@@ -5,8 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 from sqlalchemy import Connection
 
+from openworld.encoders.inspection.defect import look_defective
 from openworld.encoders.inspection.encoder import InspectionEncoder, key_of
 from openworld.engine.copies import hash_of
 from openworld.engine.snapshot import Snapshot
@@ -17,6 +19,7 @@ from openworld.wording import quoted
 
 GOOD_NAME = re.compile(r"good([ _-].*)?|ok|okay|normal|pass|(defect[ _-]?|mt_)?free|no[ _-]?defects?", re.IGNORECASE)
 SETTLED = 10  # examples; the first class to be taught so many stays the good one, however the defects pile up
+FEW_BAD = 0.2  # of the photos taught together; when more look defective, they are a variety that was taught on purpose
 
 
 def inspects(snapshot: Snapshot) -> bool:
@@ -68,6 +71,27 @@ def remember(snapshot: Snapshot, examples: Iterable[tuple[ItemRow, Label]], repl
     if revised is encoder and seen == encoding.seen:
         return snapshot
     return replace(snapshot, encoding=replace(encoding, encoder=revised, seen=seen))
+
+
+def set_aside(
+    snapshot: Snapshot, examples: Sequence[tuple[ItemRow, Label]], vectors: np.ndarray
+) -> tuple[Snapshot, list[int]]:
+    """Drops the few photos that look defective among many taught as good, and gives their places among the examples.
+
+    The model must not learn them either: each would let all defects of its type pass.
+    """
+    encoding, encoder = snapshot.encoding, snapshot.encoding.encoder
+    if not isinstance(encoder, InspectionEncoder) or not examples:
+        return snapshot, []
+    lessons, defective, places = defaultdict[Label, list[int]](list), look_defective(vectors), []
+    for place, (_, label) in enumerate(examples):
+        if label.source == "taught" and label.class_id in encoder.classes:
+            lessons[label].append(place)
+    for together in lessons.values():
+        if len(together) >= SETTLED and defective[together].mean() <= FEW_BAD:
+            places += [place for place in together if defective[place]]
+    revised = encoder.without({key_of(examples[place][0].content) for place in places})
+    return snapshot if revised is encoder else replace(snapshot, encoding=replace(encoding, encoder=revised)), places
 
 
 def photo(db: Connection, snapshot: Snapshot, key: int) -> list[ItemRow]:

@@ -8,6 +8,7 @@ The look is the whitened mean of the worst patches, of unit length. Both terms r
 good examples ranks photos as s does. Both level off, so that a faint crack and a deep one lie together.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -29,6 +30,15 @@ _LEAST_SCORE = 1e-3  # good photos may be all but identical
 
 def score(comparison: Comparison) -> float:
     return float(np.sort(comparison.distances, axis=None)[-WORST_PATCHES:].mean())
+
+
+def look_defective(vectors: np.ndarray) -> np.ndarray:
+    """Whether each score is as far above h as h is above m, which about one good photo in a hundred is."""
+    return np.asarray(vectors[:, -1] > GAP * _sigmoid(1))
+
+
+def _sigmoid(x: float) -> float:
+    return (1 + math.tanh(x / 2)) / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +67,8 @@ class Baseline:
         if self.centre is not None and self.whitening is not None:
             look = (look - self.centre) @ self.whitening
         found = score(comparison)
-        strength, excess = np.tanh(found / self.high), (found - self.high) / (self.high - self.usual)
-        sigmoid = (1 + np.tanh(excess / 2)) / 2
-        return np.append(strength * unit_length(look[None]), GAP * sigmoid).astype(np.float32)
+        strength, excess = math.tanh(found / self.high), (found - self.high) / (self.high - self.usual)
+        return np.append(strength * unit_length(look[None]), GAP * _sigmoid(excess)).astype(np.float32)
 
     def heat(self, comparison: Comparison) -> np.ndarray:
         """From 0, for a patch no worse than the worst of a usual good photo, to 1."""

@@ -1,7 +1,7 @@
 """The encoder for inspection: a photo's vector describes how it differs from good parts."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -77,6 +77,10 @@ class InspectionEncoder(Encoder):
         new = [key for key in kept if key not in known]
         photos = {**known, **dict(zip(new, self._on_photos(self._photo, [contents[key] for key in new]), strict=True))}
         return replace(self, memory=Memory({key: photos[key] for key in kept}))
+
+    def without(self, keys: Set[int]) -> Self:
+        kept = {key: photo for key, photo in self.memory.photos.items() if key not in keys}
+        return self if len(kept) == len(self.memory.photos) else replace(self, memory=Memory(kept))
 
     def encode(self, contents: Sequence[bytes]) -> Encoded:
         if not contents:

@@ -52,8 +52,7 @@ class Memory:
         good = unit_length(photo.arrays["mean"][None])
         if similar:
             good = np.concatenate([_units(self.photos[other].arrays["patches"]) for other in similar])
-        cosines, _ = faiss.knn(patches, good, 1, faiss.METRIC_INNER_PRODUCT)
-        return Comparison(patches, (1 - cosines).clip(0).reshape(grid), next(iter(similar), None))
+        return Comparison(patches, _distances(patches, good).reshape(grid), next(iter(similar), None))
 
     def _by_likeness(self, photo: Part) -> Iterator[int]:
         if self.photos:
@@ -68,6 +67,13 @@ class Memory:
     @cached_property
     def _looks(self) -> np.ndarray:
         return np.stack([self.photos[key].arrays["mean"] for key in self._keys])
+
+
+def _distances(patches: np.ndarray, good: np.ndarray) -> np.ndarray:
+    """FAISS is eight times slower for fewer queries than its threshold, so blank ones make up the number."""
+    blanks = max(0, faiss.cvar.distance_compute_blas_threshold // patches.shape[1] + 1 - len(patches))
+    cosines, _ = faiss.knn(np.pad(patches, ((0, blanks), (0, 0))), good, 1, faiss.METRIC_INNER_PRODUCT)
+    return np.asarray(np.maximum(0, 1 - cosines[: len(patches)]))
 
 
 def _units(patches: np.ndarray) -> np.ndarray:
