@@ -76,6 +76,8 @@ def test_a_group_counts_every_line_over_time_while_holding_few(log):
         (group,) = log.groups()
     assert (group.evidence.size, len(log.alerts())) == (1100, 1) and len(group.item_ids) < 300
     assert [count for count in group.trend if count] == [100] * 5 + [600]
+    log.ingest(lines(1), times=[1e9 + 3600 * 100])
+    assert log.group(group.id).trend == [1100] + [0] * 11
     assert group.suggested_name == "Failed password"
 
 
