@@ -1,5 +1,6 @@
 """What makes a line new, and what does not."""
 
+import re
 from itertools import islice
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from benchmarks.log_lines import FORMATS, NEW, USUAL, entries, lines
 from openworld import World
 from openworld.encoders.log.encoder import LogEncoder
+from openworld.encoders.log.masking import masked
 from openworld.recognition.templates.recognizer import TemplateRecognizer
 
 
@@ -118,3 +120,10 @@ def test_the_order_of_examples_does_not_matter(order):
 @given(st.text("ab 0:=\"'\\/[]{}\n.-é語", min_size=1))
 def test_any_line_is_recognised_once_taught(line):
     assert not is_new(line, [line, "something else"])
+
+
+@settings(max_examples=100, deadline=None, derandomize=True)
+@given(st.lists(st.text("ab-_ :1/@é", max_size=30), min_size=1, max_size=5))
+def test_masking_is_the_plain_rule(some):
+    plain = [re.sub("[ab_-]*[1/@][ab_1/@-]*", "0", line).encode() for line in some]
+    assert masked([line.encode() for line in some]) == plain

@@ -35,10 +35,17 @@ def _headline(entry: bytes) -> bytes:
 def _mask(text: bytes) -> list[bytes]:
     text = b"\n" + _COLOURS.sub(b"", text).replace(b"..", b"  ")  # a row of dots only leads the eye
     kinds = np.frombuffer(text.translate(_KINDS), np.uint8)
-    inside = kinds > 0
-    starts = np.append(0, np.flatnonzero(inside[1:] != inside[:-1]) + 1)
-    is_value = np.maximum.reduceat(kinds, starts) == _TELLTALE
-    kept = np.repeat(~is_value, np.diff(starts, append=len(kinds)))
-    characters, firsts = np.frombuffer(text, np.uint8).copy(), starts[is_value]
-    characters[firsts], kept[firsts] = ord(MASK), True
-    return characters[kept].tobytes().split(b"\n")[1:]
+    inside, telltales = kinds > 0, kinds == _TELLTALE
+    backwards = _onwards(inside[::-1].copy(), telltales[::-1].copy())
+    values = _onwards(inside, telltales) | backwards[::-1].copy()
+    characters = np.frombuffer(text, np.uint8) * ~values
+    characters[1:] += (values[1:] > values[:-1]) * np.uint8(ord(MASK))
+    return characters.tobytes().translate(None, b"\0").split(b"\n")[1:]
+
+
+def _onwards(runs: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """Each run from its first seed to its end. As bits of two huge numbers, the carry of their sum does the walking."""
+    run_bits, seed_bits = (int.from_bytes(np.packbits(each, bitorder="little"), "little") for each in (runs, seeds))
+    reached = ((run_bits + seed_bits) ^ run_bits | seed_bits) & run_bits
+    packed = np.frombuffer(reached.to_bytes(len(runs) // 8 + 1, "little"), np.uint8)
+    return np.unpackbits(packed, count=len(runs), bitorder="little").view(bool)

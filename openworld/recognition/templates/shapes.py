@@ -75,8 +75,9 @@ def to_vectors(shapes: Sequence[str]) -> np.ndarray:
 
 def shapes_in(vectors: np.ndarray) -> tuple[list[str], np.ndarray]:
     """The distinct shapes, and which of them each vector has."""
-    codes = (vectors[:, SKETCH:] / _SCALE).astype(np.uint32)
-    return _numbered(codes.view(f"U{MAX_TOKENS}").ravel().tolist())
+    width = next((short for short in (24, 48) if not vectors[:, SKETCH + short].any()), MAX_TOKENS)  # as most are
+    codes = (vectors[:, SKETCH : SKETCH + width] / _SCALE).astype(np.uint32)
+    return _numbered(codes.view(f"U{width}").ravel().tolist())
 
 
 def _numbered(shapes: Sequence[str]) -> tuple[list[str], np.ndarray]:
