@@ -47,6 +47,11 @@ class Stage:
         """Items between the known classes, which stay doubtful however many of them are labelled."""
         self.world.ingest(self.vectors(0, number) * 8 - self.vectors(0, number) * 7.7)
 
+    def undo_answers(self, after):
+        for event in self.world.history():
+            if event.id > after and event.kind == "label" and not event.undone:
+                self.world.undo(event.id)
+
     def examples(self, name):
         return {item.id for item in self.world.items(status="example", label=name, limit=1000)}
 

@@ -87,7 +87,7 @@ def test_photos_come_and_go_as_zips(visit, tmp_path):
         upload(tab, photos(tmp_path / "monday.zip", {"monday": 100}))
         expect(tab.locator(".st-key-card_import .primary")).to_have_text("Add to the stream")
         with zipfile.ZipFile(download(tab, "Labels, ZIP")) as archive:
-            assert {"dark/0.png", "light/7.png"} <= set(archive.namelist())
+            assert {"labels/dark/0.png", "labels/light/7.png"} <= set(archive.namelist())
 
 
 def test_a_log_is_usual_and_a_new_message_is_shown_as_its_template(visit, tmp_path):

@@ -85,7 +85,7 @@ def test_the_stream_finds_and_corrects_a_verdict_and_explains_bad_items(stage, v
     tab.get_by_placeholder("Search by id or content").clear()
     press(tab, "Search")
     settled(tab).get_by_role("combobox", name="Class").select_option("Cedar")
-    expect(tab.locator(".listing .chip")).to_have_text(["Cedar"] * 25)
+    expect(tab.locator(".verdict > .chip")).to_have_text(["Cedar"] * 25)
     tab.go_back()
     expect(tab.get_by_role("combobox", name="Class")).to_have_value("")
     press(tab, "Bad")

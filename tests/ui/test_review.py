@@ -129,6 +129,7 @@ def test_two_people_and_a_second_tab_never_meet_and_each_undoes_only_their_own(a
     ada.keyboard.press("u")
     assert asked(ada) == rounds[-1][0]
     assert [item.labelled_by for item in world.items(ids=rounds[-1])] == [None, "Grace", "Ada"]
+    any_stage.undo_answers(before.id)
 
 
 def test_a_name_typed_ahead_or_without_its_key_fires_no_shortcut(stage, visit):
@@ -176,7 +177,7 @@ class Cable(socketserver.ThreadingTCPServer):
 
 
 def test_an_answer_is_saved_once_wherever_the_connection_drops(any_stage, visit):
-    world = any_stage.world
+    world, start = any_stage.world, any_stage.world.history()[0].id
     any_stage.scatter(10)
     with Cable(any_stage.url) as cable:
         tab = visit(cable.url, "/review")
@@ -206,3 +207,4 @@ def test_an_answer_is_saved_once_wherever_the_connection_drops(any_stage, visit)
             expect(tab.locator(".notice.lost")).to_be_visible()
             assert asked(tab)
             assert world.item(item).label is None
+    any_stage.undo_answers(start)

@@ -24,7 +24,7 @@ def verdict_line(explanation: Explanation) -> Element:
 def subject(look: Look, explanation: Explanation) -> Element:
     """The item itself. A table row stands beside its nearest examples, as it says little alone."""
     content = explanation.content
-    if getattr(explanation, "heatmap", None) is not None:
+    if explanation.heatmap is not None:
         return h.div(".large")[inspected(explanation, "large")]
     if look.shape != "table":
         return h.div(".large")[look.content(content, "large")]

@@ -132,7 +132,7 @@ def _over_time(entry: Entry) -> Node:
 
 
 def _heatmaps(explained: list[Explanation]) -> Node:
-    marked = [inspected(one, "tile") for one in explained if getattr(one, "heatmap", None) is not None]
+    marked = [inspected(one, "tile") for one in explained if one.heatmap is not None]
     return marked and h.aside[h.h3["Where they differ"], marked]
 
 

@@ -134,7 +134,7 @@ def _mix(traffic: Sequence[Traffic]) -> Node:
 def _items(visit: Visit, query: Mapping[str, Any], before: int | None) -> Node:
     items = visit.world.items(**query, before=before, limit=PAGE_SIZE)
     look = Look.of(visit.world)
-    head = h.tr[h.th["Arrived"], h.th["Item"], h.th["Verdict"], h.th]
+    head = h.tr[h.th["Arrived"], h.th["Item"], h.th["Verdict on arrival"], h.th]
     table = h.table(".listing")[h.thead[head], h.tbody[(_row(look, item) for item in items)]]
     return (
         table if items else h.p(".muted")["No recent item matches."],
@@ -147,13 +147,15 @@ def _items(visit: Visit, query: Mapping[str, Any], before: int | None) -> Node:
 
 
 def _row(look: Look, item: Item) -> Node:
-    verdict = item.current or item.verdict
+    verdict, now = item.verdict or item.current, item.current
     if item.error is not None:
         said: Node = badge("Bad", "bad")
     elif item.label is not None:
         said = class_chip(item.label), h.small(".muted")[" labelled by ", h.bdi[item.labelled_by or "a person"]]
     else:
         said = verdict and [verdict_chip(verdict), verdict.label is not None and confidence(verdict)]
+        if verdict and now and now.label != verdict.label:
+            said = said, h.small(".later.muted")["Today: ", verdict_chip(now)]
     return h.tr(data_key=item.id)[
         h.td(".muted.narrow")[ago(item.time)],
         h.td(".line")[look.line(item), item.error and h.small(".reason")[item.error]],
