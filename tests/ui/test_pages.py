@@ -123,7 +123,7 @@ def test_try_an_item_set_the_rate_and_download(stage, visit):
     tab = visit(stage.url, "/import")
     tab.locator("textarea").fill("1 2 three")
     press(tab, "Try it")
-    told(tab, "cannot be read", "bad")
+    told(tab, "three", "bad")
     tab.locator("textarea").fill(" ".join(map(str, stage.vectors(1, 200).mean(axis=0))).replace(".", ","))
     press(tab, "Try it")
     expect(tab.locator(".tried h2")).to_have_text(re.compile(r"Recognised as Birch [\d.]+% sure"))

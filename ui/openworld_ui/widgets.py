@@ -128,7 +128,7 @@ def segments(parameter: str, options: Iterable[tuple[str, str]], chosen: str, **
     ]
 
 
-def figure(title: str, value: str, note: Node, tone: str = "") -> Element:
+def figure(title: str, value: Node, note: Node, tone: str = "") -> Element:
     return h.div(".card.figure")[h.h3[title], h.strong(class_=tone)[value], h.span(".muted")[note]]
 
 

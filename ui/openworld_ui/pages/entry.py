@@ -108,7 +108,8 @@ def _to_label(world: World, entry: Entry, items: list[Item], close: Node) -> Nod
     count = counted(len(items), "item") if len(items) >= facts.size else f"{len(items)} of {facts.size:,}"
     has_moved = bool(entry.drift and entry.group)
     verb, weight = ("These are still ", "primary") if has_moved else ("Add to ", "")
-    add = closest and button("label_ticked", weight, known=closest)[verb, h.bdi[closest]]
+    offered = None if facts.template and closest == "usual" else closest  # dismissing does that
+    add = offered and button("label_ticked", weight, known=offered)[verb, h.bdi[offered]]
     aside = _heatmaps(explained) or (closest and _closest(world, look, closest, items, explained))
     bar = naming_bar(classes, add, close, look="" if entry.drift else "primary")
     return h.div(".beside")[ticked_items(look, items, count), aside], bar
@@ -127,7 +128,7 @@ def _period(facts: Evidence) -> Node:
 def _over_time(entry: Entry) -> Node:
     if not (entry.evidence.template and entry.arrivals):
         return None
-    ends = h.small(".row.between.muted")[ago(entry.evidence.first_seen), "now"]
+    ends = h.small(".row.between.muted")[ago(entry.evidence.first_seen), "the log's latest line"]
     return h.section[h.h3[counted(entry.evidence.size, "line"), " over time"], trend(entry.arrivals, "wide"), ends]
 
 

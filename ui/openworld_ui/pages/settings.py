@@ -32,9 +32,8 @@ def draw(visit: Visit) -> None:
 
 def _reading(visit: Visit) -> Node:
     world, refit = visit.world, visit.site.refit
-    title = card_title(
-        "How items are read", "A change keeps every item, label and group, and the world goes on serving."
-    )
+    advice = "A change keeps every item, label and group, and the world goes on serving."
+    title = card_title("How items are read", world.kind != "log" and advice)
     if refit and refit.is_alive():
         return title, h.p(role="status")[f"Relearning: {refit.done:.0%} done."], meter(refit.done)
     columns, described = world.columns(), world.describe_input()

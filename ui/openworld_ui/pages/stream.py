@@ -95,9 +95,13 @@ def _overview(visit: Visit, hours: int | None) -> None:
         st.vega_lite_chart(spec=charts.volume(traffic))
     with middle, st.container(key="card_share", height="stretch", gap="xsmall"):
         surface.show("share", legend("Unknown share", promised="promised", alert="alert"))
-        st.vega_lite_chart(spec=charts.unknown_share(traffic, status.false_alarm_rate, alerts))
+        st.vega_lite_chart(spec=charts.unknown_share(traffic, _promised(status), alerts))
     with right, st.container(key="card_mix", height="stretch"):
         surface.show("mix", _mix(traffic))
+
+
+def _promised(status: Status) -> float:
+    return 0 if status.kind == "log" else status.false_alarm_rate  # no line of a known template is unknown
 
 
 def _figures(visit: Visit, status: Status, trusted: Trust) -> Node:
@@ -105,14 +109,14 @@ def _figures(visit: Visit, status: Status, trusted: Trust) -> Node:
     samples.append((time.monotonic(), status.items))
     seconds, arrived = samples[-1][0] - samples[0][0], samples[-1][1] - samples[0][1]
     rate = "…" if seconds < 1 else f"{max(arrived, 0) / seconds * 60:,.0f}"
-    promised, share = status.false_alarm_rate, visit.world.unknown_share_at(status.false_alarm_rate)
+    promised, share = _promised(status), visit.world.unknown_share_at(status.false_alarm_rate)
     return h.div(".figures")[
         trust.figures(trusted),
         figure(
             "Unknown lately",
             "–" if share is None else percent(share),
             f"{'about ' if status.approximate else ''}{percent(promised)} promised if nothing is new",
-            "unknown" if (share or 0) > RAISED * promised else "",
+            "unknown" if (share or 0) > RAISED * status.false_alarm_rate else "",
         ),
         figure("Items in all", f"{status.items:,}", f"{rate} a minute now"),
         figure(

@@ -7,19 +7,31 @@ from htpy import Node
 from openworld.records import Accuracy, Trust
 from openworld.wording import counted
 from openworld_ui import charts, surface
-from openworld_ui.widgets import figure, legend, link, meter, percent
+from openworld_ui.widgets import badge, figure, legend, link, meter, percent
+
+NOTABLE = 0.05  # a smaller move in the latest items is left to the chart
 
 
 def figures(trust: Trust) -> Node:
     accuracy, sure = trust.accuracy, trust.sure
-    checks = counted(accuracy.checked, "check")
+    if sure is None:
+        return None
+    latest, checks = trust.stretches[-1], counted(accuracy.checked, "check")
     if accuracy.estimate is None:
         live = figure("Live accuracy", "Too few checks", [f"{checks} so far. ", link(page="review")["Answer some"]])
     else:
-        live = figure("Live accuracy", percent(accuracy.estimate), f"{_interval(accuracy)}, from {checks}")
-    return live, sure and figure(
-        "Sure enough to automate", percent(sure.share), f"at a confidence of {percent(sure.confidence)}"
-    )
+        has_moved = not latest.accuracy.low <= accuracy.estimate <= latest.accuracy.high
+        value = _moving(accuracy.estimate, latest.accuracy.estimate if has_moved else None)
+        live = figure("Live accuracy", value, f"{_interval(accuracy)}, from {checks}")
+    level = f"at a confidence of {percent(sure.confidence)}"
+    return live, figure("Sure enough to automate", _moving(sure.share, latest.sure), level)
+
+
+def _moving(share: float, latest: float | None) -> Node:
+    if latest is None or abs(latest - share) < NOTABLE:
+        return percent(share)
+    arrow, tone = ("↑", "good") if latest > share else ("↓", "bad")
+    return percent(share), " ", badge(f"{arrow} {percent(latest)} lately", tone)
 
 
 def draw(trust: Trust) -> None:

@@ -79,6 +79,7 @@ def _check(source: Source) -> None:
     encoders = encoder_options(layout.kind or kind, source.encoder)
     form = h.form(".stack")[
         encoders and h.details(open=kind == "image")[h.summary["Encoder"], encoders],
+        kind == "image" and h.p(".muted")["For inspection, put the good parts in a folder named good."],
         h.div(".row")[one_class, create["Create the world"], h.span(".muted")[note]],
     ]
     notes = (h.p(".muted")[note] for note in source.notes.values())
