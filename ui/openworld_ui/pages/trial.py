@@ -6,7 +6,7 @@ import htpy as h
 from htpy import Node
 
 from openworld import World
-from openworld.readers import Layout, Source, first_records, parse_typed
+from openworld.readers import Layout, Source, parse_typed, read_records
 from openworld_ui import reasons, surface
 from openworld_ui.actions import action
 from openworld_ui.items import COMPARED_COLUMNS, Look
@@ -58,7 +58,7 @@ def _field(column: str, example: Any, is_prose: bool) -> Node:
 
 
 def _first_item(world: World, source: Source) -> Any:
-    return first_records(source, Layout.of(world), 1)[0].item
+    return next(read_records(source, Layout.of(world))).item
 
 
 def _result(world: World, item: Any) -> Node:

@@ -87,12 +87,8 @@ def _check(source: Source) -> None:
 
 
 def _preview(look: Look, records: Sequence[Record]) -> Node:
-    return h.ul(".lines")[
-        (
-            h.li[h.div(".line")[look.content(record.item, "line")], record.label and class_chip(record.label)]
-            for record in records
-        )
-    ]
+    shown = [(look.content(one.item, "line"), one.label and class_chip(one.label)) for one in records]
+    return h.ul(class_=["lines", f"of-{look.kind}"])[(h.li[h.div(".line")[item], label] for item, label in shown)]
 
 
 @action
