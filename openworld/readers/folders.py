@@ -46,8 +46,9 @@ def members(folder: Source, kind: str | None) -> Iterator[Source]:
         _note(folder, "files of other kinds", "Passed over {} of another kind", others)
         _note(folder, "masks", "Passed over {} holding masks", [file for file in data if file in masks])
         data = [file for file in data if file not in masks]
+        no_class = "" if _GOOD.fullmatch(wrapper.rstrip("/").lower()) else wrapper
         for file in data:
-            file.class_name = _class_of(_folders(file.name.removeprefix(wrapper)), tree)
+            file.class_name = _class_of(_folders(file.name.removeprefix(no_class)), tree)
         if _is_inspection_set(data, has_masks=bool(masks)):
             folder.encoder = INSPECTION
         for done, file in enumerate(data):
@@ -131,8 +132,8 @@ def _is_inspection_set(files: Sequence[Source], *, has_masks: bool) -> bool:
     """Good parts, with masks of the defects or with nothing but good parts to train on."""
     photos = [file for file in files if file.format == "image"]
     good = {file for file in photos if _GOOD.fullmatch(str(file.class_name).lower())}
-    training = {file for file in photos if "train" in _folders(file.name.lower())}
-    return bool(good) and (has_masks or (bool(training) and training <= good))
+    training = {file for file in photos if "train" in _folders(file.name.lower())} or {*photos}
+    return bool(good) and (has_masks or training <= good)
 
 
 def _masks(files: Sequence[Source], tree: dict[Folders, set[str]]) -> set[Source]:

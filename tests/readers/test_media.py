@@ -177,9 +177,11 @@ def test_an_inspection_set_calls_for_its_encoder(tmp_path, files, encoder):
     assert source.encoder == encoder
 
 
-def test_a_zip_of_one_folder_has_no_class(photos, tmp_path):
-    source = Source.from_path(shutil.make_archive(tmp_path / "upload", "zip", photos, "light"))
-    assert not is_labelled(source, infer_layout(source))
+@pytest.mark.parametrize(("name", "encoder"), [("monday", None), ("Good", "inspection")])
+def test_a_zip_of_one_folder_has_no_class_unless_it_holds_good_parts(photos, tmp_path, name, encoder):
+    (photos / "light").rename(photos / name)
+    source = Source.from_path(shutil.make_archive(tmp_path / "upload", "zip", photos, name))
+    assert (is_labelled(source, infer_layout(source)), source.encoder) == (bool(encoder), encoder)
 
 
 def test_a_world_that_began_empty_takes_its_first_rate_and_reads_gsm(tmp_path):

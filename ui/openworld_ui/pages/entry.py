@@ -90,7 +90,7 @@ def card(world: World, entry: Entry) -> Node:
         ],
     ]
     close = button("dismiss", "quiet", None, submit=False, **entry.address)[
-        "Dismiss as usual" if facts.template else "Dismiss"
+        "Dismiss as usual" if facts.template else "Dismiss" if entry.group else "Dismiss the alert"
     ]
     if unlabelled := [item for item in items if item.label is None]:
         body = _to_label(world, entry, unlabelled, close)
