@@ -69,7 +69,11 @@ def _swap(
         if new != old:  # how the old verdicts fared says nothing of another encoder's
             recognizer = blank_recognizer(new, snapshot.recognizer.false_alarm_rate)
             snapshot = replace(snapshot, settings=new, recognizer=recognizer)
+        guesses = [encoded.get(row.position, row) for row, label in examples if not log.given(label)]
+        misfits = {row.position for row in guesses} - {row.position for row in encoding.encodable(guesses)[0]}
+        examples = [example for example in examples if example.row.position not in misfits]
         with engine.snapshots.publishing(relearned(snapshot, encoding, examples, encoded)) as db:
+            log.drop_guesses(db, misfits)
             head.set_settings(db, new)
             store_vectors(db, encoding, encoded)
     keep_vectors(engine, snapshot)

@@ -171,6 +171,10 @@ def given_between(db: Connection, first: int, last: int) -> dict[int, str]:
     return {row.position: row.class_id for row in db.execute(query)}
 
 
+def drop_guesses(db: Connection, positions: Collection[int]) -> None:
+    delete_among(db, labels.c.position, positions, ~IS_GIVEN)
+
+
 def drop_orphaned_guesses(db: Connection) -> None:
     """Of classes that have no example left."""
     db.execute(labels.delete().where(~IS_GIVEN, labels.c.class_id.not_in(select(labels.c.class_id).where(IS_GIVEN))))

@@ -39,6 +39,15 @@ def test_the_columns_change_while_the_world_goes_on(table):
     assert table.classes() == {"a": 40, "b": 40} and table.recognize([{"x": 0, "y": 50}]).labels == [None]
 
 
+def test_a_guess_that_new_columns_cannot_read_stops_nothing(table):
+    named = table.ingest(rows(90, 0, 2)).ids
+    table.ingest([row | {"y": "unreadable"} for row in rows(90, 0, 20)])
+    table.label(named, "c")
+    table.refit(columns={"x": "number", "y": "number"})
+    table.label(named[:1], "d")
+    assert table.classes() == {"a": 40, "b": 40, "c": 1, "d": 1}
+
+
 def test_a_change_that_fails_changes_nothing(table):
     before = table.status(), table.describe_input()
     for change in ({"columns": ["nowhere"]}, {"encoder": "nonsense"}):
