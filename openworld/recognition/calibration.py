@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from openworld.recognition.confidence import Confidence
+from openworld.recognition.confidence import NO_LEAD, Confidence
 from openworld.recognition.sample import FEW, Role
 from openworld.recognition.scorer import Best, LeftOut
 
@@ -119,9 +119,8 @@ class Feedback(NamedTuple):
 class Calibration:
     """Novelty never depends on the false alarm rate. A p-value does only in which examples it is ranked among.
 
-    With feedback, an item is also ranked among the stream's latest items, each counting by the chance that it was of
-    its closest class, and the higher p-value stands. So answers that vouch for unknowns move the threshold, and a new
-    class, for which nobody has vouched, does not.
+    With feedback, an item is also ranked among the stream's latest items, each counting by its weight and the chance
+    that it was of its closest class. The higher p-value stands, so feedback can only spare items.
     """
 
     def __init__(self, classes: int, left_out: LeftOut, feedback: Feedback | None) -> None:
@@ -136,9 +135,10 @@ class Calibration:
         if feedback and len(feedback.novelty):
             p_values = self._reference.p_values(feedback.novelty)
             self._confidence = self._confidence.corrected(feedback.margins, p_values, feedback.right, feedback.weights)
-            if feedback.stream_weights.sum() >= FEW:
+            counted = (feedback.stream_weights > 0) & (feedback.stream_margins >= NO_LEAD)
+            if counted.sum() >= FEW:
                 chances = self.confidence(feedback.stream_novelty, feedback.stream_margins) * feedback.stream_weights
-                self._stream = Tail.of(feedback.stream_novelty[chances > 0], chances[chances > 0])
+                self._stream = Tail.of(feedback.stream_novelty[counted], chances[counted])
 
     def novelty(self, best: Best) -> np.ndarray:
         return self._leniency.novelty(best)

@@ -13,8 +13,9 @@ import numpy as np
 # Of 1, the margin and log p. Few examples, or examples without a mistake, leave the coefficients near these.
 USUAL_COEFFICIENTS = np.array([0.5, 5.0, 0.0])
 SPREADS = np.array([1.5, 2.5, 0.5])  # prior standard deviations of the coefficients, and of their corrections
-NEW_SHARE = 0.05  # of items, taken to be of a class that the world lacks until answers tell otherwise
+NEW_SHARE = 0.02  # of items, taken to be of a class that the world lacks until answers tell otherwise
 NEW_SHAPE = 0.15  # such items' p-values have the distribution p to this power: two thirds of them are below 5%
+NO_LEAD = 0.01  # with a smaller margin, as far from every example, the closest class is a toss-up at best
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Confidence:
 
     def of(self, margins: np.ndarray, p_values: np.ndarray) -> np.ndarray:
         features = _features(margins, p_values)
-        return _chance(self._log_odds(features) + features @ self.correction)
+        log_odds = self._log_odds(features) + features @ self.correction
+        return _chance(np.minimum(log_odds, 0, out=log_odds, where=margins < NO_LEAD))
 
     def _log_odds(self, features: np.ndarray) -> np.ndarray:
         mistaken = np.exp(features @ -self.among_known)

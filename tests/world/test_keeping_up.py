@@ -62,6 +62,15 @@ def test_a_flood_of_shapeless_strangers_stays_unknown_after_answers(world, blobs
     assert unknown_share(world, probes) > before - 0.2
 
 
+def test_confirming_wild_items_does_not_open_all_of_space(world, blobs):
+    blobs.feed(world, 100)
+    wild = world.ingest(40 * blobs.rng.standard_normal((14, 16)))
+    for item_id, closest in zip(wild.ids, wild.closest, strict=True):
+        world.label([item_id], closest)
+    verdicts = world.recognize(blobs.draw([5] * 30) + 10)
+    assert set(verdicts.labels) == {None} and verdicts.confidence.max() <= 0.5
+
+
 def test_a_small_class_that_suddenly_takes_the_stream_is_asked_about(world, blobs):
     world.teach(blobs.draw([5] * 6), ["rare"] * 6)
     blobs.feed(world, 30)
