@@ -97,10 +97,13 @@ def learn(
     """The next snapshot, yet to be published; this one stays as it is."""
     snapshot, recognizer = good_parts.remember(snapshot, examples, replacing), snapshot.recognizer.copy()
     vectors = encode(snapshot.encoding, examples) if vectors is None else vectors
+    copies = snapshot.copies.updated((example for example in examples if log.given(example.label)), replacing)
+    snapshot, bad = good_parts.set_aside(snapshot, examples, vectors)
+    if bad:
+        examples, vectors = [each for at, each in enumerate(examples) if at not in bad], np.delete(vectors, bad, 0)
     roles = np.array([_role(example, snapshot.encoding) for example in examples], np.int8)
     class_ids, times = [label.class_id for _, label in examples], [label.event_id for _, label in examples]
     recognizer.learn(vectors, class_ids, roles=roles, times=times, replacing=replacing)
-    copies = snapshot.copies.updated((example for example in examples if log.given(example.label)), replacing)
     return replace(snapshot, recognizer=recognizer, copies=copies)
 
 
