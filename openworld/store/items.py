@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, select
@@ -98,7 +99,8 @@ def bad_ids(db: Connection) -> list[str]:
 def outcomes(db: Connection, after: int, until: int) -> list[Outcome]:
     query = select(*(items.c[name] for name in Outcome._fields)).order_by(items.c.position)
     query = query.where(items.c.position > after, items.c.position <= until, items.c.streamed)
-    return list(map(Outcome._make, db.execute(query).all()))
+    with db.execute(query) as result:  # every ingested item passes here, and SQLAlchemy's rows would double the time
+        return list(map(partial(tuple.__new__, Outcome), result.cursor.fetchall()))
 
 
 def first_streamed(db: Connection, after: int, until: int) -> int:
