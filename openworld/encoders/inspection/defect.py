@@ -68,7 +68,7 @@ class Baseline:
             look = (look - self.centre) @ self.whitening
         found = score(comparison)
         strength, excess = math.tanh(found / self.high), (found - self.high) / (self.high - self.usual)
-        return np.append(strength * unit_length(look[None]), GAP * _sigmoid(excess)).astype(np.float32)
+        return np.concatenate([strength * unit_length(look[None])[0], [GAP * _sigmoid(excess)]], dtype=np.float32)
 
     def heat(self, comparison: Comparison) -> np.ndarray:
         """From 0, for a patch no worse than the worst of a usual good photo, to 1."""
