@@ -115,7 +115,7 @@ def label_file(world: World, source: Source, layout: Layout | None = None, *, by
     stored = {item.id for item in world.items(ids=[*given])}
     absent = [f"“{item_id}”" for item_id in given if item_id not in stored]
     if not stored:
-        raise OpenWorldError(f"This world has no item with an id of {source.name}: {_listed(absent)}.", remedy=("id",))
+        raise OpenWorldError(f"No item here has one of the ids in {source.name}: {_listed(absent)}.", remedy=("id",))
     if absent:  # a ticket system knows of items that never came here, or were pruned
         source.notes["absent"] = f"Passed over {counted(len(absent), 'id')} that no item has: {_listed(absent)}."
     given, existing = {item_id: label for item_id, label in given.items() if item_id in stored}, world.classes()

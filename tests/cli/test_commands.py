@@ -214,7 +214,8 @@ def test_refit_changes_one_column_and_status_describes_them_all(cli):
     rows = [f"{i % 7 / 2},{80 + i % 2},{i % 5},{'ab'[i % 2]}" for i in range(28)]
     Path("flows.csv").write_text("\n".join(["size,port,noise,label", *rows]))
     cli("init", "w", "--from", "flows.csv", "--column", "port=category")
-    assert cli("refit", "w", "--column", "noise=ignore").status == 0
+    assert "no column 'nose'" in cli("refit", "w", "--column", "nose=ignore").err
+    assert cli("refit", "w", "--column", "Noise=ignore").status == 0
     assert re.search(r"Category +port\s+Ignored.* +noise\s+Number +size", cli("status", "w", terminal=True).out)
     assert cli("status", "w").rows[0]["input"]["port"] == "category"
 

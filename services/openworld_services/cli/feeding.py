@@ -181,7 +181,7 @@ def _announce(world: World, earlier: int) -> None:
         groups = {group.id: group for group in world.groups()} if alerts else {}
     for alert in alerts:
         note(f"{'Drift' if alert.group_id is None else f'Group {alert.group_id}'}: {alert.message}")
-        if alert.group_id in groups:
+        if alert.group_id in groups and not alert.evidence.template:  # which the message holds
             note(f"  {about(world, groups[alert.group_id])}")
     if alerts:
         folder = shlex.quote(str(world.path))

@@ -13,7 +13,7 @@ from typer import Argument, Option
 from openworld.errors import BadItem, OpenWorldError
 from openworld.wording import counted
 from openworld_services.cli import options as opt
-from openworld_services.cli.results import open_output
+from openworld_services.cli.results import closest_note, open_output
 from openworld_services.cli.terminal import brief, json_lines, listed, note, progress, say, show, table, verdict_cell
 
 if TYPE_CHECKING:
@@ -32,7 +32,9 @@ def status(
     with opt.open_world(folder, to_read=True) as world:
         now, accuracy = world.status(), world.accuracy(None if days is None else opt.days_ago(days))
         if not sys.stdout.isatty():
-            json_lines([{**asdict(now), "accuracy": accuracy, "input": world.describe_input()}])
+            json_lines(
+                [{**asdict(now), "read_only": world.read_only, "accuracy": accuracy, "input": world.describe_input()}]
+            )
             return
         treatments = input_rows(world)
     approximate = ", approximate until there are more examples" if now.approximate else ""
@@ -41,7 +43,7 @@ def status(
         [
             ("Kind", f"{now.kind}, with the encoder {now.encoder}"),
             *treatments,
-            ("Model", f"{now.model}, version {now.model_version}"),
+            ("Model", f"{now.model}, version {now.model_version}{', read-only' * world.read_only}"),
             ("False alarm rate", f"{now.false_alarm_rate:g}{approximate}"),
             ("Classes", f"{now.classes:,}, from {counted(now.examples, 'example')}"),
             ("Items", f"{now.items:,}, of which {now.unknown:,} arrived unknown and {now.bad:,} bad"),
@@ -55,7 +57,7 @@ def status(
 def _worded(accuracy: Accuracy) -> str:
     checked = counted(accuracy.checked, "checked verdict")
     if accuracy.estimate is None:
-        return f"not known from {checked}; answer questions, or give feedback with `label --from FILE`"
+        return f"not known yet, from {checked}; answer questions, or use `label --from`"
     return f"{accuracy.estimate:.0%} ({accuracy.low:.0%} to {accuracy.high:.0%}), from {checked}"
 
 
@@ -145,11 +147,14 @@ def _content(item: Item) -> str:
 
 
 def _show_items(found: list[Item], content: Callable[[Item], str] = _content) -> None:
+    def closest(item: Item) -> str:
+        return "" if item.label or not item.current else closest_note(vars(item.current))
+
     columns = {
         "Id": lambda item: item.id,
         "Class": lambda item: verdict_cell(item.label or (item.current and item.current.label), item.error),
         "Confidence": lambda item: None if item.label else item.current and item.current.confidence,
-        "Item": lambda item: f"{item.error}: {_content(item)}" if item.error else content(item),
+        "Item": lambda item: f"{item.error}: {_content(item)}" if item.error else content(item) + closest(item),
     }
     show(found, columns, "There are no such items.")
 

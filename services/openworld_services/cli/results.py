@@ -1,7 +1,7 @@
 """Where verdicts and exports go: a file, a pipe or a terminal."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from openworld.readers import Batch, Tally
 
 _SHOWN_VERDICTS = 20  # of a file, in a terminal: one screen
-_SHOWN_CHARACTERS = 60
+_SHOWN_CHARACTERS = 100
 
 
 def format_of(output: Path | None, formats: Sequence[Format] = ("jsonl", "csv")) -> Format:
@@ -73,11 +73,8 @@ class Report:
         elif batch is not None:
             for row, item, place in zip(rows[: _SHOWN_VERDICTS - len(self._shown)], batch.items, batch.places):  # noqa: B905
                 about = row.get("error") or (brief(item, _SHOWN_CHARACTERS) if isinstance(item, str) else place)
-                closest = row["closest"] if row["label"] is None else None
                 verdict = verdict_cell(row["label"], row.get("error"))
-                self._shown.append(
-                    [verdict, row["confidence"], row["p_value"], about + f" (closest: {closest})" * bool(closest)]
-                )
+                self._shown.append([verdict, row["confidence"], row["p_value"], about + closest_note(row)])
         self.tally.add(receipt, batch)
 
     def show_table(self) -> None:
@@ -103,5 +100,10 @@ def reporting(output: Path | None, source: Path | None, *, live: bool) -> Iterat
 def _line(row: dict[str, Any]) -> str:
     if "error" in row:
         return f"{row['id']}  (bad) {row['error']}"
-    verdict = row["label"] or f"(unknown){', closest: ' + row['closest'] if row['closest'] else ''}"
-    return f"{row['id']}  confidence={row['confidence']:.2f}  p={row['p_value']:.3f}  {verdict}"
+    scores = f"confidence={row['confidence']:.2f}  p={row['p_value']:.3f}"
+    return f"{row['id']}  {scores}  {row['label'] or '(unknown)'}{closest_note(row)}"
+
+
+def closest_note(verdict: Mapping[str, Any]) -> str:
+    """For an unknown, the class that its confidence is about."""
+    return f" (closest: {verdict['closest']})" if verdict["closest"] and verdict["label"] is None else ""

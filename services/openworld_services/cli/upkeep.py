@@ -1,12 +1,14 @@
 """Commands that tune a world, copy its data out, and delete from it."""
 
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 import typer
 from typer import Argument, Option
 
+from openworld.errors import OpenWorldError
 from openworld.wording import counted
 from openworld_services.cli import options as opt
 from openworld_services.cli.looking import input_rows
@@ -35,13 +37,23 @@ def refit(folder: opt.Folder, choice: opt.EncoderChoice) -> None:
     Items, labels, history and groups stay.
     """
     with opt.open_world(folder) as world:
+        columns = choice.columns and _changed(world.columns(), choice.columns)
         with progress("Refitting") as advance:
-            columns = choice.columns and {**world.columns(), **choice.columns}
             world.refit(encoder=choice.encoder, columns=columns, progress=advance)
         now = world.status()
-        say(f"Refitted {now.encoder} on {counted(now.examples, 'example')}, as version {now.model_version}.")
+        say(f"Refitted on {counted(now.examples, 'example')}, with the encoder {now.encoder}.")
         if choice.column:
             table(None, input_rows(world))
+
+
+def _changed(columns: Mapping[str, str], changes: Mapping[str, str]) -> dict[str, str]:
+    from openworld.readers.layout import column_key
+
+    spelled = {column_key(name): name for name in columns}
+    for name in changes:
+        if columns and column_key(name) not in spelled:
+            raise OpenWorldError(f"This world has no column {name!r}. `openworld status` lists those that it has.")
+    return {**columns, **{spelled.get(column_key(name), name): how for name, how in changes.items()}}
 
 
 def export(
