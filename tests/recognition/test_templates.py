@@ -68,6 +68,7 @@ def test_values_do_not_make_a_line_new(seen, again):
     ("seen", "other"),
     [
         ("Accepted password for ann from 10.0.0.1", "Failed password for ann from 10.0.0.1"),
+        ("login for user succeeded", "login for user failed"),
         ("session 12 now", "session expired now"),
         ("worker 12 exited", "worker 12 unexpectedly exited"),
         ("INFO disk check", "ERROR disk check"),

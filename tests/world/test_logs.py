@@ -186,6 +186,23 @@ def test_a_huge_line_and_binary_noise_are_bad_items(log):
     assert len(log.alerts()[0].message) < 600
 
 
+def test_a_binary_file_raises_few_alerts_and_cannot_be_taught(log):
+    noise = random.Random(0).randbytes(100_000).decode(errors="replace").split("\n")
+    log.ingest(noise)
+    assert len(log.alerts()) <= 5 and not log.ingest(["caf\ufffd \ufffdtat"]).errors
+    with pytest.raises(OpenWorldError, match="binary"):
+        usual.Thinner().many(noise)
+
+
+def test_a_template_hides_values_and_no_word_of_its_message(blank):
+    blank.teach(lines(1000, form="logfmt"), ["usual"] * 1000)
+    blank.ingest(lines(1, DECLINED, "logfmt") + lines(1, ["INFO auth session opened for user {user}"], "logfmt"))
+    assert [alert.evidence.template.partition("host=<*> ")[2] for alert in blank.alerts()] == [
+        'logger=payments msg="payment declined for" id=<*> amount="<*> EUR"',
+        'logger=auth msg="session opened for user" user=<*>',
+    ]
+
+
 def test_endless_new_templates_end_in_one_alert_and_a_bounded_inbox(log, monkeypatch):
     monkeypatch.setattr(templates, "MAX_NEW", 40)
     for seed in range(4):

@@ -15,7 +15,9 @@ from openworld.recognition.templates.shapes import to_vectors
 
 MAX_NOISE = 0.1  # the share of a line's characters that may be control codes or undecodable
 
-_NOISE = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f\x7f]|(?<![^\\W\\d])\ufffd")  # amid letters, it is only an accent
+_NOISE = re.compile(
+    "[\0-\x08\x0e-\x1a\x1c-\x1f\x7f]|(?<![a-z]{2})\ufffd(?![a-z]{2})"
+)  # in a word, it is only an accent
 
 
 class LogCodec(TextCodec):
@@ -23,7 +25,8 @@ class LogCodec(TextCodec):
         packed = super().pack(items)
         for place, content in enumerate(packed.contents):
             line = content.decode()
-            if not line.isprintable() and len(_NOISE.findall(line)) > MAX_NOISE * len(line):
+            is_plain = line.isascii() and line.isprintable()
+            if not is_plain and len(_NOISE.findall(line)) > MAX_NOISE * len(line):
                 packed.errors.setdefault(place, "this is binary data, not a line of a log")
         return packed
 

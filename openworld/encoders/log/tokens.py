@@ -73,13 +73,14 @@ def _scan(line: str, start: int, end: int) -> Iterator[Token]:
             if key:
                 yield Token(_code_of_field(key, word), *found.span())
             elif previous != VALUE or word.lower() not in vocabulary.UNITS:
-                yield Token(_code(word, _role_after(before, previous, line[found.start() - 1] in "'\"")), *found.span())
+                in_quotes = found.start() > start and line[found.start() - 1] in "'\""
+                yield Token(_code(word, _role_after(before, previous, word, in_quotes)), *found.span())
             before, previous, key = previous, word.lower(), ""
         elif found["value"]:
             yield Token(VALUE, *found.span())
             before, previous, key = "", VALUE, ""
         elif found["quoted"]:
-            yield _as_one(line, *found.span("quoted"), min(_role_after(before, previous, True), Role.SLOT))
+            yield _as_one(line, *found.span("quoted"), min(_role_after(before, previous, "", True), Role.SLOT))
             before = previous = key = ""
         elif name := found["key"] or found["json_key"]:
             yield Token(Role.FIXED.code(name), *found.span("key" if found["key"] else "json_key"))
@@ -108,17 +109,19 @@ def _field(line: str, key: str, start: int, end: int) -> Iterator[Token]:
     yield from _scan(line, start, end) if is_prose else [Token(_code_of_field(key, text), start, end)]
 
 
-def _role_after(before: str, previous: str, in_quotes: bool) -> Role:
-    if previous in vocabulary.PERSONS and (before in vocabulary.PREPOSITIONS or before in vocabulary.DOUBTS):
-        return Role.NAME
+def _role_after(before: str, previous: str, word: str, in_quotes: bool) -> Role:
+    if previous in vocabulary.PERSONS:
+        goes_on = word in vocabulary.AUXILIARIES or vocabulary.is_outcome(word)  # "login for user failed"
+        if before in vocabulary.DOUBTS or (before in vocabulary.PREPOSITIONS and not goes_on):
+            return Role.NAME
     if in_quotes or previous in vocabulary.PERSONS or previous in vocabulary.PREPOSITIONS:
         return Role.SLOT
     return Role.WORD if vocabulary.BEFORE_A_VERB.isdisjoint([previous, f"{before} {previous}"]) else Role.VERB
 
 
 def _role_of(word: str, by_place: Role) -> Role:
-    if by_place == Role.NAME:
-        return by_place
+    if by_place == Role.NAME or word in vocabulary.PERSONS:
+        return by_place if by_place == Role.NAME else Role.WORD
     return Role.FIXED if vocabulary.is_outcome(word) else Role.VERB if vocabulary.looks_like_verb(word) else by_place
 
 
@@ -133,5 +136,7 @@ def _code(word: str, by_place: Role) -> str:
 def _code_of_field(key: str, value: str) -> str:
     if vocabulary.MESSAGE_KEY.fullmatch(key) or _role_of(key, Role.WORD) > Role.WORD:
         return Role.FIXED.code(value)
+    if vocabulary.PART_KEY.fullmatch(key):
+        return _code(value, Role.WORD)
     is_name = vocabulary.NAME_KEY.fullmatch(key) or value.lower() in vocabulary.CONSTANTS
     return _code(value, Role.NAME if is_name else Role.SLOT)

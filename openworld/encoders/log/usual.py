@@ -13,6 +13,7 @@ USUAL = "usual"
 LINES_PER_TEMPLATE = 10  # one would do for the model; a person browsing the class wants a few
 FREE_WORDINGS = 3000  # beyond which a line needs a new template to be taught, and not only new words
 MAX_WORDINGS = 20_000
+STRAY_ERRORS = 10
 
 
 class Thinner:
@@ -24,6 +25,8 @@ class Thinner:
 
     def many(self, lines: list[str]) -> list[bool]:
         packed = LogCodec().pack(lines)
+        if len(packed.errors) > max(len(lines) // 2, STRAY_ERRORS):
+            raise OpenWorldError(f"Most of these lines cannot be read: {next(iter(packed.errors.values()))}.")
         shapes = map(shape_of, masked(packed.contents))
         return [place not in packed.errors and self._is_wanted(shape) for place, shape in enumerate(shapes)]
 

@@ -18,6 +18,7 @@ CONSTANTS = _words("true false null none nil nan")
 PREPOSITIONS = _words("for by from as on in at of with")
 PERSONS = _words("user username account host hostname")  # a name may follow, and surely does after a preposition
 DOUBTS = _words("invalid illegal unknown")  # or after one of these
+AUXILIARIES = _words("is was has had does did will could")
 BEFORE_A_VERB = _words("cannot can't couldn't not") | {f"{word} to" for word in ("failed", "unable", "trying")}
 UNITS = _words(
     """b kb mb gb tb pb kib mib gib tib byte bytes bit bits k m g hz khz mhz ghz kbps mbps gbps usd eur gbp
@@ -44,6 +45,7 @@ MESSAGE_KEY = re.compile(
     r"|outcome|err|error|exception|reason|cause|text(?:payload)?)|@[lmx]t?",
     re.IGNORECASE,
 )
+PART_KEY = re.compile(r"logger(?:_name)?|component|module|service|app", re.IGNORECASE)
 NAME_KEY = re.compile(
     r"(?i:.*(?:user|host|name|path|file|url|uri|addr|address|agent|token|email|referr?er|query|subject|title)"
     r"|(?:.*[._-])?"
