@@ -4,7 +4,17 @@ from collections.abc import Mapping, Sequence
 
 from openworld.encoders.arrays import SignalCodec, VectorCodec, VectorEncoder
 from openworld.encoders.base import Codec, Encoded, Encoder, Packed
-from openworld.encoders.choices import DEEP_SVDD, ENCODERS, INSPECTION, PHOTOS, choices_for, encoder_name, model_of
+from openworld.encoders.choices import (
+    AS_GIVEN,
+    AUTO,
+    DEEP_SVDD,
+    ENCODERS,
+    INSPECTION,
+    PHOTOS,
+    choices_for,
+    encoder_name,
+    model_of,
+)
 from openworld.encoders.features import Features
 from openworld.encoders.image.codec import ImageCodec
 from openworld.encoders.image.photos import PhotoEncoder
@@ -16,7 +26,9 @@ from openworld.encoders.signal import SpectrumEncoder
 from openworld.encoders.table.codec import TableCodec
 from openworld.encoders.table.columns import ColumnOptions
 from openworld.encoders.table.encoder import TableEncoder
+from openworld.encoders.table.prose import Prose
 from openworld.encoders.text.encoder import TextCodec, TextEncoder
+from openworld.encoders.text.format1 import PassageMeanEncoder
 from openworld.errors import OpenWorldError
 from openworld.parts import Part
 
@@ -42,6 +54,7 @@ _CODECS: Mapping[str, Codec] = {
 }
 _STORED: Sequence[type[Features]] = (
     TextEncoder,
+    PassageMeanEncoder,
     TableEncoder,
     PhotoEncoder,
     PixelEncoder,
@@ -60,21 +73,24 @@ def create_encoder(kind: str, encoder: str | None, columns: Mapping[str, str] | 
     name = encoder_name(kind, encoder)
     if columns is not None and kind != "table":
         raise OpenWorldError(f"columns applies to kind 'table', not to {kind!r}; leave it out")
+    sentences = TextEncoder(model_of(name), chooses=name == AUTO)
     match kind:
         case "text":
-            return TextEncoder(model_of(name), fingerprint=None)
+            return JoinedEncoder(sentences)
         case "table":
-            return JoinedEncoder(TableEncoder(ColumnOptions.of(columns)))
+            return JoinedEncoder(
+                TableEncoder(ColumnOptions.of(columns), None if name == DEEP_SVDD else Prose(sentences))
+            )
         case "image" if name == INSPECTION:
             return InspectionEncoder(PhotoEncoder(PHOTOS))
         case "image":
-            return JoinedEncoder(PixelEncoder()) if name == DEEP_SVDD else PhotoEncoder(name, fingerprint=None)
+            return JoinedEncoder(PixelEncoder() if name == DEEP_SVDD else PhotoEncoder(name))
         case "signal":
             return JoinedEncoder(SpectrumEncoder())
         case "log":
             return LogEncoder()
         case _:
-            return JoinedEncoder(VectorEncoder()) if name == DEEP_SVDD else VectorEncoder()
+            return VectorEncoder() if name == AS_GIVEN else JoinedEncoder(VectorEncoder(embeddings=name == AUTO))
 
 
 def load_encoder(part: Part, pieces: Mapping[str, Part] | None = None) -> Encoder:

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -80,15 +80,24 @@ class VectorEncoder(Features):
     """Vectors as given. Fitting only settles their width."""
 
     tag = "vector"
-    verbatim = True
     width: int = 0
+    embeddings: bool | None = None  # presumed, unless the user has asked for Deep SVDD
+
+    @property
+    def verbatim(self) -> bool:
+        return True
+
+    @property
+    def pretrained(self) -> bool:
+        return bool(self.embeddings)
 
     @property
     def fitted(self) -> bool:
         return self.width > 0
 
     def _fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> Self:
-        return type(self)(*commonest((len(content) // _FLOAT.itemsize,) for content in contents))
+        (width,) = commonest((len(content) // _FLOAT.itemsize,) for content in contents)
+        return replace(self, width=width)
 
     def _encode(self, contents: Sequence[bytes]) -> Encoded:
         size, errors = self.width * _FLOAT.itemsize, {}

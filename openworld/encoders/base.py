@@ -53,7 +53,16 @@ class Encoder(ABC):
     """An immutable map from contents to vectors. A row's vector never depends on its batch."""
 
     tag: ClassVar[str]  # names the class in a stored part
-    verbatim: ClassVar[bool] = False  # the vector is the content itself, so that storing it too would be waste
+
+    @property
+    def verbatim(self) -> bool:
+        """Whether the vector is the content itself, so that storing it too would be waste."""
+        return False
+
+    @property
+    def pretrained(self) -> bool:
+        """Whether a model made the vectors, so that labels add little to them."""
+        return False
 
     @property
     def fitted(self) -> bool:

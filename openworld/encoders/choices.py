@@ -28,8 +28,9 @@ ENCODERS: Mapping[str, Mapping[str, str]] = {
     "signal": {DEEP_SVDD: "Compares the windows' spectra."},
     "log": {"words": "Compares the lines' words."},
     "vector": {
+        AUTO: "Compares the vectors, and adds an embedding learned from the labels if it proves to help.",
         AS_GIVEN: "Compares the vectors as they are.",
-        DEEP_SVDD: "Adds an embedding learned from the labels, where it helps.",
+        DEEP_SVDD: "Adds an embedding learned from the labels, unless it proves to harm.",
     },
 }
 _TAKE_MODELS = ("text", "table", "image")

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +16,17 @@ from openworld.errors import OpenWorldError
 from openworld.parts import Part
 
 FIT_ROWS = 10_000  # enough for any scale or quantile, and it keeps fitting flat in the size of the world
+EMBEDDING_SHARE = 1 / 16  # a louder embedding usually hides what the taught classes do not show
+STUDIED_ROWS = 2_000  # of those, for what needs their vectors
+
+
+class Block(NamedTuple):
+    """Neighbouring coordinates that weigh as one. `weight` multiplies their squared distances; 0 leaves them out."""
+
+    name: str
+    width: int
+    weight: float = 1.0
+    optional: bool = False  # another block reads the same input
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +37,20 @@ class Features(Encoder):
     def picture_shape(self) -> tuple[int, int, int] | None:
         """Channels, height and width, when a vector is a picture's pixels."""
         return None
+
+    @property
+    def blocks(self) -> list[Block]:
+        """A vector's parts, each with the weight that it has until the labels show better; empty if it is one."""
+        return []
+
+    @property
+    def embedding_share(self) -> float:
+        """Of their variance, for a Deep SVDD embedding, until the labels show better."""
+        return 0 if self.pretrained else EMBEDDING_SHARE
+
+    def column_distances(self, content: bytes, others: Sequence[bytes], blocks: Sequence[Block]) -> dict[str, float]:
+        """Each column's squared distance to these items, under these weights; empty unless a table."""
+        return {}
 
     def fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> tuple[Features, np.ndarray]:
         nothing_trained = np.zeros(len(contents), bool)
@@ -56,7 +81,7 @@ class Features(Encoder):
         return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pretrained(Features):
     """An encoder that runs a model's files. Its first fit records which, and from then on it accepts no others."""
 
@@ -69,6 +94,10 @@ class Pretrained(Features):
     @property
     def learns(self) -> bool:
         return self.fingerprint == ""
+
+    @property
+    def pretrained(self) -> bool:
+        return True
 
     @cached_property
     def located(self) -> ModelFiles:

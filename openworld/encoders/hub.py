@@ -45,7 +45,7 @@ def resolve_model(name: str) -> str:
 
 def find_model(name: str, files: Sequence[str], revision: str | None = None) -> ModelFiles:
     folder = model_folder(name, *files, revision=revision)
-    present = [path for file in ("config.json", *files) if (path := folder / file).exists()]
+    present = [path for pattern in ("config.json", *files) for path in sorted(folder.glob(pattern))]
     stamps = tuple(
         (path, path.stat().st_mtime_ns, path.stat().st_size) for path in [*present, weights_in(folder)] if path
     )

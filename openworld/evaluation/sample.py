@@ -101,7 +101,11 @@ def draw_sample(records: Iterable[Record], choices: Choices, progress: Progress 
     labels = np.array([joined.get(str(record.label), record.label) for record in drawn], object)
     times = [None if record.time is None else datetime.fromtimestamp(record.time, UTC) for record in drawn]
     order = np.lexsort([[int(str(one.id)) for one in drawn], [one.time if all(times) else 0 for one in drawn]])
-    items = [record.item for record in drawn] if encoder.learns or choices.kind == "log" else None
+    items = (
+        [record.item for record in drawn]
+        if (encoder.learns and not encoder.pretrained) or choices.kind == "log"
+        else None
+    )
     places = [record.place for record in drawn]
     return Sample(choices, labels, np.concatenate(chunks), items, places, times, order, labelled, is_partial, notes)
 

@@ -1,82 +1,82 @@
-"""A Deep SVDD embedding with one fixed centre per class. Only training and images need torch."""
+"""A Deep SVDD embedding with one fixed centre per class. Only images need torch."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
-from openworld.oneclass.weights import LEAK, Weights, layers
+from openworld.oneclass import perceptron
+from openworld.oneclass.weights import Weights, draw, layers
 
-_DIMENSIONS = 32
+DIMENSIONS = 32
 _BATCH_SIZE, _WEIGHT_DECAY = 128, 1e-6
 _PRETRAINING_SHARE = 0.15
-_LEAST_EPOCHS = 4  # a set too large for this many is sampled
-
-
-@dataclass(frozen=True)
-class _Recipe:
-    filters: tuple[int, ...]
-    widths: tuple[int, ...]
-    learning_rate: float
-    most_epochs: int  # more passes only memorise a small set
-    most_work: float  # multiply-adds of all forward passes; it caps the time without a clock, so runs repeat
-
-
-_MLP = _Recipe((), (256, 128, _DIMENSIONS), learning_rate=4e-3, most_epochs=60, most_work=3e10)
-_CNN = _Recipe((16, 32), (128, _DIMENSIONS), learning_rate=1e-3, most_epochs=30, most_work=2e11)
+_LEAST_EPOCHS, _MOST_EPOCHS = 4, 30  # a set too large for the least is sampled; more than the most only memorise
+_MLP_WIDTHS, _MLP_RATE = (256, 128, DIMENSIONS), 4e-3
+_CNN_FILTERS, _CNN_WIDTHS, _CNN_RATE = (16, 32), (128, DIMENSIONS), 1e-3
+# Multiply-adds of all forward passes. They cap the time without a clock, so runs repeat.
+_MLP_WORK, _CNN_WORK = 2e10, 2e11
 
 
 def train_embedding(inputs: np.ndarray, classes: np.ndarray, *, seed: int = 0) -> dict[str, np.ndarray]:
-    """Weights of a bias-free network that draws each row to its class's centre, starting from an autoencoder.
+    """Weights of a bias-free network that draws each row to its class's centre, a random unit vector.
 
-    `inputs` are already scaled: (n, d) trains an MLP and (n, C, H, W) a small CNN. `classes` holds n integers.
-    A lone class has the paper's centre, the mean of the first pass. Several have random unit vectors.
+    `inputs` are already scaled: (n, d) trains an MLP, and (n, C, H, W) a small CNN that starts as an autoencoder.
+    `classes` holds n integers.
     """
-    from openworld.oneclass import sphere, training
-
     rng = np.random.default_rng(seed)
-    recipe = _CNN if inputs.ndim == 4 else _MLP
-    phi = sphere.draw_phi(inputs.shape[1:], recipe.filters, recipe.widths, rng)
-
-    affordable_rows = int(recipe.most_work / _work_per_row(training.weights_of(phi), inputs.shape[2:]))
-    rows = rng.permutation(len(inputs))[: max(_BATCH_SIZE, affordable_rows // _LEAST_EPOCHS)]
-    epochs = min(recipe.most_epochs, max(_LEAST_EPOCHS, affordable_rows // len(rows)))
-    pretraining_epochs = math.ceil(_PRETRAINING_SHARE * epochs)
-    schedule = training.Schedule(pretraining_epochs, _BATCH_SIZE, recipe.learning_rate, _WEIGHT_DECAY)
-    x = training.to_tensor(inputs[rows])
-    sphere.pretrain(phi, x, schedule, rng)
-    sphere.shrink_to_unit_length(phi, x)
-
     names, members = np.unique(classes, return_inverse=True)
-    if len(names) == 1:
-        centres = sphere.first_pass_centre(phi, x).expand(len(x), -1)
-    else:
-        centres = training.to_tensor(_unit_vectors(len(names), rng)[members[rows]])
-    sphere.contract(phi, x, centres, replace(schedule, epochs=epochs - pretraining_epochs), rng)
-    return training.weights_of(phi)
+    centres = _unit_vectors(len(names), rng)[members]
+    train: Callable[..., dict[str, np.ndarray]] = _train_cnn if inputs.ndim == 4 else _train_mlp
+    return train(inputs, centres, rng)
 
 
 def embed(weights: Weights, inputs: np.ndarray) -> np.ndarray:
-    """φ of each row, of shape (n, k). An MLP runs in NumPy, in the precision of `inputs`."""
+    """φ of each row, of shape (n, k)."""
     if layers(weights, "conv"):
         from openworld.oneclass import sphere, training
 
         return training.to_array(training.infer(sphere.Phi(weights), training.to_tensor(inputs)))
-    *hidden, last = layers(weights, "dense")
-    for matrix in hidden:
-        inputs = inputs @ matrix.T
-        np.maximum(inputs, LEAK * inputs, out=inputs)
-    return np.asarray(inputs @ last.T)
+    return perceptron.activations(layers(weights, "dense"), inputs)[-1]
 
 
-def _work_per_row(weights: Weights, sides: tuple[int, ...]) -> float:
-    convolutions = sum(kernel.size * math.prod(sides) / 4**n for n, kernel in enumerate(layers(weights, "conv")))
-    return float(convolutions + sum(matrix.size for matrix in layers(weights, "dense")))
+def _train_mlp(inputs: np.ndarray, centres: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    sizes = pairwise([inputs.shape[1], *_MLP_WIDTHS])
+    matrices = [draw(rng, outputs, width).astype(np.float32) for width, outputs in sizes]
+    rows, epochs = _affordable(len(inputs), _MLP_WORK / sum(matrix.size for matrix in matrices), rng)
+    perceptron.contract(
+        matrices, inputs[rows], centres[rows], epochs=epochs, batch_size=_BATCH_SIZE, learning_rate=_MLP_RATE, rng=rng
+    )
+    return {f"dense{layer}": matrix for layer, matrix in enumerate(matrices)}
+
+
+def _train_cnn(inputs: np.ndarray, centres: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    from openworld.oneclass import sphere, training
+
+    phi = sphere.draw_phi(inputs.shape[1:], _CNN_FILTERS, _CNN_WIDTHS, rng)
+    drawn, pixels = training.weights_of(phi), math.prod(inputs.shape[2:])
+    work = sum(kernel.size * pixels / 4**depth for depth, kernel in enumerate(layers(drawn, "conv")))
+    work += sum(matrix.size for matrix in layers(drawn, "dense"))
+    rows, epochs = _affordable(len(inputs), _CNN_WORK / work, rng)
+    schedule = training.Schedule(math.ceil(_PRETRAINING_SHARE * epochs), _BATCH_SIZE, _CNN_RATE, _WEIGHT_DECAY)
+    x = training.to_tensor(inputs[rows])
+    sphere.pretrain(phi, x, schedule, rng)
+    sphere.shrink_to_unit_length(phi, x)
+    sphere.contract(phi, x, training.to_tensor(centres[rows]), replace(schedule, epochs=epochs - schedule.epochs), rng)
+    return training.weights_of(phi)
+
+
+def _affordable(count: int, passes: float, rng: np.random.Generator) -> tuple[np.ndarray, int]:
+    """The rows to train on and the epochs, given how many passes of one row the work allows."""
+    rows = rng.permutation(count)[: max(_BATCH_SIZE, int(passes / _LEAST_EPOCHS))]
+    return rows, min(_MOST_EPOCHS, max(_LEAST_EPOCHS, int(passes / len(rows))))
 
 
 def _unit_vectors(count: int, rng: np.random.Generator) -> np.ndarray:
     """Orthogonal while the dimensions allow it, so that no two classes start out closer than the others."""
-    vectors = rng.standard_normal((count, _DIMENSIONS))
-    if count <= _DIMENSIONS:
+    vectors = rng.standard_normal((count, DIMENSIONS))
+    if count <= DIMENSIONS:
         vectors = np.linalg.qr(vectors.T)[0].T
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.float32)

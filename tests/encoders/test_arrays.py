@@ -47,7 +47,7 @@ def test_bad_vectors(refusal, bad, reason):
 def test_the_commonest_width_wins_and_a_refit_keeps_it(fit):
     fitted = fit("vector", [[1, 2, 3], [1, 2], [3, 4]])
     assert fitted.errors([[1, 2], [1, 2, 3]]) == {1: "the vector has 3 numbers, and this world's have 2"}
-    assert fitted.encoder.fit(fitted.pack([[1, 2, 3]]), None)[0] == fitted.encoder
+    assert fitted.encoder.fit(fitted.pack([[1, 2, 3]]), None)[0].features == fitted.encoder.features
 
 
 @pytest.mark.parametrize("noise", [0.1, 0])

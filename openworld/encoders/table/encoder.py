@@ -8,13 +8,15 @@ import numpy as np
 
 from openworld.encoders.arrays import MAX_WIDTH
 from openworld.encoders.base import Encoded
-from openworld.encoders.features import Features
+from openworld.encoders.features import EMBEDDING_SHARE, STUDIED_ROWS, Block, Features, evenly
 from openworld.encoders.table.cells import ABSENT, by_column, numbers_in, word_in
 from openworld.encoders.table.codec import cells_of
 from openworld.encoders.table.columns import Column, ColumnOptions, fit_columns, listed
 from openworld.encoders.table.hashing import CODE_WIDTH, TEXT_WIDTH, category_block, text_block
 from openworld.encoders.table.inference import Treatment
 from openworld.encoders.table.numeric import Scaling
+from openworld.encoders.table.prose import Prose, texts_in
+from openworld.encoders.text.encoder import TextEncoder
 from openworld.errors import OpenWorldError
 from openworld.parts import Part
 
@@ -23,7 +25,12 @@ COPIES = 4  # rows repeated less are copies, which would hide that ids are uniqu
 # In standard deviations of a number column:
 CATEGORY_WEIGHT = 2.0  # another category is as far as a plain outlier in one column
 TEXT_WEIGHT = 2.0  # and so is a text with no word in common
+PROSE_WEIGHT = 4.0  # even unrelated sentences share much of their vectors
 GAP_WEIGHT = 1.0  # a gap is a mild difference, as sensors drop out in every class
+PROSE_WIDTH = 1_280  # at most, under the built-in models
+MAX_WEIGHED_CATEGORIES = 8  # columns; more share one weight
+
+NUMBERS, TEXTS, CATEGORIES = "numbers", "words", "categories"
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,7 @@ class _Coordinates:
     gaps: np.ndarray
     categories: dict[str, np.ndarray]
     texts: dict[str, np.ndarray]
+    prose: dict[str, np.ndarray]
     errors: dict[int, str]
 
 
@@ -41,6 +49,7 @@ class _Coordinates:
 class TableEncoder(Features):
     tag = "table"
     options: ColumnOptions
+    prose: Prose | None = None  # without it, text is matched by its words alone
     columns: Sequence[Column] = ()
     scaling: Scaling | None = None
 
@@ -52,54 +61,83 @@ class TableEncoder(Features):
     def learns(self) -> bool:
         return True
 
+    @property
+    def blocks(self) -> list[Block]:
+        """Beside prose, which a few idle categories would drown, each of those has a weight of its own."""
+        if not self.fitted:
+            return []
+        pieces = self._pieces(self._coordinates([]))
+        blocks = [Block(name, piece.shape[1]) for name, piece in pieces.items()]
+        for name, encoder in self._prose_columns.items():
+            blocks += [block._replace(name=f"{name}: {block.name}") for block in encoder.blocks]
+        return blocks
+
+    @property
+    def embedding_share(self) -> float:
+        return 0 if self._prose_columns else EMBEDDING_SHARE
+
     def _fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> Self:
         distinct = {content: cells_of(content) for content in contents}
         rows = [distinct[content] for content in contents]
         evidence = list(distinct.values()) if len(rows) < COPIES * len(distinct) else rows
         table = replace(self, columns=fit_columns(evidence, self.options, self.columns))
-        width = sum(len(column.categories) for column in table.columns) + TEXT_WIDTH * len(table._treated_as("text"))
+        texts = [column.name for column in table._treated_as("text")]
+        width = sum(len(column.categories) for column in table.columns)
+        width += len(texts) * (PROSE_WIDTH if self.prose else TEXT_WIDTH)
         if width > MAX_WIDTH:
             raise OpenWorldError("the table has too many category and text columns; choose some with `columns`")
         names = [column.name for column in table._treated_as("number")]
         numbers = _numbers(by_column(rows, names), names, len(rows), {})
-        return replace(table, scaling=Scaling.fit(numbers, labels))
+        studied = evenly(np.arange(len(rows)), STUDIED_ROWS).tolist()
+        cells = by_column([rows[row] for row in studied], texts)
+        prose = self.prose and self.prose.fit(cells, labels and [labels[row] for row in studied])
+        return replace(table, prose=prose, scaling=Scaling.fit(numbers, labels))
 
     def _encode(self, contents: Sequence[bytes]) -> Encoded:
         chunks, errors = [], {}
         for at in range(0, max(1, len(contents)), CHUNK_ROWS):
             found = self._coordinates(contents[at : at + CHUNK_ROWS])
-            chunks.append(self._vectors(found))
+            chunks.append(np.hstack([*self._pieces(found).values(), *found.prose.values()], dtype=np.float32))
             errors.update({at + row: cause for row, cause in sorted(found.errors.items())})
         vectors = np.concatenate(chunks)
         vectors[list(errors)] = 0
         return Encoded(vectors, errors)
 
-    def unusual(self, content: bytes, neighbours: Sequence[bytes]) -> Mapping[str, float]:
-        if not self.fitted or not neighbours:
-            return {}
-        found = self._coordinates([content, *neighbours])
-        blocks = found.categories | found.texts
+    def column_distances(self, content: bytes, others: Sequence[bytes], blocks: Sequence[Block]) -> dict[str, float]:
+        found, weights = self._coordinates([content, *others]), {block.name: block.weight for block in blocks}
+        columns = {name: block * weights.get(TEXTS, 1) ** 0.5 for name, block in found.texts.items()}
+        for name, block in found.categories.items():
+            columns[name] = block * weights.get(f"{name}: category", weights.get(CATEGORIES, 1)) ** 0.5
         for place, column in enumerate(self._treated_as("number")):
-            blocks[column.name] = np.stack([found.numbers[:, place], found.gaps[:, place]], axis=1)
-        distances = {name: float(np.square(block[1:] - block[0]).sum()) for name, block in blocks.items()}
-        total = sum(distances.values())
-        return {name: part / total for name, part in sorted(distances.items(), key=lambda d: -d[1]) if part > 0}
+            block = np.stack([found.numbers[:, place], found.gaps[:, place]], axis=1)
+            columns[column.name] = block * weights.get(NUMBERS, 1) ** 0.5
+        for name, encoder in self._prose_columns.items():
+            gains = [weights[f"{name}: {block.name}"] ** 0.5 for block in encoder.blocks for _ in range(block.width)]
+            columns[name] = found.prose[name] * gains
+        return {name: float(np.square(block[1:] - block[0]).sum()) for name, block in columns.items()}
 
     def describe(self) -> Mapping[str, str]:
-        return {column.name: column.describe() for column in self.columns}
+        model = {"(model)": self.prose.model.describe()["text"]} if self.prose and self.prose.columns else {}
+        return {column.name: column.describe() for column in self.columns} | model
 
     def treatments(self) -> Mapping[str, str]:
         return {column.name: column.treatment for column in self.columns}
 
     def to_part(self) -> Part:
         meta = {"encoder": self.tag, "wishes": asdict(self.options), "columns": list(map(asdict, self.columns))}
-        return Part(asdict(self.scaling) if self.scaling else {}, meta)
+        prose = self.prose.to_part() if self.prose else Part()
+        return Part({**(asdict(self.scaling) if self.scaling else {}), **prose.arrays}, meta | {"prose": prose.meta})
 
     @classmethod
     def from_part(cls, part: Part) -> Self:
         columns = [Column(**column) for column in part.meta["columns"]]
         scaling = Scaling(*(part.arrays[one.name] for one in fields(Scaling))) if columns else None
-        return cls(ColumnOptions(**part.meta["wishes"]), columns, scaling)
+        prose = Prose.from_part(Part(part.arrays, part.meta["prose"])) if part.meta.get("prose") else None
+        return cls(ColumnOptions(**part.meta["wishes"]), prose, columns, scaling)
+
+    @property
+    def _prose_columns(self) -> Mapping[str, TextEncoder]:
+        return self.prose.columns if self.prose else {}
 
     def _treated_as(self, *treatments: Treatment) -> list[Column]:
         return [column for column in self.columns if column.treatment in treatments]
@@ -110,25 +148,33 @@ class TableEncoder(Features):
         cells = by_column([cells_of(content) for content in contents], [column.name for column in used])
         errors = _missing_columns(cells, used)
         numbers = _numbers(cells, [column.name for column in self._treated_as("number")], len(contents), errors)
-        words = {column.name: list(map(word_in, cells[column.name])) for column in self._treated_as("category", "text")}
+        worded = [column for column in self._treated_as("category", "text") if column.name not in self._prose_columns]
+        words = {column.name: list(map(word_in, cells[column.name])) for column in worded}
         categories = {
             one.name: CATEGORY_WEIGHT * one.familiarity * category_block(one.name, words[one.name], one.categories)
             for one in self._treated_as("category")
         }
-        texts = {one.name: TEXT_WEIGHT * text_block(words[one.name]) for one in self._treated_as("text")}
-        return _Coordinates(self.scaling.scale(numbers), GAP_WEIGHT * np.isnan(numbers), categories, texts, errors)
+        texts = {one.name: TEXT_WEIGHT * text_block(words[one.name]) for one in worded if one.treatment == "text"}
+        prose = {name: PROSE_WEIGHT * one.vectors(texts_in(cells[name])) for name, one in self._prose_columns.items()}
+        gaps = GAP_WEIGHT * np.isnan(numbers)
+        return _Coordinates(self.scaling.scale(numbers), gaps, categories, texts, prose, errors)
 
-    def _vectors(self, found: _Coordinates) -> np.ndarray:
-        """Unexpected gaps share one coordinate and all codes share theirs, or most of a vector would be zeros."""
+    def _pieces(self, found: _Coordinates) -> dict[str, np.ndarray]:
+        """By block. Unexpected gaps share one coordinate and codes share theirs, or most of a vector would be zeros."""
         assert self.scaling is not None
         expected = np.array([column.has_gaps for column in self._treated_as("number")], bool)
         unexpected = np.linalg.norm(found.gaps[:, ~expected], axis=1, keepdims=True)
-        blocks = [self.scaling.whiten(found.numbers), found.gaps[:, expected], unexpected, *found.texts.values()]
-        if found.categories:
-            blocks += [block[:, :-CODE_WIDTH] for block in found.categories.values()]
+        pieces = {NUMBERS: [self.scaling.whiten(found.numbers), found.gaps[:, expected], unexpected]}
+        if found.prose and not len(expected):
+            pieces.clear()
+        if found.texts:
+            pieces[TEXTS] = list(found.texts.values())
+        if found.prose and len(found.categories) <= MAX_WEIGHED_CATEGORIES:
+            pieces |= {f"{name}: category": [block] for name, block in found.categories.items()}
+        elif found.categories:
             codes: list[np.ndarray] = [block[:, -CODE_WIDTH:] for block in found.categories.values()]
-            blocks.append(np.sum(codes, axis=0))
-        return np.hstack(blocks, dtype=np.float32)
+            pieces[CATEGORIES] = [*(block[:, :-CODE_WIDTH] for block in found.categories.values()), np.sum(codes, 0)]
+        return {name: np.hstack(parts) for name, parts in pieces.items()}
 
 
 def _missing_columns(cells: Mapping[str, Sequence[Any]], columns: Sequence[Column]) -> dict[int, str]:

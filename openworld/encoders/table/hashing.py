@@ -1,13 +1,12 @@
 """Coordinates for categories and free text, with no vocabulary to outgrow."""
 
-import hashlib
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
 from openworld.encoders.running import unit_length
+from openworld.encoders.text.words import code
 
 CODE_WIDTH = 32  # for categories that are rare or were never seen
 TEXT_WIDTH = 128
@@ -27,7 +26,7 @@ def category_block(column: str, words: Sequence[str], categories: Sequence[str])
         if word in places:
             block[row, places[word]] = 1
         else:
-            block[row, len(categories) :] = _code(f"{column}={word}", CODE_WIDTH)
+            block[row, len(categories) :] = code(f"{column}={word}", CODE_WIDTH)
     return block
 
 
@@ -36,15 +35,5 @@ def text_block(texts: Sequence[str]) -> np.ndarray:
     block = np.zeros((len(texts), TEXT_WIDTH), np.float32)
     for row, text in enumerate(texts):
         for word in dict.fromkeys(_WORD.findall(text)):
-            block[row] += _word_code(word)
+            block[row] += code(word, TEXT_WIDTH)
     return unit_length(block)
-
-
-def _code(word: str, width: int) -> np.ndarray:
-    bits = np.unpackbits(np.frombuffer(hashlib.shake_128(word.encode()).digest(width // 8), np.uint8))
-    return np.asarray((2.0 * bits - 1) / width**0.5, np.float32)
-
-
-@lru_cache(maxsize=20_000)
-def _word_code(word: str) -> np.ndarray:
-    return _code(word, TEXT_WIDTH)

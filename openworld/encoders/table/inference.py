@@ -18,10 +18,12 @@ SCALE_STEPS = 10  # this few different numbers may be the names of grades
 MIN_CELLS = 20  # fewer may all differ by chance
 MIN_NUMBERED = 5  # unless each has digits in it, like T-1042
 TEXT_WORDS = 3  # on average; shorter phrases are names of things
+NAMED_TEXT_WORDS = 1.5  # under a name such as "subject"
 COUNTER_SPAN = 2  # whole numbers that never repeat, yet fill half their range, were counted out and not measured
 EPOCH_SECONDS = (9.4e8, 4.2e9)  # the years 2000 to 2100
 
 _ID_WORDS = frozenset({"id", "uid", "uuid", "guid", "key", "idx", "unnamed", "seq", "sequence", "serial", "rowid"})
+_PROSE_WORDS = frozenset({"title", "subject", "summary", "headline", "body", "text", "description", "message"})
 _COUNTER_WORDS = frozenset({"index", "row", "no", "nr", "number", "offset"})
 _TIME_WORDS = frozenset({"time", "timestamp", "ts", "date", "datetime", "epoch", "at", "created", "updated"})
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -53,7 +55,8 @@ def _of_words(words: Sequence[str], name_words: Sequence[str]) -> tuple[Treatmen
     if sum(bool(_MOMENT.fullmatch(word)) for word in words) >= NEARLY_ALL * len(words):
         return "ignore", MOMENT
     distinct = len(set(words)) / len(words)
-    if sum(len(_TEXT_WORD.findall(word)) for word in words) >= TEXT_WORDS * len(words) and distinct > 1 - NEARLY_ALL:
+    length = sum(len(_TEXT_WORD.findall(word)) for word in words) / len(words)
+    if length >= (NAMED_TEXT_WORDS if name_words[-1] in _PROSE_WORDS else TEXT_WORDS) and distinct > 1 - NEARLY_ALL:
         return "text", ""
     numbered = len(words) >= MIN_NUMBERED and all(any(map(str.isdigit, word)) for word in words)
     if distinct >= NEARLY_ALL and (name_words[-1] in _ID_WORDS or numbered or len(words) >= MIN_CELLS):

@@ -17,6 +17,7 @@ GPU_BATCH_TOKENS = 8_192
 class Backend(Protocol):
     batch_tokens: int
     side_by_side: bool
+    words: np.ndarray | None  # the embedding of each token id
 
     def run(self, ids: np.ndarray) -> np.ndarray:
         """From (passages, length) ids, with no padding, to (passages, length, width) vectors."""
@@ -48,7 +49,7 @@ class Bert:
 
     def __init__(self, folder: Path, config: dict[str, Any]) -> None:
         weights = safetensors.numpy.load_file(folder / SAFETENSORS)
-        self._words = weights["embeddings.word_embeddings.weight"]
+        self.words = weights["embeddings.word_embeddings.weight"]
         positions, types = (weights[f"embeddings.{name}_embeddings.weight"] for name in ("position", "token_type"))
         self._positions = positions.astype(np.float32) + types[0]
 
@@ -62,13 +63,14 @@ class Bert:
         self._layers = graph.compile(x)
 
     def run(self, ids: np.ndarray) -> np.ndarray:
-        return self._layers(self._words[ids] + self._positions[: ids.shape[1]])
+        return self._layers(self.words[ids] + self._positions[: ids.shape[1]])
 
 
 class ExportedModel:
     """A model that comes only as an ONNX file. It gets one passage at a time, as a quantised one mixes its batch."""
 
     batch_tokens = 1
+    words = None
     side_by_side = True
 
     def __init__(self, path: str) -> None:
@@ -87,6 +89,7 @@ class TorchTextModel:
 
     def __init__(self, folder: Path) -> None:
         self._model = load_transformer(folder)
+        self.words = self._model.get_input_embeddings().weight.detach().cpu().numpy()
         self.batch_tokens = GPU_BATCH_TOKENS if has_gpu() else CPU_BATCH_TOKENS
 
     def run(self, ids: np.ndarray) -> np.ndarray:

@@ -1,8 +1,9 @@
-"""A sentence model: tokenise, cut into passages, run those of equal length together, and pool."""
+"""A sentence model: tokenise passages, run those of equal length together, and pool."""
 
+import zlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,85 +11,109 @@ import numpy as np
 import orjson
 from tokenizers import Tokenizer
 
-from openworld.encoders.hub import loading, model_folder, read_config
+from openworld.encoders.hub import ModelFiles, loading, read_config
 from openworld.encoders.running import run_all, unit_length
 from openworld.encoders.text.backends import backend_for
-from openworld.encoders.text.lexical import BagOfWords
+from openworld.encoders.text.recipe import TOKENIZER, Recipe
+from openworld.encoders.text.words import in_other_script
 
-TOKENIZER, LENGTHS, POOLING = "tokenizer.json", "sentence_bert_config.json", "1_Pooling/config.json"
-MAX_PASSAGE = 256  # tokens, for a model that does not say what length it was trained on
-CHUNK_TEXTS = 4_096  # tokenised at a time, which bounds the memory that a batch needs
+WORDS_WEIGHT = 0.7  # beside a sentence vector of length 1, which makes words a third of a squared distance
+ENGLISH_WORDS = 2594865646  # a checksum by which the English model is known, wherever it is copied or saved again
+OTHER_SCRIPTS = 0.1  # of its vocabulary; a model with less has only their letters, and spells their words out
 
 
 class SentenceModel:
-    """Nothing is padded, so a text's vector owes nothing to the others in its batch."""
+    """Nothing is padded, so a passage's vector owes nothing to the others in its batch."""
 
-    def __init__(self, folder: Path) -> None:
-        self._tokenizer = _tokenizer(folder)
-        positions = read_config(folder, "config.json").get("max_position_embeddings", MAX_PASSAGE)
-        trained_on = read_config(folder, LENGTHS).get("max_seq_length") or MAX_PASSAGE
+    def __init__(self, folder: Path, recipe: Recipe) -> None:
+        self.recipe, self._folder, self._backend = recipe, folder, backend_for(folder)
+        described = read_config(folder, TOKENIZER) | {"padding": None, "truncation": None}
+        self._tokenizer, self._unknown = _compiled(described), _unknown_id(described["model"])
         marked, bare = (self._tokenizer.encode("a", add_special_tokens=marks).ids for marks in (True, False))
         first = marked.index(bare[0])
         self._opening, self._closing = marked[:first], marked[first + len(bare) :]
-        self._passage = min(trained_on, positions) - len(marked) + len(bare)
-        self._pool = _pooling(folder)
-        self._backend = backend_for(folder)
-        self._words = BagOfWords(folder) if BagOfWords.suit(folder) else None
-        self._width = self._embed_passages(np.array([marked])).shape[-1]
+        self.room = recipe.window - len(marked) + len(bare)  # for a passage's tokens
+        prompt = len(self._opening) + len(self.tokens([""])[0])
+        self._unpooled = prompt if recipe.prompt and not recipe.pools_prompt else 0
+        self.width = self._run(np.array([self._opening + self.tokens(["a"])[0] + self._closing])).shape[1]
 
-    def embed(self, texts: Sequence[str]) -> np.ndarray:
-        """Unit vectors. A long text's is the mean of its passages', weighted by their lengths."""
-        vectors = np.zeros((len(texts), self._width), np.float32)
-        for at in range(0, len(texts), CHUNK_TEXTS):
-            batches = self._batches(texts[at : at + CHUNK_TEXTS])
-            pooled = run_all(self._embed_passages, [ids for _, ids in batches], self._backend.side_by_side)
-            for (rows, ids), passages in zip(batches, pooled, strict=True):
-                np.add.at(vectors, at + rows, passages * ids.shape[1])
-        return unit_length(vectors)
+    @cached_property
+    def keeps_words(self) -> bool:
+        """Whether `words` belong in a vector. They would part a multilingual model's languages."""
+        table = self._backend.words
+        return table is not None and not self.recipe.layers[1:] and zlib.crc32(table[:8].tobytes()) == ENGLISH_WORDS
 
-    def _embed_passages(self, ids: np.ndarray) -> np.ndarray:
-        meaning = unit_length(self._pool(self._backend.run(ids)))
-        if self._words is None:
-            return meaning
-        return np.hstack([meaning, self._words.embed(ids[:, len(self._opening) : ids.shape[1] - len(self._closing)])])
+    def tokens(self, passages: Sequence[str]) -> list[list[int]]:
+        texts = [self.recipe.prompt + passage for passage in passages]
+        return self._ids([text.lower() for text in texts] if self.recipe.lower_case else texts)
 
-    def _batches(self, texts: Sequence[str]) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each batch's rows in `texts`, and its token ids."""
+    def meanings(self, passages: Sequence[list[int]]) -> np.ndarray:
+        """Unit vectors, as the publisher makes them."""
         by_length = defaultdict(list)
-        for row, encoding in enumerate(self._tokenizer.encode_batch(list(texts), add_special_tokens=False)):
-            ids = encoding.ids
-            count = max(1, -(-len(ids) // self._passage))
-            for part in range(count):
-                passage = ids[part * len(ids) // count : (part + 1) * len(ids) // count]
-                by_length[len(passage)].append((row, self._opening + passage + self._closing))
+        for row, ids in enumerate(passages):
+            by_length[min(len(ids), self.room)].append(row)
         batches = []
-        for length, passages in sorted(by_length.items(), reverse=True):
+        for length, rows in sorted(by_length.items(), reverse=True):
             size = max(1, self._backend.batch_tokens // (length + 2))
-            for at in range(0, len(passages), size):
-                rows, tokens = zip(*passages[at : at + size], strict=True)
-                batches.append((np.array(rows), np.array(tokens, np.int64)))
-        return batches
+            batches += [rows[at : at + size] for at in range(0, len(rows), size)]
+
+        def run(rows: list[int]) -> np.ndarray:
+            return self._run(np.array([self._opening + passages[row][: self.room] + self._closing for row in rows]))
+
+        vectors = np.empty((len(passages), self.width), np.float32)
+        for rows, pooled in zip(batches, run_all(run, batches, self._backend.side_by_side), strict=True):
+            vectors[rows] = pooled
+        return vectors
+
+    def words(self, passages: Sequence[list[int]]) -> np.ndarray:
+        """Sums of the model's word embeddings, each weighted by its length, which is least for common words.
+
+        They cost next to nothing, and keep the one rare word that a sentence vector blurs.
+        """
+        table = self._backend.words
+        sums = np.zeros((len(passages), 0 if table is None else table.shape[1]), np.float32)
+        for row, ids in enumerate(passages if table is not None else ()):
+            embedded = table[ids].astype(np.float32, copy=False)
+            sums[row] = np.sqrt(np.vecdot(embedded, embedded)) @ embedded
+        return WORDS_WEIGHT * unit_length(sums)
+
+    def may_miss_words(self, passage: str, ids: list[int]) -> bool:
+        return not passage.isascii() or self._unknown in ids
+
+    def reads(self, words: Sequence[str]) -> list[bool]:
+        """Whether each word is in a vocabulary and a script that the model knows."""
+        return [
+            bool(ids) and self._unknown not in ids and not (in_other_script(word) and self._latin_only)
+            for word, ids in zip(words, self._ids(words), strict=True)
+        ]
+
+    @cached_property
+    def _latin_only(self) -> bool:
+        model = read_config(self._folder, TOKENIZER)["model"]
+        if "max_input_chars_per_word" not in model:  # only WordPiece spells its vocabulary in plain letters
+            return False
+        return sum(map(in_other_script, model["vocab"])) < OTHER_SCRIPTS * len(model["vocab"])
+
+    def _ids(self, texts: Sequence[str]) -> list[list[int]]:
+        return [encoding.ids for encoding in self._tokenizer.encode_batch(list(texts), add_special_tokens=False)]
+
+    def _run(self, ids: np.ndarray) -> np.ndarray:
+        tokens = self._backend.run(ids.astype(np.int64))
+        return self.recipe.pool(tokens[:, min(self._unpooled, ids.shape[1] - 1) :])
 
 
 @lru_cache(maxsize=4)
-def sentence_model(name: str) -> SentenceModel:
-    with loading(name, "text"):
-        return SentenceModel(model_folder(name, TOKENIZER, LENGTHS, POOLING))
+def sentence_model(files: ModelFiles, recipe: Recipe | None = None) -> SentenceModel:
+    with loading(files.name, "text"):
+        return SentenceModel(files.folder, recipe or Recipe.read(files.folder))
 
 
-def _tokenizer(folder: Path) -> Any:
-    """One that neither pads nor cuts. From tokenizers 1.0 on, it is the compiled form that encodes."""
-    described = Tokenizer.from_str(
-        orjson.dumps(read_config(folder, TOKENIZER) | {"padding": None, "truncation": None}).decode()
-    )
-    return described.compile() if hasattr(described, "compile") else described
+def _compiled(described: dict[str, Any]) -> Any:
+    """From tokenizers 1.0 on, it is the compiled form that encodes."""
+    tokenizer = Tokenizer.from_str(orjson.dumps(described).decode())
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
 
-def _pooling(folder: Path) -> Callable[[np.ndarray], np.ndarray]:
-    """As the model's sentence-transformers settings ask; the mean over tokens without them."""
-    config = read_config(folder, POOLING)
-    if config.get("pooling_mode_cls_token") or config.get("pooling_mode") == "cls":
-        return lambda tokens: tokens[:, 0]
-    if config.get("pooling_mode_lasttoken") or config.get("pooling_mode") == "lasttoken":
-        return lambda tokens: tokens[:, -1]
-    return lambda tokens: tokens.mean(axis=1)
+def _unknown_id(model: dict[str, Any]) -> int | None:
+    found: int | None = model["unk_id"] if "unk_id" in model else model["vocab"].get(model.get("unk_token"))
+    return found
