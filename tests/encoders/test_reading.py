@@ -58,14 +58,16 @@ def test_what_the_writer_said_stays(text):
     assert text.endswith(own_words(text)) and len(own_words(text)) >= len(text) - len("Hi,\n")
 
 
-@pytest.mark.parametrize(
-    "form",
-    ["{}" + ADVERT, " ".join([*SMALL_TALK[:3], "{}", *SMALL_TALK[3:6]]), "\n".join([*SMALL_TALK, "{}", "Bye now."])],
-    ids=["unfamiliar footer", "in the middle", "pages down"],
-)
-def test_the_telling_sentence_decides(world, form):
-    plain, padded = (world.recognize([how.format(text) for text in FRESH.text]).labels for how in ("{}", form))
-    assert np.mean(padded == FRESH.label) >= np.mean(plain == FRESH.label) - 0.15
+@pytest.mark.parametrize("after", [ADVERT, " ".join(["", *SMALL_TALK])], ids=["unfamiliar footer", "pages more"])
+def test_what_follows_the_start_does_not_change_a_verdict(world, after):
+    plain, padded = (world.recognize([text + end for text in FRESH.text]).labels for end in ("", after))
+    assert np.mean(np.equal(plain, padded)) > 0.9
+
+
+@pytest.mark.parametrize("before", [3, 200])
+def test_the_telling_sentence_is_found(world, before):
+    buried = [" ".join([*SMALL_TALK[:before], text, *SMALL_TALK[-3:]]) for text in FRESH.text]
+    assert np.mean(world.recognize(buried).closest == FRESH.label) > 0.7
 
 
 def test_a_sentence_that_comes_with_every_class_is_learned_as_boilerplate(fit):
