@@ -66,7 +66,7 @@ def _store(engine: Engine, snapshot: Snapshot, arrivals: Arrivals) -> Receipt:
     arrivals = arrivals.encoded(snapshot.encoding)
     rows = arrivals.rows(snapshot, arrivals.verdicts(snapshot))
     with engine.database.write() as db:
-        admitted = admission.admit(db, rows)
+        admitted = admission.admit(db, rows, snapshot.codec)
         now = items.add(db, admitted.new, admitted.head)
     engine.discoverer.keep_up(now)
     receipt = Receipt.of(admission.answered(rows, admitted), snapshot, admitted.repeats)

@@ -178,7 +178,7 @@ class World:
     def match(self, items: Any, ids: Iterable[str | int | None]) -> list[Match]:
         """For each item, whether its id is new, holds the same or other content, or was erased with this content."""
         with self._engine.snapshots.reading() as (db, snapshot):
-            return admission.match(db, Arrivals.check(snapshot.codec, items, ids).rows(snapshot, None))
+            return admission.match(db, Arrivals.check(snapshot.codec, items, ids).rows(snapshot, None), snapshot.codec)
 
     # What deserves attention
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from openworld.encoders.base import Codec
+from openworld.encoders.respelling import forms
 from openworld.parts import digest_of
 from openworld.records import Match
 from openworld.store import erased, head, items
@@ -24,17 +26,15 @@ class Admission(NamedTuple):
     head: Head  # as it was before
 
 
-def admit(db: Connection, offered: Sequence[ItemRow]) -> Admission:
+def admit(db: Connection, offered: Sequence[ItemRow], codec: Codec) -> Admission:
     """Writes nothing. An item whose id is taken by other content is kept as a bad item, under a derived id."""
     known = items.by_id(db, [row.id for row in offered])
     now = head.read(db)
-    gone = (
-        erased.among(db, [(row.id, row.content, row.error is not None) for row in offered]) if now.any_erased else set()
-    )
+    gone = _erased(db, offered, codec) if now.any_erased else set()
     admission, position = Admission([], [], [], {}, gone, now), now.last_position
     for place, row in enumerate(offered):
         stored = row if place in gone else known.get(row.id)
-        if stored and stored.content != row.content:
+        if stored and stored.content != row.content and _forms(stored, codec).isdisjoint(_forms(row, codec)):
             admission.clashes[place] = f"The id {row.id!r} is taken by an item with other content; use a new id."
             row = _as_bad(row, admission.clashes[place])
             stored = known.get(row.id) or items.by_id(db, [row.id]).get(row.id)
@@ -48,15 +48,30 @@ def admit(db: Connection, offered: Sequence[ItemRow]) -> Admission:
     return admission
 
 
+def _forms(row: ItemRow, codec: Codec) -> set[bytes]:
+    """An item stays the same one through an export or a spreadsheet."""
+    return {row.content} if row.error else forms(codec, row.content)
+
+
+def _erased(db: Connection, offered: Sequence[ItemRow], codec: Codec) -> set[int]:
+    ids = erased.known_ids(db, [row.id for row in offered])
+    tried = [(place, row, form) for place, row in enumerate(offered) if row.id in ids for form in _forms(row, codec)]
+    return {tried[at][0] for at in erased.among(db, [(row.id, form, bool(row.error)) for _, row, form in tried])}
+
+
 def _as_bad(row: ItemRow, error: str) -> ItemRow:
     no_verdict = row._replace(label=None, closest=None, novelty=None, p_value=None, model_version=None, vector=None)
     return no_verdict._replace(id=f"{row.id}~{digest_of(row.content)[:12]}", error=error)
 
 
-def sent_id(row: ItemRow) -> str:
-    """The id under which it came."""
-    derived = _DERIVED_ID.fullmatch(row.id)
-    return derived[1] if derived and row.error and row.id.endswith(digest_of(row.content)[:12]) else row.id
+def bar(db: Connection, rows: Sequence[ItemRow], codec: Codec) -> None:
+    """They are not stored again under the ids that they came with. A clash was bad only while its id was taken."""
+    entries = []
+    for row in rows:
+        derived = _DERIVED_ID.fullmatch(row.id)
+        sent = derived[1] if derived and row.error and row.id.endswith(digest_of(row.content)[:12]) else row.id
+        entries += [(sent, form, bool(row.error) and sent == row.id) for form in _forms(row, codec)]
+    erased.add(db, entries)
 
 
 def clashed_with(db: Connection, ids: Collection[str]) -> list[ItemRow]:
@@ -78,8 +93,8 @@ def answered(offered: Sequence[ItemRow], admission: Admission) -> list[ItemRow]:
     return rows
 
 
-def match(db: Connection, offered: Sequence[ItemRow]) -> list[Match]:
-    admission = admit(db, offered)
+def match(db: Connection, offered: Sequence[ItemRow], codec: Codec) -> list[Match]:
+    admission = admit(db, offered, codec)
     found: dict[int, Match] = dict.fromkeys(admission.repeats, "same")
     found |= dict.fromkeys(admission.clashes, "other") | dict.fromkeys(admission.erased, "erased")
     return [found.get(place, "new") for place in range(len(offered))]

@@ -47,8 +47,7 @@ def erase(engine: Engine, item_ids: Iterable[Any]) -> None:
         with engine.database.lock("discovery"), engine.snapshots.publishing(after) as db:
             refit.store_vectors(db, after.encoding, encoded)
             rows += admission.clashed_with(db, set(ids))
-            sent = [(admission.sent_id(row), row) for row in rows]  # a clash was bad only while its id was taken
-            erased.add(db, [(item_id, row.content, bool(row.error) and item_id == row.id) for item_id, row in sent])
+            admission.bar(db, rows, snapshot.codec)
             _delete(engine, db, rows)
             log.drop_orphaned_guesses(db)
             models.drop_all(db)  # an earlier version may have learned from them

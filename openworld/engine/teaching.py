@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from openworld import fields
+from openworld.encoders.base import Codec
 from openworld.engine import admission, events, fitting, good_parts, refit
 from openworld.engine.arrivals import Arrivals
 from openworld.engine.core import Engine
@@ -39,7 +40,7 @@ def _plan(engine: Engine, view: DiscoveryView, arrivals: Arrivals, names: Sequen
     class_ids, new_classes = snapshot.ids_for(names)
     rows, labels = arrivals.rows(snapshot, None), [Label(key, "taught", view.next_event) for key in class_ids]
     with engine.database.read() as db:
-        new, changes = _admit(db, rows, labels)
+        new, changes = _admit(db, rows, labels, snapshot.codec)
         total = sum(classes.sizes(db).values()) + sum(not change.old for change in changes)
         afresh, replacing = not snapshot.ids or refit.worthwhile(snapshot, total), fitting.shrinking(changes)
         afresh = afresh or good_parts.outdated(db, snapshot, changes, snapshot.names | new_classes)
@@ -58,7 +59,7 @@ def _plan(engine: Engine, view: DiscoveryView, arrivals: Arrivals, names: Sequen
     rows = [row._replace(vector=fresh.get(row.id), encoder_version=encoding.version) for row in rows]
 
     def store(db: Connection) -> list[Change]:
-        admitted, final = _admit(db, rows, labels)  # again, since ingest may have taken positions meanwhile
+        admitted, final = _admit(db, rows, labels, snapshot.codec)  # again, since ingest may have taken positions
         items.add(db, [row for row, _ in admitted], head.read(db))
         fitting.store_vectors(db, encoding, [row for row, _ in stored], vectors[len(new) :])
         return final
@@ -68,9 +69,11 @@ def _plan(engine: Engine, view: DiscoveryView, arrivals: Arrivals, names: Sequen
     return Plan("teach", summary, changes, new_classes, snapshot=learned, store=store)
 
 
-def _admit(db: Connection, rows: Sequence[ItemRow], labels: Sequence[Label]) -> tuple[list[Example], list[Change]]:
+def _admit(
+    db: Connection, rows: Sequence[ItemRow], labels: Sequence[Label], codec: Codec
+) -> tuple[list[Example], list[Change]]:
     """The examples that are yet to be stored, and all changes of labels."""
-    admitted = admission.admit(db, rows)
+    admitted = admission.admit(db, rows, codec)
     bad = {
         at: f"The id {row.id!r} belongs to a bad item: {row.error}" for at, row in enumerate(admitted.rows) if row.error
     }
