@@ -74,8 +74,8 @@ def photos(file, shades, damaged=None):
     return file
 
 
-def test_photos_come_and_go_as_zips(visit, tmp_path):
-    shades = {"dark": 0, "light": 200}
+def test_photos_come_and_go_as_zips_and_can_be_inspected(visit, tmp_path):
+    shades = {"good": 0, "light": 200}
     with Server(tmp_path / "world", ui=True) as server:
         tab = visit(server.url)
         for name, damaged in (("spoilt.zip", "light/7.png"), ("examples.zip", None)):
@@ -87,7 +87,15 @@ def test_photos_come_and_go_as_zips(visit, tmp_path):
         upload(tab, photos(tmp_path / "monday.zip", {"monday": 100}))
         expect(tab.locator(".st-key-card_import .primary")).to_have_text("Add to the stream")
         with zipfile.ZipFile(download(tab, "Labels, ZIP")) as archive:
-            assert {"labels/dark/0.png", "labels/light/7.png"} <= set(archive.namelist())
+            assert {"labels/good/0.png", "labels/light/7.png"} <= set(archive.namelist())
+
+        turn_to(tab, "Settings")
+        tab.get_by_role("radio", name="inspection").check()
+        press(tab, "Apply")
+        expect(tab.get_by_text("The change is in force.")).to_be_visible()
+        turn_to(tab, "Try and import")
+        tab.locator(".st-key-card_trial input[type=file]").set_input_files(tmp_path / "monday.zip")
+        expect(tab.locator(".inspected img")).to_have_count(3)  # the photo, its heatmap and a good part
 
 
 def test_a_log_is_usual_and_a_new_message_is_shown_as_its_template(visit, tmp_path):
