@@ -78,7 +78,10 @@ def browser():
 
 @contextmanager
 def staged(folder, database=None):
-    with World.create(folder, kind="vector", database=database) as world, Server(folder, ui=True) as server:
+    with (
+        World.create(folder, kind="vector", encoder="as-given", database=database) as world,
+        Server(folder, ui=True) as server,
+    ):
         stage = Stage(world, server)
         for place, name in enumerate(KNOWN):
             world.teach(stage.vectors(place, 60), [name] * 60)

@@ -22,7 +22,7 @@ def name_it(tab, name):
 
 
 def test_197_of_200_items_are_one_action_and_one_undo(stage, visit):
-    _, group = stage.new_group(260)
+    _, group = stage.new_group(400)
     tab, events = open_group(visit, stage, group), len(stage.world.history(limit=1000))
     boxes = tab.locator(".picked input")
     expect(boxes).to_have_count(200)

@@ -71,6 +71,9 @@ def _wait(visit: Visit) -> None:
     if status.bad:
         advice = f"{status.bad:,} of {counted(status.items, 'item')} could not be read, and got no verdict."
         message = empty("No groups, but some bad items", advice, link("primary", page="stream", show="bad")["See why"])
+    elif status.items and world.kind == "log" and not world.history(limit=1):
+        advice = f"{counted(status.items, 'line')} so far. The first 1,000, or an hour's worth, will count as usual."
+        message = empty("Learning what is usual", advice, link("primary", page="import")["Teach a log file instead"])
     elif status.items:
         advice = f"{counted(status.items, 'item')} so far. When unknown ones form a group, it will appear here."
         message = empty("Nothing needs you now", advice, link("primary", page="review")["Review single items"])
