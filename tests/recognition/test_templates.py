@@ -46,6 +46,7 @@ def test_each_new_message_is_announced_once_at_its_first_line(tmp_path, form):
         ("Jun  9 06:06:20 web-1 su[1]: session closed at last", "Jun  9 06:06:21 elm login[2]: session closed at last"),
         ("[Sun Dec 04 04:47:44 2005] [notice] child up", "[Mon Jan 09 19:15:57 2006] [notice] child up"),
         ("peer 10.0.0.1:80 left", "peer fe80::a:dead:beef left"),
+        ("cannot reach 10.0.0.1:6379 now", "cannot reach redis:6379 now"),
         ("peer db.shop.example left", "peer 00:1b:ab:cd:ef:aa left"),
         ("cannot read /etc/a.conf", r"cannot read C:\Users\Ann\notes"),
         ("cannot read /home/ann/a", "cannot read /home/josé/é"),

@@ -22,7 +22,7 @@ _TOKEN = re.compile(
       | (?:[a-z]++:(?=0))??(?<![a-z])0\?[^\s"]*+ | (?:https?|wss?|ftp|file):0(?:[:?][^\s"]*+)?  # a URL
       | (?:\b[A-Z]:|(?<!\S)\\)\\[^\s"]*+  # a Windows path
       | "0\ \((?:[^"()]*+\)[^"]*+)"  # a browser's description of itself
-      | 0(?:[:,]0|{_ACCENTED}[\w.-]*+)*+ | (?<!\S)-(?!\S))
+      | 0(?:,0|{_ACCENTED}[\w.-]*+)*+ | (?<!\S)-(?!\S))
     | (?:"(?P<json_key>[^"\s]++)"\s*+:\s*+ | (?P<key>{_WORD})=) (?:"(?P<field>(?:[^"\\]|\\.)*+)"? | (?=(?P<bare>\w)))?
     | (?<=[\w:]\ )(?P<quote>\\?["'])(?P<quoted>[^"'\\]{{1,200}}+)(?P=quote)
     | \\[nrt]
