@@ -13,7 +13,7 @@ from sqlalchemy import MetaData, NullPool, create_engine
 
 from openworld import ConflictError, World
 from openworld.export import to_json
-from openworld.store.schema import metadata
+from openworld.store.schema import REVISION, metadata
 
 FIXTURES = Path(__file__).parent / "fixtures"
 WORLDS = sorted(str(file.parent.relative_to(FIXTURES)) for file in FIXTURES.glob("*/*/world.db.xz"))
@@ -22,14 +22,14 @@ ROUNDING = 0.03  # processors differ in the last digits, and most of all in 8-bi
 pytestmark = pytest.mark.stores("sqlite", "postgresql")
 
 
-def worlds_of(kind):
-    return pytest.mark.parametrize("name", [name for name in WORLDS if name.endswith(kind)])
+def worlds_of(part):
+    return pytest.mark.parametrize("name", [name for name in WORLDS if part in name])
 
 
 @pytest.fixture
 def expected(name):
     answers = orjson.loads((FIXTURES / name / "answers.json").read_bytes())
-    if name.endswith(("image", "pixels")):
+    if name.endswith(("image", "pixels", "inspection")):
         answers["probes"] = list(np.array(answers["probes"], np.uint8))
     return answers
 
@@ -89,6 +89,14 @@ def test_every_kind_opens_whole(old, expected, caplog):
     assert old.classes() == expected["classes"]
 
 
+@pytest.mark.stores("sqlite")
+@worlds_of(f"format-{REVISION}/")
+def test_a_world_of_todays_format_keeps_its_very_model(old, expected):
+    verdicts, then = old.recognize(expected["probes"]), expected["verdicts"]
+    assert verdicts.novelty == pytest.approx(then["novelty"], abs=ROUNDING)
+    assert old.status().model_version == expected["model_version"]
+
+
 @worlds_of("vector")
 def test_the_migrations_lead_to_the_tables_of_a_new_world(old, url):
     with connect(url) as db:
@@ -103,7 +111,7 @@ def test_old_renames_merges_and_skips_hold_and_can_be_undone(old):
     last, before = old.verdicts()[-1], traffic()
     assert last.id not in [question.item_id for question in old.questions(50)]
     assert before.keys() == {"first", "c"}
-    _forgot, _redone, _undone, merged, _renamed, _labelled, moved, _taught = (event.id for event in old.history())
+    _forgot, _redone, _undone, merged, _renamed, _labelled, moved = (event.id for event in old.history(limit=7))
     with pytest.raises(ConflictError, match=r"^Event \d+ "):
         old.undo(moved)
     for _ in range(5):
