@@ -74,7 +74,8 @@ class JoinedEncoder(Encoder):
             rows, vectors, others = rows[encoded.usable], encoded.vectors[encoded.usable], fresh.vectors[fresh.usable]
             if len(rows) >= MIN_NETWORK_ROWS // 2 and len(others):
                 network = Network.train(vectors, classes[rows], others, features.picture_shape, share)
-                joined, trained[rows] = replace(joined, network=network), network is not None
+                joined = replace(joined, network=network)
+                trained[rows] |= network is not None
         return joined, trained
 
     def encode(self, contents: Sequence[bytes]) -> Encoded:

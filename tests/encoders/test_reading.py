@@ -14,7 +14,12 @@ TICKETS = pd.read_csv(DATA / "tickets.csv")
 FRESH, TAUGHT = TICKETS[::10], TICKETS.drop(TICKETS.index[::10])
 ASKED = "My parcel has not come.\nWhere is it?"
 ADVERT = "\n\nAcme Ltd, 12 High Street. Winner of the 2024 Small Business Award. Follow us for news!"
-SMALL_TALK = [f"On day {day} of our holiday we walked along the coast and had fish for lunch." for day in range(200)]
+SMALL_TALK = [
+    f"{who} {did} {where}."
+    for who in ("My aunt", "The children", "A neighbour", "We")
+    for did in ("had fish for lunch", "saw a heron", "flew a kite", "painted the sunset", "sang old songs")
+    for where in ("on the coast", "in the hills", "by the lake")
+]
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +69,7 @@ def test_what_follows_the_start_does_not_change_a_verdict(world, after):
     assert np.mean(np.equal(plain, padded)) > 0.9
 
 
-@pytest.mark.parametrize("before", [3, 200])
+@pytest.mark.parametrize("before", [3, 57])
 def test_the_telling_sentence_is_found(world, before):
     buried = [" ".join([*SMALL_TALK[:before], text, *SMALL_TALK[-3:]]) for text in FRESH.text]
     assert np.mean(world.recognize(buried).closest == FRESH.label) > 0.7

@@ -207,3 +207,16 @@ def test_ids_and_times_do_not_make_new_rows_look_novel(tmp_path, rng):
         world.teach(rows(0, 0), ["normal"] * 400)
         assert world.recognize(rows(10_000, 0)).labels.count(None) < 0.12 * 400
         assert world.recognize(rows(10_000, 5)).labels.count(None) > 0.95 * 400
+
+
+def test_few_rows_of_many_columns_keep_the_false_alarm_rate(tmp_path, rng):
+    def rows(count):
+        sparse = rng.exponential(size=(count, 40)) * (rng.random((count, 40)) < 0.1)
+        return pd.DataFrame(sparse + np.arange(count)[:, None] % 10 * (np.arange(40) < 3)).add_prefix("x")
+
+    rates = []
+    for trial in range(8):
+        with World.create(tmp_path / str(trial), kind="table") as world:
+            world.teach(rows(100), np.arange(100) % 10)
+            rates.append(world.recognize(rows(200)).labels.count(None) / 200)
+    assert 0.015 < np.mean(rates) < 0.075

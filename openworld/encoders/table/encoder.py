@@ -8,7 +8,15 @@ import numpy as np
 
 from openworld.encoders.arrays import MAX_WIDTH
 from openworld.encoders.base import Encoded
-from openworld.encoders.features import EMBEDDING_SHARE, STUDIED_ROWS, Block, Features, evenly
+from openworld.encoders.features import (
+    EMBEDDING_SHARE,
+    FIT_ROWS,
+    STUDIED_ROWS,
+    Block,
+    Features,
+    canonical_order,
+    evenly,
+)
 from openworld.encoders.table.cells import ABSENT, by_column, numbers_in, word_in
 from openworld.encoders.table.codec import cells_of
 from openworld.encoders.table.columns import Column, ColumnOptions, fit_columns, listed
@@ -22,6 +30,8 @@ from openworld.parts import Part
 
 CHUNK_ROWS = 1_024  # parsed at a time, which bounds the memory that a batch needs
 COPIES = 4  # rows repeated less are copies, which would hide that ids are unique; more, and they are categories
+ROWS_PER_SCALE = 10  # with this many for each number column, no row has much say in its own vector
+MIN_HALVED = 40  # rows; half of fewer cannot certify a false alarm rate of 5%
 # In standard deviations of a number column:
 CATEGORY_WEIGHT = 2.0  # another category is as far as a plain outlier in one column
 TEXT_WEIGHT = 2.0  # and so is a text with no word in common
@@ -76,6 +86,16 @@ class TableEncoder(Features):
     def embedding_share(self) -> float:
         return 0 if self._prose_columns else EMBEDDING_SHARE
 
+    def fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> tuple[Features, np.ndarray]:
+        """Many scales flatter the few rows that they came from, so then half the rows are kept to calibrate."""
+        table, trained = super().fit(contents, labels)
+        assert isinstance(table, TableEncoder)
+        if labels and MIN_HALVED <= len(contents) < ROWS_PER_SCALE * len(table._treated_as("number")):
+            half = canonical_order(contents, labels)[1::2]
+            trained[half], rows = True, evenly(half, FIT_ROWS).tolist()
+            table = table._scaled([cells_of(contents[row]) for row in rows], [labels[row] for row in rows])
+        return table, trained
+
     def _fit(self, contents: Sequence[bytes], labels: Sequence[str] | None) -> Self:
         distinct = {content: cells_of(content) for content in contents}
         rows = [distinct[content] for content in contents]
@@ -86,12 +106,15 @@ class TableEncoder(Features):
         width += len(texts) * (PROSE_WIDTH if self.prose else TEXT_WIDTH)
         if width > MAX_WIDTH:
             raise OpenWorldError("the table has too many category and text columns; choose some with `columns`")
-        names = [column.name for column in table._treated_as("number")]
-        numbers = _numbers(by_column(rows, names), names, len(rows), {})
         studied = evenly(np.arange(len(rows)), STUDIED_ROWS).tolist()
         cells = by_column([rows[row] for row in studied], texts)
         prose = self.prose and self.prose.fit(cells, labels and [labels[row] for row in studied])
-        return replace(table, prose=prose, scaling=Scaling.fit(numbers, labels))
+        return replace(table, prose=prose)._scaled(rows, labels)
+
+    def _scaled(self, rows: Sequence[Mapping[str, Any]], labels: Sequence[str] | None) -> Self:
+        names = [column.name for column in self._treated_as("number")]
+        numbers = _numbers(by_column(rows, names), names, len(rows), {})
+        return replace(self, scaling=Scaling.fit(numbers, labels))
 
     def _encode(self, contents: Sequence[bytes]) -> Encoded:
         chunks, errors = [], {}

@@ -17,7 +17,7 @@ _DIGITS = re.compile(r"\d+")
 
 
 def passages_of(text: str, boilerplate: Collection[int]) -> list[str]:
-    """Short lines and the sentences of long ones, each once. If all is boilerplate, all is kept."""
+    """Short lines and long ones' sentences, each once whatever its numbers. If all is boilerplate, all is kept."""
     passages = []
     for line in _lines(text):
         if boilerplate:
@@ -25,7 +25,10 @@ def passages_of(text: str, boilerplate: Collection[int]) -> list[str]:
         for sentence in [line] if len(line.encode()) <= SHORT_LINE else sentences_of(line):
             size = len(sentence.encode())
             passages += [sentence] if size <= LONGEST else textwrap.wrap(sentence, LONGEST * len(sentence) // size)
-    return list(dict.fromkeys(filter(None, passages))) or (passages_of(text, ()) if boilerplate else [text])
+    distinct: dict[int, str] = {}
+    for passage in filter(None, passages):
+        distinct.setdefault(_mark(passage), passage)
+    return list(distinct.values()) or (passages_of(text, ()) if boilerplate else [text])
 
 
 def repeated_sentences(texts: Sequence[str], labels: Sequence[str]) -> list[int]:
