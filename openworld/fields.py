@@ -72,7 +72,7 @@ def with_new_ids(ids: list[str | None]) -> list[str]:
 def parse_id(value: Any) -> str:
     if isinstance(value, float) and value.is_integer() and abs(value) < EXACT_FLOATS:
         value = int(value)  # pandas turns a column of whole numbers into floats when it has a gap
-    if isinstance(value, bool) or not isinstance(value, str | UUID | Integral):
+    if type(value) is not str and (isinstance(value, bool) or not isinstance(value, str | UUID | Integral)):
         raise OpenWorldError(f"An id must be text or a whole number, not {value!r:.40}.")
     text = str(value)
     if not 0 < len(text) <= MAX_ID_LENGTH:
@@ -94,6 +94,8 @@ def person(name: Any) -> str | None:
 
 def parse_time(value: Any) -> float | None:
     """Seconds since the epoch; None for a gap. A time without a zone is local time."""
+    if type(value) is float and 0 <= value <= LAST_TIME:  # as readers give it; the checks below are slow
+        return value
     if is_gap(value) or (isinstance(value, str) and not value.strip()):
         return None
     try:
