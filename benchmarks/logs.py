@@ -2,6 +2,7 @@
 
 pip install --target drain drain3  # its pins are old, so keep it out of the environment
 PYTHONPATH=drain python -m benchmarks.logs [--lines N] [--log FILE] [--cpu]
+PYTHONPATH=drain python -m benchmarks.logs --alerts CSV...  # how well each announces new templates
 """
 
 import argparse
@@ -14,11 +15,14 @@ from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pandas as pd
+
 from benchmarks import log_lines
 from benchmarks.markdown import print_table
 from openworld import World
 
 BATCH, TAUGHT, REPORTS = 2000, 1000, 5
+THRESHOLDS = (0.4, 0.6, 0.7, 0.8, 0.9)
 # Drain3 is quick with these and its default threshold. With a higher one, or ids left in, it makes far more clusters.
 MASKS = [r"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b", r"\b\w*?\d\w*"]
 
@@ -31,13 +35,14 @@ def batches(lines):
         yield [line.translate(digits) for line in islice(source, BATCH)]
 
 
-def new_miner():
+def new_miner(threshold=0.4):
     from drain3 import TemplateMiner
     from drain3.masking import MaskingInstruction
     from drain3.template_miner_config import TemplateMinerConfig
 
     config = TemplateMinerConfig()
     config.masking_instructions = [MaskingInstruction(mask, "*") for mask in MASKS]
+    config.drain_sim_th = threshold
     return TemplateMiner(config=config)
 
 
@@ -65,12 +70,35 @@ def race(world, lines, total, clock):
         yield f"{report * rounds * BATCH:,}", *speeds, megabytes, world.alert_count()
 
 
+def announcements(files):
+    """The first half of each log is usual. Only the first alert about a template that it lacks is right."""
+    yield "Log", "New templates", "F1", "Drain3 at its best threshold", "Usual lines called unknown, %"
+    for file in files:
+        table = pd.read_csv(file, keep_default_na=False)
+        lines, labels, half = table["line"].tolist(), table["label"], len(table) // 2
+        new = set(labels[half:]) - set(labels[:half])
+        with TemporaryDirectory() as scratch, World.create(Path(scratch) / "world", kind="log") as world:
+            world.teach(lines[:half], ["usual"] * half)
+            verdicts = world.ingest(lines[half:], ids=range(half, len(lines))).labels
+            announced = [[min(map(int, alert.item_ids)) for alert in world.alerts()]]
+        for miner in map(new_miner, THRESHOLDS):
+            changes = [miner.add_log_message(line)["change_type"] for line in lines]
+            announced.append([row for row in range(half, len(lines)) if changes[row] == "cluster_created"])
+        unknown = [said is None for said, true in zip(verdicts, labels[half:], strict=True) if true not in new]
+        ours, *theirs = (200 * len(new & set(labels[rows])) / (len(new) + len(rows)) for rows in announced)
+        yield file.parent.name, len(new), ours, max(theirs), 100 * sum(unknown) / len(unknown)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lines", type=int, default=1_000_000)
     parser.add_argument("--log", type=Path, help="repeat this file, and not the invented syslog")
     parser.add_argument("--cpu", action="store_true", help="count processor time, which leaves out waits for the disk")
+    parser.add_argument("--alerts", type=Path, nargs="+", metavar="CSV", help="with the columns line and label")
     options = parser.parse_args()
+    if options.alerts:
+        print_table(announcements(options.alerts))
+        return
     if options.log:
         lines = [line for line in options.log.read_text(errors="replace").splitlines() if line.strip()]
     else:
