@@ -1,11 +1,13 @@
 """The three sets of items that discovery reasons about, each as parallel arrays."""
 
+from collections import defaultdict
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from openworld.discovery.levels import ODD
 from openworld.discovery.neighbours import Space
 
 
@@ -69,3 +71,15 @@ class Recent(Columns):
 
     p_values: np.ndarray
     closest: np.ndarray
+
+    @cached_property
+    def fitting(self) -> np.ndarray:
+        """Positions of those that were not odd."""
+        return np.asarray(self.positions[self.p_values > ODD])
+
+    @cached_property
+    def fitting_by_class(self) -> dict[str, np.ndarray]:
+        found = defaultdict(list)
+        for name, position in zip(self.closest[self.p_values > ODD].tolist(), self.fitting.tolist(), strict=True):
+            found[name].append(position)
+        return {name: np.array(positions) for name, positions in found.items()}

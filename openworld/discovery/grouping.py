@@ -24,6 +24,7 @@ class Grouping:
         self.groups, self.fringe = self._before.copy(), points.padded(self._state.pool.fringe, False)
         self.reported = set(self._state.reported)
         self.last_group = self._state.last_group
+        self._shapes: dict[int, tuple[np.ndarray, float, float]] = {}
 
     def pool_columns(self) -> tuple[np.ndarray, np.ndarray]:
         """`groups` and `fringe` for the whole pool. Labelled items keep theirs, so that undo can give them back."""
@@ -62,11 +63,13 @@ class Grouping:
 
     def grow(self, group: int) -> None:
         """Takes in the items around a group, and then the items around those."""
+        self._shapes.pop(group, None)
         mean, usual, deviation = self._shape(group)
         near = self.points.space.distances(mean) <= usual + REACH * deviation
         loose = np.flatnonzero(near & (self.groups == 0) & self.points.is_item)
         while len(loose) and (joined := self._vote(loose, self.points.neighbours(loose))).any():
             loose = loose[~joined]
+            self._shapes.pop(group, None)
         self._join_copies()
 
     def review(self) -> None:
@@ -111,18 +114,21 @@ class Grouping:
         self.groups[copies], self.fringe[copies] = groups[copies], False
 
     def _in_reach(self, items: np.ndarray, groups: list[int]) -> np.ndarray:
-        """For each item and group."""
+        """For each item and group. An item that a known class accepts must lie nearer."""
         if not groups:
             return np.zeros((len(items), 0), bool)
-        means, usual, deviation = map(np.array, zip(*map(self._shape, groups), strict=True))
-        return np.asarray(distance_table(self.points.vectors[items], means) <= usual + REACH * deviation)
+        means, usual, deviations = (np.array(each) for each in zip(*map(self._shape, groups), strict=True))
+        reach = np.where(self.points.p_values[items] <= self._state.false_alarm_rate, REACH, REACH / 2)
+        return np.asarray(distance_table(self.points.vectors[items], means) <= usual + reach[:, None] * deviations)
 
     def _shape(self, group: int) -> tuple[np.ndarray, float, float]:
-        """Its mean, and the mean and deviation of its members' squared distances to that, as if each were left out."""
-        vectors = self.points.vectors[self.members(group)[-SAMPLE:]]
-        mean = vectors.mean(axis=0, dtype=np.float64)
-        distances = (len(vectors) + 1) / max(len(vectors) - 1, 1) * squared_distances(vectors, mean)
-        return mean, distances.mean(), distances.std()
+        """Its mean, and the mean and deviation of a fresh member's squared distance to that. Measured once a step."""
+        if group not in self._shapes:
+            vectors = self.points.vectors[self.members(group)[-SAMPLE:]]
+            mean = vectors.mean(axis=0, dtype=np.float64)
+            distances = (len(vectors) + 1) / max(len(vectors) - 1, 1) * squared_distances(vectors, mean)
+            self._shapes[group] = mean, distances.mean(), distances.std()
+        return self._shapes[group]
 
     def _split(self, group: int) -> None:
         """The largest part keeps the id."""

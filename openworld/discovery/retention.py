@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from openworld.discovery.levels import LEVELS
-from openworld.discovery.state import MIN_GROUP, DiscoveryState
+from openworld.discovery.state import MIN_GROUP, DiscoveryState, rows_by_group
 
 # The latest items kept outside groups, for each level of oddness and for those since labelled or recognised. A flood
 # at one level leaves the others alone, and in a calm stream the strange ones reach back 26,000 items.
@@ -42,8 +42,8 @@ def trim(state: DiscoveryState) -> DiscoveryState:
 
 def _kept_groups(state: DiscoveryState) -> dict[int, np.ndarray]:
     """Groups that a person has heard of stay while there is room; the others' items age like any loose item."""
-    rows = {group: np.flatnonzero(state.assigned == group) for group in state.reported}
-    liveliest = sorted((group for group in rows if len(rows[group])), key=lambda group: -rows[group][-1])
+    rows = rows_by_group(state.assigned)
+    liveliest = sorted((group for group in state.reported if group in rows), key=lambda group: -rows[group][-1])
     return {group: rows[group] for group in liveliest[: GROUPED // (2 * MIN_GROUP)]}
 
 

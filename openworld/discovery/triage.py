@@ -9,13 +9,13 @@ from dataclasses import replace
 import numpy as np
 
 from openworld.discovery.drift import CLASS_ITEMS, divergence
-from openworld.discovery.levels import ODD
 from openworld.discovery.neighbours import SAMPLE, distance_table
 from openworld.discovery.state import MIN_GROUP, DiscoveryState, Finding, commonest
 
 THINNING = 10  # nats of evidence that a class's well-fitting items have thinned out since a group began
 FARTHER = 4  # times the squared distance of any group that proved to be known, from which a group is new at once
 NEARER = 0.8  # of the squared distance to the nearest known class, within which a group repeats an earlier one
+NONE = np.empty(0, np.int64)
 
 
 def triage(state: DiscoveryState, passed: list[int], grown: set[int]) -> tuple[DiscoveryState, list[Finding]]:
@@ -69,22 +69,21 @@ def _gap(state: DiscoveryState, members: np.ndarray) -> float:
 
 def _has_thinned(state: DiscoveryState, members: np.ndarray, name: str) -> bool:
     """Whether that class's share of the well-fitting items has fallen since the group began."""
-    recent = state.recent
-    fitting = recent.p_values > ODD
-    began = recent.positions.searchsorted(state.pool.positions[members[len(members) // 5]])  # past any stragglers
-    its = fitting & (recent.closest == name)
-    before, ever = fitting[:began].sum() / max(fitting.sum(), 1), its.sum()
-    return bool(ever and 0 < before < 1 and ever * divergence(its[:began].sum() / ever, before) >= THINNING)
+    everyone, its = state.recent.fitting, state.recent.fitting_by_class.get(name, NONE)
+    began = state.pool.positions[members[len(members) // 5]]  # past any stragglers
+    before = everyone.searchsorted(began) / max(len(everyone), 1)
+    if not len(its) or not 0 < before < 1:
+        return False
+    return len(its) * divergence(its.searchsorted(began) / len(its), before) >= THINNING
 
 
 def _comes_alongside(state: DiscoveryState, members: np.ndarray, name: str) -> bool:
     """Whether that class has gone on coming as before, while the group grew and stayed unknown."""
-    recent, unknown = state.recent, members[state.unknown[members]]
+    unknown = state.pool.positions[members[state.unknown[members]]]
     if 2 * len(unknown) < len(members):
         return False
-    first, last = recent.positions.searchsorted(state.pool.positions[unknown[[len(unknown) // 5, -1]]])
-    fitting = (recent.p_values[first:last] > ODD) & (recent.closest[first:last] == name)
-    return bool(fitting.sum() >= CLASS_ITEMS)
+    first, last = state.recent.fitting_by_class.get(name, NONE).searchsorted(unknown[[len(unknown) // 5, -1]])
+    return bool(last - first >= CLASS_ITEMS)
 
 
 def _repeats(state: DiscoveryState, earlier: list[np.ndarray], new: list[np.ndarray]) -> list[bool]:
