@@ -74,7 +74,7 @@ def _has_thinned(state: DiscoveryState, members: np.ndarray, name: str) -> bool:
     before = everyone.searchsorted(began) / max(len(everyone), 1)
     if not len(its) or not 0 < before < 1:
         return False
-    return len(its) * divergence(its.searchsorted(began) / len(its), before) >= THINNING
+    return bool(len(its) * divergence(its.searchsorted(began) / len(its), before) >= THINNING)
 
 
 def _comes_alongside(state: DiscoveryState, members: np.ndarray, name: str) -> bool:

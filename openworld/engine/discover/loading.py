@@ -117,13 +117,13 @@ def load_examples(db: Connection, snapshot: Snapshot, held: Examples, changed: C
         if log.given(label):
             by_class[label.class_id].append(position)
     limit = examples_per_class(snapshot)
-    sample = [position for positions in by_class.values() for position in sorted(positions, key=_scatter)[:limit]]
-    rows, vectors = snapshot.encoding.encodable(items.at(db, sample))
-    names = np.array([labels[row.position].class_id for row in rows], object)
-    fresh = Examples(np.array([row.position for row in rows], np.int64), vectors, names)
-    if changed is None:
-        return fresh
-    return held.take(np.array([name not in changed for name in held.labels], bool)).join(fresh)
+    wanted = {at: key for key, positions in by_class.items() for at in sorted(positions, key=_scatter)[:limit]}
+    pairs = zip(held.positions.tolist(), held.labels, strict=True)
+    stay = np.array([wanted.get(at) == key or key not in (changed or ()) for at, key in pairs], bool)
+    held = held if stay.all() else held.take(stay)
+    rows, vectors = snapshot.encoding.encodable(items.at(db, sorted(wanted.keys() - held.positions.tolist())))
+    names = np.array([wanted[row.position] for row in rows], object)
+    return held.join(Examples(np.array([row.position for row in rows], np.int64), vectors, names))
 
 
 def _scatter(position: int) -> int:
