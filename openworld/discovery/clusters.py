@@ -55,7 +55,11 @@ def _consider(grouping: Grouping, scan: Scan, ball: Ball, bar: float) -> None:
         group = _commonest(held) if 2 * (held > 0).sum() >= len(core) else 0
         if not _looks_like_a_class(grouping, core, hits, group):
             return
-        if own.evidence >= bar:
+        touched = grouping.groups[ball.points[grouping.is_reported(ball.points)]][:1].tolist()
+        if touched and grouping.continues(hits, touched[0]):  # in few dimensions one blob falls into chance clumps
+            grouping.assign(hits, touched[0], sure=True)
+            grouping.grow(touched[0])
+        elif own.evidence >= bar:
             _announce(grouping, group or grouping.new_group(), core, hits)
         elif not held.any():
             grouping.assign(core, grouping.new_group(), sure=True)

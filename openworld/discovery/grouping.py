@@ -4,7 +4,8 @@ from math import log2
 
 import numpy as np
 
-from openworld.discovery.neighbours import SAMPLE, distance_table, squared_distances
+from openworld.discovery.levels import BEYOND
+from openworld.discovery.neighbours import NEIGHBOURS, SAMPLE, distance_table, squared_distances
 from openworld.discovery.partition import partition
 from openworld.discovery.points import Points
 from openworld.discovery.retention import LOOSE
@@ -72,6 +73,17 @@ class Grouping:
             self._shapes.pop(group, None)
         self._join_copies()
 
+    def continues(self, items: np.ndarray, group: int) -> bool:
+        """Whether the items are plainly no known class's, and no valley parts them from the group."""
+        if np.median(self.points.p_values[items]) > BEYOND:
+            return False
+        both = np.union1d(items, self.members(group)[-SAMPLE:])
+        return len(partition(self.points.vectors[both], self._width)) == 1
+
+    @property
+    def _width(self) -> float:
+        return SPLIT_WIDTH * self._state.reference.class_variance
+
     def review(self) -> None:
         """Each group that is new, or has grown much, is tested for being several, and its fringe is judged again."""
         before, now = (np.unique_counts(groups[groups > 0]) for groups in (self._before, self.groups))
@@ -92,7 +104,7 @@ class Grouping:
             return np.zeros(len(items), bool)
         votes = (ballots[:, :, None] == ballots[:, None, :]).sum(axis=2) * (ballots > 0)
         chosen = ballots[np.arange(len(items)), votes.argmax(axis=1)]
-        joined: np.ndarray = votes.max(axis=1) >= VOTES
+        joined: np.ndarray = votes.max(axis=1) >= self._needed(items, VOTES)
         groups, columns = np.unique_inverse(chosen[joined])
         in_reach = self._in_reach(items[joined], groups.tolist())
         joined[joined] = in_reach[np.arange(len(columns)), columns]
@@ -102,7 +114,12 @@ class Grouping:
         return joined
 
     def _doubtful(self, items: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-        return np.asarray((self.groups[neighbours] != self.groups[items, None]).any(axis=1))
+        agreeing = (self.groups[neighbours] == self.groups[items, None]).sum(axis=1)
+        return np.asarray(agreeing < self._needed(items, NEIGHBOURS))
+
+    def _needed(self, items: np.ndarray, votes: int) -> np.ndarray:
+        """A majority is enough for an item that is plainly no known class's."""
+        return np.where(self.points.p_values[items] <= BEYOND, NEIGHBOURS // 2 + 1, votes)
 
     def _join_copies(self) -> None:
         """An exact copy of a shown member needs no vote."""
@@ -136,7 +153,7 @@ class Grouping:
             return
         members, vectors = self.members(group), self.points.vectors
         sample = members[:: len(members) // LOOSE + 1]  # the time to split grows with the square of these
-        parts = partition(vectors[sample], SPLIT_WIDTH * self._state.reference.class_variance)
+        parts = partition(vectors[sample], self._width)
         for part in parts[1:]:
             self.groups[sample[part]] = self.new_group() if len(part) >= MIN_GROUP else 0
         if len(parts) > 1 and len(sample) < len(members):

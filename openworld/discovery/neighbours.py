@@ -12,7 +12,7 @@ _BUNDLE, _WORTH_SIFTING = 16, 256  # columns in a bundle; columns for each neigh
 class Space:
     """Points moved to their middle, since float32 distances lose their digits far from the origin.
 
-    It multiplies with NumPy, which is several times as fast as FAISS's exact search at these sizes.
+    It multiplies with NumPy, since FAISS's exact search took 2 to 7 times as long for most batches of queries.
     """
 
     def __init__(self, points: np.ndarray) -> None:
@@ -52,9 +52,9 @@ class Space:
 
     def originals(self) -> np.ndarray:
         """For each point, the first of its exact copies. Hashed row by row, since a matrix product rounds by place."""
-        probes = np.random.default_rng(0).standard_normal((4, 1, self._points.shape[1]), np.float32)
-        keys = np.ascontiguousarray(np.vecdot(self._points, probes).T)
-        unique = np.unique_all(keys.view("V16").ravel())
+        probe = np.random.default_rng(0).standard_normal(self._points.shape[1], np.float32)
+        keys = np.column_stack([self._half_norms, np.vecdot(self._points, probe)])
+        unique = np.unique_all(keys.view(np.int64).ravel())
         return np.asarray(unique.indices[unique.inverse_indices])
 
     def _moved(self, points: np.ndarray) -> np.ndarray:
