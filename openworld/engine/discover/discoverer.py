@@ -10,8 +10,7 @@ from sqlalchemy import Connection
 from openworld.discovery.columns import Pool
 from openworld.discovery.levels import ODD
 from openworld.discovery.step import RECENT, advance
-from openworld.engine import rescoring
-from openworld.engine.discover import loading, logs
+from openworld.engine.discover import loading, logs, rescoring
 from openworld.engine.discover.reporter import Reporter
 from openworld.engine.discover.view import DiscoveryView
 from openworld.engine.snapshot import Snapshot
