@@ -6,7 +6,7 @@ import numpy as np
 
 from openworld.discovery.levels import BEYOND
 from openworld.discovery.neighbours import NEIGHBOURS, SAMPLE, distance_table, squared_distances
-from openworld.discovery.partition import partition
+from openworld.discovery.partition import are_one, partition
 from openworld.discovery.points import Points
 from openworld.discovery.retention import LOOSE
 from openworld.discovery.state import MIN_GROUP
@@ -77,8 +77,10 @@ class Grouping:
         """Whether the items are plainly no known class's, and no valley parts them from the group."""
         if np.median(self.points.p_values[items]) > BEYOND:
             return False
-        both = np.union1d(items, self.members(group)[-SAMPLE:])
-        return len(partition(self.points.vectors[both], self._width)) == 1
+        members = self.members(group)[-SAMPLE:]
+        return len(members) >= MIN_GROUP and are_one(
+            self.points.vectors[items], self.points.vectors[members], self._width
+        )
 
     @property
     def _width(self) -> float:
@@ -104,22 +106,18 @@ class Grouping:
             return np.zeros(len(items), bool)
         votes = (ballots[:, :, None] == ballots[:, None, :]).sum(axis=2) * (ballots > 0)
         chosen = ballots[np.arange(len(items)), votes.argmax(axis=1)]
-        joined: np.ndarray = votes.max(axis=1) >= self._needed(items, VOTES)
+        plain = self.points.p_values[items] <= BEYOND  # no known class's, so a majority is enough
+        joined: np.ndarray = votes.max(axis=1) >= np.where(plain, NEIGHBOURS // 2 + 1, VOTES)
         groups, columns = np.unique_inverse(chosen[joined])
         in_reach = self._in_reach(items[joined], groups.tolist())
         joined[joined] = in_reach[np.arange(len(columns)), columns]
         items = items[joined]
         self.groups[items] = chosen[joined]
-        self.fringe[items] = self._doubtful(items, neighbours[joined])
+        self.fringe[items] = self._doubtful(items, neighbours[joined]) & ~plain[joined]
         return joined
 
     def _doubtful(self, items: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-        agreeing = (self.groups[neighbours] == self.groups[items, None]).sum(axis=1)
-        return np.asarray(agreeing < self._needed(items, NEIGHBOURS))
-
-    def _needed(self, items: np.ndarray, votes: int) -> np.ndarray:
-        """A majority is enough for an item that is plainly no known class's."""
-        return np.where(self.points.p_values[items] <= BEYOND, NEIGHBOURS // 2 + 1, votes)
+        return np.asarray((self.groups[neighbours] != self.groups[items, None]).any(axis=1))
 
     def _join_copies(self) -> None:
         """An exact copy of a shown member needs no vote."""
@@ -141,7 +139,9 @@ class Grouping:
     def _shape(self, group: int) -> tuple[np.ndarray, float, float]:
         """Its mean, and the mean and deviation of a fresh member's squared distance to that. Measured once a step."""
         if group not in self._shapes:
-            vectors = self.points.vectors[self.members(group)[-SAMPLE:]]
+            members = self.members(group)
+            shown = members[~self.fringe[members]]  # strays on the fringe would widen it
+            vectors = self.points.vectors[(shown if len(shown) >= MIN_GROUP else members)[-SAMPLE:]]
             mean = vectors.mean(axis=0, dtype=np.float64)
             distances = (len(vectors) + 1) / max(len(vectors) - 1, 1) * squared_distances(vectors, mean)
             self._shapes[group] = mean, distances.mean(), distances.std()

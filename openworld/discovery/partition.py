@@ -26,6 +26,12 @@ def partition(vectors: np.ndarray, class_variance: float) -> list[np.ndarray]:
     return [np.flatnonzero(np.isin(stand_ins, rows[part])) for part in _cut(vectors[rows], class_variance)]
 
 
+def are_one(one: np.ndarray, other: np.ndarray, class_variance: float) -> bool:
+    return _variance(np.concatenate([one, other])) <= class_variance or not _separated(
+        one.astype(float), other.astype(float)
+    )
+
+
 def _cut(vectors: np.ndarray, class_variance: float) -> list[np.ndarray]:
     points = vectors - vectors.mean(axis=0, dtype=np.float64)
     if len(points) < 2 * MIN_GROUP:
@@ -50,13 +56,17 @@ def _variance(points: np.ndarray) -> float:
 def _valley(points: np.ndarray, neighbours: np.ndarray, one: list[int], other: list[int]) -> bool:
     if any(len(rows) < MIN_GROUP or np.isin(neighbours[rows], rows).mean() < 1 - MAX_LEAK for rows in (one, other)):
         return False
-    line = points[one].mean(axis=0) - points[other].mean(axis=0)
+    return _separated(points[one], points[other])
+
+
+def _separated(one: np.ndarray, other: np.ndarray) -> bool:
+    line = one.mean(axis=0) - other.mean(axis=0)
     gap, along, total = float(line @ line), 0.0, 0.0
     shrunk = gap
-    for rows, sign in ((one, 1), (other, -1)):
-        offsets = points[rows] - points[rows].mean(axis=0)
+    for points, sign in ((one, 1), (other, -1)):
+        offsets = points - points.mean(axis=0)
         lengths = np.einsum("ij,ij->i", offsets, offsets)
-        places = sign * offsets @ line - lengths / (len(rows) - 1)  # as if each had no part in its own mean
+        places = sign * offsets @ line - lengths / (len(points) - 1)  # as if each had no part in its own mean
         shrunk, along, total = shrunk + places.mean(), along + places.var() / 2, total + lengths.mean() / 2
     if not gap * total:
         return gap > 0  # floods of copies
