@@ -1,20 +1,20 @@
 """The words that set a group of texts apart."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from math import log
+
+from openworld.encoders.text.boilerplate import own_words
+from openworld.encoders.text.words import in_other_script, words_of
 
 WORDS = 5
 MIN_SHARE = 0.2  # of the group's texts
 MIN_LIFT = 2.5  # times as common as elsewhere
 RARE = 0.01  # the share assumed for a word that was not met elsewhere
 
-_WORD = re.compile(r"[^\W\d_]{2,}(?:['’][^\W\d_]+)?")
-
 # In any language the comparison with other texts removes most such words; a small group can still favour one.
 _FUNCTION_WORDS = frozenset(
-    _WORD.findall(
+    words_of(
         """
         about after again all already also am an and any anything are as at back be because been before being but by
         can can't cannot could did didn't do does doesn't doing don't for from get getting go going got had has hasn't
@@ -52,4 +52,7 @@ def name_from(words: Sequence[str], texts: Sequence[str]) -> str | None:
 
 
 def _words(text: str) -> list[str]:
-    return [word for word in _WORD.findall(text.casefold().replace("’", "'")) if word not in _FUNCTION_WORDS]
+    """Whole ones in any script, of the writer's own."""
+    words = [word for word in words_of(own_words(text).replace("_", " ")) if word not in _FUNCTION_WORDS]
+    spelled = [word for word in words if word[0].isalpha() and not any(map(str.isdigit, word))]
+    return [word for word in spelled if len(word) > 1 or in_other_script(word)]

@@ -69,10 +69,17 @@ class Reporter:
         return self._background[1]
 
     def _texts(self, db: Connection, positions: np.ndarray, limit: int) -> list[str]:
-        if self._kind != "text":
+        if self._kind not in ("text", "table"):
             return []
         sample = positions[:: len(positions) // limit + 1].tolist()
-        return [self._codec.unpack(content)[:OPENING] for content in items.contents_at(db, sample)]
+        found = map(self._codec.unpack, items.contents_at(db, sample))
+        return [text[:OPENING] for item in found if (text := item if isinstance(item, str) else _prose(item))]
+
+
+def _prose(row: Mapping[str, object]) -> str:
+    """Its cells of several words, shortest first, so that a body's signature ends the text."""
+    cells = [cell for cell in row.values() if isinstance(cell, str) and (" " in cell or not cell.isascii())]
+    return "\n".join(sorted(cells, key=len))
 
 
 def _message(finding: Finding, facts: Evidence, rate: float, names: Mapping[str, str]) -> str:
