@@ -103,3 +103,12 @@ def test_a_wrong_label_is_a_suspect_and_a_class_under_two_names_a_look_alike(pla
 def test_an_updated_neighbourhood_equals_a_fresh_one(plane, rows):
     before, after = Neighbourhood.of(plane.examples.take(slice(None, -1))), plane.examples.take(rows)
     assert np.array_equal(before.updated(after).rows, Neighbourhood.of(after).rows)
+
+
+def test_a_crowd_that_its_class_accepts_without_exception_is_no_new_class(plane):
+    assert plane.feed(plane.blob(30, 20), 0.08) == []
+
+
+def test_a_class_on_a_line_is_one_group_though_chance_parts_it_into_clumps(plane):
+    vectors = plane.blob(30, 90) * np.eye(8, dtype=np.float32)[0]
+    assert len(plane.feed(vectors, 0)) == len(plane.groups()) == 1
