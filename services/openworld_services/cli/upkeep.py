@@ -95,7 +95,7 @@ def move(folder: opt.Folder, database: opt.Database) -> None:
     with progress("Moving"):
         moved = World.move(folder, database)
     say(f"Moved {counted(moved.items, 'item')} and {counted(moved.events, 'event')}. Every row read back equal.")
-    say(f"The old file is {moved.old_file}. Delete it once you are content: erase does not reach it.")
+    say(f"The old file is {moved.old_file}. Delete it once you are content.")
 
 
 def connect(folder: opt.Folder, database: opt.Database) -> None:
