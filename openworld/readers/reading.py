@@ -1,7 +1,7 @@
 """A source, read through a layout, as a stream of records and of batches."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from typing import Self
@@ -98,8 +98,9 @@ def read_members(files: Iterable[Source], layout: Layout, identify: Identify | N
     for file in files:
         try:
             for record in _identified(file, layout, identify):
-                metadata = {"file": file.name, **(record.metadata or {})}
-                yield replace(record, label=record.label or file.class_name, metadata=metadata)
+                record.label = record.label or file.class_name
+                record.metadata = {"file": file.name, **(record.metadata or {})}
+                yield record
         except StorageError:
             raise
         except OpenWorldError as error:

@@ -70,7 +70,7 @@ class Tail:
             if used > len(rows):  # the gap after the last window has not all come
                 used, records = starts.pop(), records[:-1]
         done = found[used].number - 1 - line if used < len(found) else len(lines)
-        size = len("".join(lines[:done]).encode(self._encoding, "surrogateescape"))
+        size = sum(len(each.encode(self._encoding, "surrogateescape")) for each in lines[:done])
         return Piece([(rows[at].number, record) for at, record in zip(starts, records, strict=True)], size, done, used)
 
     def _lines(self, data: bytes, finished: bool) -> list[str]:
