@@ -106,6 +106,9 @@ def test_a_region_of_the_map_labels_its_unknowns_and_spares_its_examples(stage, 
     selected = tab.locator(".picked .id").all_inner_texts()
     stage.new_class("A colleague's")
     examples = stage.world.classes()
+    tab.get_by_test_id("stMainMenu").get_by_role("button").click()
+    tab.get_by_text("Dark").click()
+    expect(tab.locator(".mark-text text").first).to_have_css("fill", "rgb(233, 235, 239)")
     tab.reload()
     expect(tab.locator(".picked .id")).to_have_text(selected)
     press(tab, "none")
@@ -117,6 +120,8 @@ def test_a_region_of_the_map_labels_its_unknowns_and_spares_its_examples(stage, 
     assert stage.examples("from the map") == {ticked}
     assert stage.world.classes() == examples | {"from the map": 1}
     stage.world.undo()
+    tab.goto("/history")
+    expect(tab.locator(".stApp")).to_have_css("color-scheme", "dark")
 
 
 def test_try_an_item_set_the_rate_and_download(stage, visit):

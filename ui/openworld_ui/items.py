@@ -112,7 +112,7 @@ class Look:
             ticks and tick(item),
             h.span(".body")[
                 self.content(item.content, "tile"),
-                self.caption(item, with_id=ticks or self.kind == "vector"),
+                self.caption(item, with_id=ticks or bool(tool) or self.kind == "vector"),
                 labels and item.label and class_chip(item.label),
             ],
             tool(item) if tool else None,

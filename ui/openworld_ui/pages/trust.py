@@ -4,7 +4,7 @@ import htpy as h
 import streamlit as st
 from htpy import Node
 
-from openworld.records import Accuracy, Trust
+from openworld.records import Accuracy, Automation, Trust
 from openworld.wording import counted
 from openworld_ui import charts, surface
 from openworld_ui.widgets import badge, figure, legend, link, meter, percent
@@ -48,7 +48,7 @@ def _automation(trust: Trust) -> Node:
         h.tr(class_={"chosen": level is trust.sure})[
             h.td[f"{percent(level.confidence)} or more"],
             h.td[h.span(".share")[h.span(".number")[percent(level.share)], meter(level.share)]],
-            h.td[_precision(level.accuracy)],
+            h.td[_precision(level)],
         ]
         for level in trust.automation
     )
@@ -57,10 +57,11 @@ def _automation(trust: Trust) -> Node:
     ]
 
 
-def _precision(accuracy: Accuracy) -> Node:
-    if accuracy.estimate is None:
+def _precision(level: Automation) -> Node:
+    if (accuracy := level.accuracy).estimate is None:
         return h.span(".muted")["Too few checks"]
-    return percent(accuracy.estimate), " ", h.small(".muted")[f"({_interval(accuracy)})"]
+    short = accuracy.high < level.confidence and badge("Falls short", "bad")
+    return percent(accuracy.estimate), " ", h.small(".muted")[f"({_interval(accuracy)}) "], short
 
 
 def _interval(accuracy: Accuracy) -> str:
