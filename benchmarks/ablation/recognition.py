@@ -17,8 +17,8 @@ from openworld import Recognizer, World
 from openworld.recognition import Role
 from openworld.recognition.cap.model import CapScorer
 
-SEEDS = (10, 11)
-TAUGHT, TESTED, SHOTS, NAMED, ENOUGH = 2400, 2500, 3, 6, 20
+DRAWS = {10: 1200, 11: 3000}  # seeds, and the most examples taught with each
+TESTED, SHOTS, NAMED, ENOUGH = 2500, 3, 6, 20
 FIGURES = (
     "Unknowns let through",
     "Right",
@@ -26,6 +26,7 @@ FIGURES = (
     "New classes right",
     "Old classes then",
     "µs an item",
+    "ms to learn",
 )
 
 
@@ -75,7 +76,7 @@ def trial(vectors, labels, seed):
     names, counts = np.unique(labels, return_counts=True)
     known, others = np.array_split(rng.permutation(names[counts >= ENOUGH]), 2)
     tested, rest = np.split(rng.permutation(len(labels)), [min(TESTED, len(labels) // 2)])
-    taught, truth = rest[np.isin(labels[rest], known)][:TAUGHT], labels[tested]
+    taught, truth = rest[np.isin(labels[rest], known)][: DRAWS[seed]], labels[tested]
     is_known, is_named = np.isin(truth, known), np.isin(truth, others[:NAMED])
 
     recognizer = Recognizer()
@@ -83,7 +84,9 @@ def trial(vectors, labels, seed):
     start, before = time.process_time(), recognizer.recognize(vectors[tested])
     seconds = (time.process_time() - start) / len(tested)
     shots = np.concatenate([rest[labels[rest] == name][:SHOTS] for name in others[:NAMED]])
+    start = time.process_time()
     recognizer.learn(vectors[shots], labels[shots], roles=[Role.PICKED] * len(shots))
+    learning = time.process_time() - start
     right_after = np.array(recognizer.recognize(vectors[tested]).labels) == truth
 
     alarms = pd.Series(before.p_values <= 0.05)[is_known].groupby(truth[is_known]).agg(["mean", "size"])
@@ -95,6 +98,7 @@ def trial(vectors, labels, seed):
             pd.Series(right_after[is_named]).groupby(truth[is_named]).mean().mean(),
             right_after[is_known].mean(),
             1e4 * seconds,
+            10 * learning,
         ]
     )
 
@@ -103,7 +107,7 @@ def table(sets):
     yield "Switched off", *FIGURES
     for name, switch in VARIANTS.items():
         with switch:
-            figures = [trial(*data, seed) for data in sets.values() for seed in SEEDS]
+            figures = [trial(*data, seed) for data in sets.values() for seed in DRAWS]
         yield name, *np.nanmean(figures, axis=0)
 
 

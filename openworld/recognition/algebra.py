@@ -1,8 +1,9 @@
 """Dense linear algebra on numpy's BLAS alone: scipy's has its own threads, and the two pools fight over the cores."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 
 import numpy as np
@@ -10,14 +11,23 @@ from threadpoolctl import ThreadpoolController
 
 _SMALLEST_SPLIT = 48  # below this, a call costs more than its arithmetic
 _CENTRE_SAMPLE = 31  # rows; a centre only has to lie among them
+_MOST_THREADS = 8  # a large solve takes 150 MB
 _LIMITING = threading.Lock()  # the limit is the process's, and two that overlapped would restore each other's
 
 
-@contextmanager
-def on_one_thread() -> Iterator[None]:
-    """For a run of small products. They gain little from more, and take twice as long when another core is busy."""
-    with _LIMITING, _blas().limit(limits=1):
-        yield
+def side_by_side[Job, Result](work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+    """Gives each of BLAS's cores whole jobs, since small products split badly. A second caller works alone."""
+    if len(jobs) < 2 or not _LIMITING.acquire(blocking=False):
+        return [*map(work, jobs)]
+    try:
+        cores = max((each.num_threads for each in _blas().lib_controllers), default=1)
+        if cores == 1:
+            return [*map(work, jobs)]
+        context = copy_context()  # holds numpy's error state
+        with _blas().limit(limits=1), ThreadPoolExecutor(min(cores, _MOST_THREADS)) as pool:
+            return [*pool.map(lambda job: context.copy().run(work, job), jobs)]
+    finally:
+        _LIMITING.release()
 
 
 @cache

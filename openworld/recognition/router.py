@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import faiss
 import numpy as np
 
-from openworld.recognition.algebra import batches, centre_of, squared_norms, unit_of
+from openworld.recognition.algebra import batches, centre_of, side_by_side, squared_norms, unit_of
 from openworld.recognition.sample import owners_of
 
 EXACT_UP_TO = 2000  # classes; beyond, only the means of the nearest blocks are searched, if that loses few items
 PROBES, FOUND_SHARE = 500, 0.99  # so many examples tell how many blocks it takes to find that share of classes
 SAFETY = 2  # times as many blocks are searched
 WORTHWHILE_SHARE = 0.1  # of all blocks; to search more, one matrix product over all means is faster
-_VALUES_AT_ONCE = 2**19  # few enough to stay in the processor's cache, and enough for FAISS to use a matrix product
+_VALUES_AT_ONCE = 2**18  # few enough to stay in the processor's cache, and enough for FAISS to use a matrix product
 _FARTHEST = 1e15  # units; an item beyond is pulled in, so that its products stay finite
 
 
@@ -46,13 +46,17 @@ class Router:
         count = min(count, self._index.ntotal)
         if len(vectors) <= 1:  # FAISS starts no threads for one
             return self._index.search(self._items(vectors, with_slack), count)  # type: ignore[no-any-return]
-        # FAISS's threads would go on spinning while numpy's want the cores. The setting is this thread's alone.
-        threads, size = faiss.omp_get_max_threads(), _VALUES_AT_ONCE // vectors.shape[1] + 1
-        faiss.omp_set_num_threads(1)
-        try:
-            found = [self._index.search(self._items(batch, with_slack), count) for batch in batches(vectors, size)]
-        finally:
-            faiss.omp_set_num_threads(threads)
+
+        def search(batch: np.ndarray) -> Any:
+            # FAISS's threads would go on spinning while numpy's want the cores. The setting is this thread's alone.
+            threads = faiss.omp_get_max_threads()
+            faiss.omp_set_num_threads(1)
+            try:
+                return self._index.search(self._items(batch, with_slack), count)
+            finally:
+                faiss.omp_set_num_threads(threads)
+
+        found = side_by_side(search, batches(vectors, _VALUES_AT_ONCE // vectors.shape[1] + 1))
         closeness, numbers = map(np.concatenate, zip(*found, strict=True))
         return closeness, numbers
 
@@ -62,7 +66,7 @@ class Router:
         points = vectors * 0.5
         points -= self._half_centre
         points /= self._half_unit
-        np.minimum(np.maximum(points, -_FARTHEST, out=points), _FARTHEST, out=items[:, :-2])
+        points.clip(-_FARTHEST, _FARTHEST, out=items[:, :-2])
         return items
 
     def _inverted(self, blocks: Sequence[Means], rows: np.ndarray) -> Any:

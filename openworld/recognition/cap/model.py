@@ -1,7 +1,6 @@
 """φ for all classes: their CAP models, solved in blocks and reached through the class means."""
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -9,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from openworld.parts import Part
-from openworld.recognition.algebra import batches, on_one_thread
+from openworld.recognition.algebra import batches, side_by_side
 from openworld.recognition.cap import layout
 from openworld.recognition.cap.block import Block
 from openworld.recognition.cap.class_graph import ClassGraph
@@ -52,16 +51,18 @@ class CapScorer:
         ordered, names = tuple(classes.values()), tuple(classes)
         if layout.fit_one_block(ordered):
             return type(self)((Block.fit(ordered, (), detectors, known.get(names), revise),), detectors)
-        graph, blocks = ClassGraph.of(ordered, self.graph), []
-        touched = set(np.flatnonzero(graph.touched).tolist())
-        for numbers in layout.partition(graph):
-            block = known.get(tuple(map(names.__getitem__, numbers)))
-            if not block or not touched.isdisjoint(numbers):
-                members, around = tuple(map(ordered.__getitem__, numbers)), layout.around(graph, numbers)
-                with on_one_thread() if sum(map(len, members)) <= layout.BLOCK_ROWS else nullcontext():
-                    block = Block.fit(members, around, detectors, block, revise)
-            blocks.append(block)
-        return type(self)(tuple(blocks), detectors, graph)
+        graph = ClassGraph.of(ordered, self.graph)
+        touched, partition = set(np.flatnonzero(graph.touched).tolist()), layout.partition(graph)
+        before = [known.get(tuple(map(names.__getitem__, numbers))) for numbers in partition]
+
+        def fit(at: int) -> Block:
+            members, around = tuple(map(ordered.__getitem__, partition[at])), layout.around(graph, partition[at])
+            return Block.fit(members, around, detectors, before[at], revise)
+
+        stale = [at for at, numbers in enumerate(partition) if not before[at] or not touched.isdisjoint(numbers)]
+        fitted = dict(zip(stale, side_by_side(fit, stale), strict=True))
+        blocks = [fitted.get(at, block) for at, block in enumerate(before)]
+        return type(self)(tuple(filter(None, blocks)), detectors, graph)
 
     @cached_property
     def names(self) -> list[str]:
@@ -144,7 +145,8 @@ class CapScorer:
         order = np.argsort(route, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(route[order])) + 1)
         pieces = [rows for group in groups for rows in batches(group, _ROWS_AT_ONCE)]
-        matches, referred = zip(*(self._ask(route.item(rows.item(0)), vectors[rows]) for rows in pieces), strict=True)
+        answers = side_by_side(lambda rows: self._ask(route.item(rows.item(0)), vectors[rows]), pieces)
+        matches, referred = zip(*answers, strict=True)
         back = np.argsort(order)
         return _joined(matches).take(back), np.concatenate(referred)[back]
 
