@@ -11,7 +11,7 @@ import pandas as pd
 from river import base
 
 from openworld.errors import OpenWorldError
-from openworld.recognition import Recognizer
+from openworld.recognition import Recognizer, Verdicts
 
 _MOST_WAITING = 1000  # examples; one solve for many costs little more than for one
 _LARGEST = 1e30  # the length of a row of these still fits float32
@@ -60,6 +60,10 @@ class OpenWorldClassifier(base.Classifier):
     def predict_many(self, X: pd.DataFrame) -> pd.Series[Any]:
         return pd.Series(self._predict(_of_frame(X)), X.index, object)
 
+    def confidence_one(self, x: dict[Hashable, Any]) -> float:
+        """The chance that its closest class is right."""
+        return float(self._recognize(_of_dict(x)).confidence[0])
+
     @property
     def _multiclass(self) -> bool:
         return True
@@ -77,10 +81,13 @@ class OpenWorldClassifier(base.Classifier):
             self._catch_up()
 
     def _predict(self, rows: _Rows) -> list[Any]:
+        labels = list(self._numbers)
+        return [None if name is None else labels[int(name)] for name in self._recognize(rows).labels]
+
+    def _recognize(self, rows: _Rows) -> Verdicts:
         self._catch_up()
         self._recognizer.false_alarm_rate = self.false_alarm_rate
-        names, labels = self._recognizer.recognize(self._vectors(rows)).labels, list(self._numbers)
-        return [None if name is None else labels[int(name)] for name in names]
+        return self._recognizer.recognize(self._vectors(rows))
 
     def _catch_up(self) -> None:
         if not self._waiting:

@@ -53,6 +53,10 @@ class OpenWorldClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """A row is unknown when its p-value is at most `false_alarm_rate`."""
         return self._recognize(X).p_values
 
+    def confidence(self, X: ArrayLike) -> np.ndarray:
+        """The chance that each row's closest class is right."""
+        return self._recognize(X).confidence
+
     def _learn(self, X: ArrayLike, y: ArrayLike, *, reset: bool) -> Self:
         """The recognizer knows a class by its place in `_labels`, since a label need not be a valid class name."""
         vectors, labels = validate_data(self, X, y, reset=reset, dtype=np.float32)

@@ -32,3 +32,10 @@ def test_a_bad_example_is_refused_at_once_and_changes_nothing(x, y):
     with pytest.raises(OpenWorldError, match=r"feature 'a'|one label"):
         classifier.learn_one(x, y)
     assert [classifier.predict_one({"a": a}) for a in (0, 50)] == [0, None]
+
+
+def test_confidence_is_high_amid_a_class_and_low_far_from_it():
+    classifier = OpenWorldClassifier()
+    for x in range(30):
+        classifier.learn_one({"x": x}, "low")
+    assert classifier.confidence_one({"x": 10.2}) > 0.9 > 0.1 > classifier.confidence_one({"x": 500})

@@ -44,3 +44,8 @@ def test_the_rate_can_change_after_fit():
 def test_the_unknown_label_cannot_be_a_class():
     with pytest.raises(OpenWorldError, match="also a class"):
         OpenWorldClassifier(unknown_label=0).fit(NEAR, [0] * 60).predict(NEAR)
+
+
+def test_confidence_is_high_amid_a_class_and_low_far_from_it():
+    amid, far = OpenWorldClassifier().fit(NEAR, [0] * 60).confidence([[0, 0], [40, 40]])
+    assert amid > 0.95 and far < 0.1

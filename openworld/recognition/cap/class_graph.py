@@ -11,7 +11,6 @@ from openworld.recognition.algebra import batches, squared_distances, squared_no
 from openworld.recognition.sample import ClassSample
 
 NEIGHBOURS = 24  # enough to see past a family of look-alikes
-CLOSE = 3  # a class is close to this many of its nearest
 MANY, NEAR_HOME = 2000, 8  # among more classes than that, a small one is a negative only in the blocks of this many
 _DISTANCES_AT_ONCE = 4_000_000  # 32 MB
 

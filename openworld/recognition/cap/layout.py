@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from openworld.recognition.cap.class_graph import CLOSE, MANY, NEAR_HOME, ClassGraph
+from openworld.recognition.cap.class_graph import MANY, NEAR_HOME, ClassGraph
 from openworld.recognition.sample import FEW, ClassSample
 
 # A solve is cubic in a block's rows and an item's verdict is linear in them; its weights grow with rows × classes.
@@ -68,10 +68,5 @@ def around(graph: ClassGraph, members: list[int]) -> tuple[ClassSample, ...]:
         nearest = nearest[(graph.sizes[nearest] >= FEW) | inside[graph.nearest[nearest, :NEAR_HOME]].any(axis=1)]
     nearest = nearest[:MOST_AROUND]
     enough = graph.sizes[nearest].cumsum().searchsorted(ROWS_TO_CHOOSE_FROM) + 1
-    # The mean of few examples is far from every other mean, so a small class must put itself forward.
-    closest = graph.nearest[:, :CLOSE]
-    reverse = np.unique(np.flatnonzero(inside[closest]) // closest.shape[1])
-    small = reverse[~inside[reverse] & (graph.sizes[reverse] < FEW)].tolist()
-    small.sort(key=lambda number: graph.distances[number, 0])
-    chosen = {*nearest[: max(LEAST_AROUND, int(enough))].tolist(), *small[:MOST_AROUND]}
+    chosen = nearest[: max(LEAST_AROUND, int(enough))].tolist()
     return tuple(graph.classes[number] for number in sorted(chosen))

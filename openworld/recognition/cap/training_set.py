@@ -9,7 +9,7 @@ import numpy as np
 
 from openworld.recognition.algebra import squared_norms
 from openworld.recognition.cap import ageing
-from openworld.recognition.sample import FEW, ClassSample, owners_of
+from openworld.recognition.sample import ClassSample, owners_of
 
 FULL_ROWS = 700  # negatives fill a block up to this. A larger one takes as many as it has rows, up to this again
 
@@ -39,8 +39,7 @@ class TrainingSet:
         chosen = np.ones(sizes.sum(), bool)
         if len(chosen) > wanted:
             margins = np.concatenate([_margins(one, means) for one in around])
-            # A small class goes first: this block must be able to say that an item belongs there.
-            hardest = np.lexsort((margins, np.repeat(sizes >= FEW, sizes)))
+            hardest = np.argsort(margins, kind="stable")
             chosen[hardest[wanted:]] = False
         rows = map(np.flatnonzero, np.split(chosen, sizes.cumsum()[:-1]))
         return cls(members, tuple(one for one in map(Negatives, around, rows, strict=True) if len(one.rows)))
