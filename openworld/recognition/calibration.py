@@ -63,20 +63,21 @@ class Leniency:
     after: np.ndarray
 
     @classmethod
-    def fit(cls, classes: int, left_out: LeftOut, rows: np.ndarray) -> Self:
+    def fit(cls, classes: int, left_out: LeftOut, typical: np.ndarray) -> Self:
         """Pulls each class's own tail down to the thresholds of all, where it would otherwise bear too many alarms."""
         leniency = cls(np.zeros(classes), np.array([0.0, 1.0]), np.array([0.0, 1.0]))
+        answered = np.bincount(left_out.owners[typical], minlength=classes) < FEW  # these have nothing better to go by
+        rows = typical | (answered[left_out.owners] & (left_out.weights > 0))
         owners = left_out.owners[rows]
         counts = np.bincount(owners, minlength=classes)
         large = np.flatnonzero(counts >= FEW)
-        if classes == 1 or not len(large):
+        if classes == 1 or not len(large) or not typical.any():
             return leniency
-        best = left_out.best.take(rows)
-        plain = leniency.novelty(best)
+        plain, best = leniency.novelty(left_out.best.take(rows)), left_out.best.take(typical)
         ranks = (CLASS_EXCESS * RATES * (counts[large, None] + 1)).astype(int)  # from the most novel
         tails = plain[np.lexsort((plain, owners))][counts.cumsum()[large, None] - np.maximum(ranks, 1)]
         for _ in range(3):  # sparing one class moves the thresholds, which may expose another
-            thresholds = Tail.of(leniency.novelty(best), left_out.weights[rows]).thresholds(RATES)
+            thresholds = Tail.of(leniency.novelty(best), left_out.weights[typical]).thresholds(RATES)
             spared = ((tails > thresholds) & (ranks >= LEAST_RANK)).any(axis=1)
             if spared.any():
                 leniency = cls._through(classes, large[spared], tails[spared], ranks[spared] >= LEAST_RANK, thresholds)

@@ -42,13 +42,14 @@ def pays(ticks: np.ndarray, targets: np.ndarray, gram: Callable[[np.ndarray], np
     rows = rows[np.argsort(ticks[rows], kind="stable")]
     steady, weights = gram(rows).take(rows, axis=1), np.geomspace(0.05, 1, JUDGES)[-len(judges) :]
 
-    def error(matrix: np.ndarray) -> float:
+    def errors(matrix: np.ndarray) -> np.ndarray:
         invert_cholesky(matrix)  # with rows in order of time, it turns targets into each one's surprise at the time
         residuals = matrix @ targets[rows] / matrix.diagonal()[:, None]
-        return float(np.vecdot(residuals, residuals)[-len(judges) :] @ weights)
+        return np.asarray(np.vecdot(residuals, residuals)[-len(judges) :] * weights)
 
     aged = steady * similarity(ticks[rows], ticks[rows])
     try:
-        return (loss := error(steady)) > EVIDENCE and loss - error(aged) > EVIDENCE
+        savings = errors(steady) - errors(aged)
     except np.linalg.LinAlgError:
         return False
+    return bool(savings.sum() > max(EVIDENCE, np.linalg.norm(savings)))  # the norm is the sum's standard error
