@@ -14,7 +14,7 @@ import orjson
 
 from openworld.errors import OpenWorldError
 from openworld.export.rows import EXPORTED_VERDICT_COLUMNS, LabelTable, Row, examples, export_verdicts, png
-from openworld.readers.spelling import guarded
+from openworld.readers.spelling import as_file_name, guarded
 
 if TYPE_CHECKING:
     from openworld import World
@@ -25,8 +25,6 @@ What = Literal["labels", "verdicts"]
 _SHEET_ROWS = 2**20
 _EXACT_NUMBER = re.compile(r"(?!.{16})-?(0|[1-9]\d*)(\.\d+)?")  # a sheet keeps 15 digits, and no leading zeros
 _NOT_IN_SHEETS = re.compile("[\0-\b\v\f\x0e-\x1f\ufffe\uffff]")
-_NOT_IN_FILE_NAMES = re.compile(r'[\0-\x1f/\\:*?"<>|]|^[.~]|[. ]$')
-_NAME_CHARACTERS = 60  # at four bytes each, this fits any file system
 
 
 def formats_for(world: World, what: What) -> list[Format]:
@@ -129,16 +127,12 @@ def _write_photos(world: World, file: IO[bytes]) -> int:
     def photos(archive: zipfile.ZipFile) -> Iterator[Row]:
         for item in examples(world):
             name, origin = str(item.label), (item.metadata or {}).get("file")
-            folder = folders[name] = folders.get(name) or free(_file_name(name))
-            path = free(f"{folder}/{_file_name(PurePosixPath(str(origin)).stem if origin else item.id)}", ".png")
-            archive.writestr(f"labels/{path}", png(item.content))
+            folder = folders[name] = folders.get(name) or free(as_file_name(name))
+            path = free(f"{folder}/{as_file_name(PurePosixPath(str(origin)).stem if origin else item.id)}", ".png")
+            archive.writestr(f"labels/{path}", png(item.content, {"id": item.id, "label": name, "folder": folder}))
             yield table.row(item) | {"photo": path}
 
     with zipfile.ZipFile(file, "w") as archive:
         count = write_rows(photos(archive), listing := io.BytesIO(), "csv", [*table.columns, "photo"])
         archive.writestr("labels/labels.csv", codecs.BOM_UTF8 + listing.getvalue())
     return count
-
-
-def _file_name(text: str) -> str:
-    return _NOT_IN_FILE_NAMES.sub("_", text[:_NAME_CHARACTERS]) or "_"

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from openworld.readers.formats import PHOTO_NOTE
 from openworld.readers.layout import WORDED, Layout, column_key
 from openworld.readers.spelling import spell_time
 from openworld.records import Item
@@ -147,9 +149,11 @@ def _all_items(read: Callable[..., list[Item]]) -> Iterator[Item]:
         after = page[-1].position
 
 
-def png(pixels: np.ndarray) -> bytes:
-    from PIL import Image
+def png(pixels: np.ndarray, note: Row | None = None) -> bytes:
+    from PIL import Image, PngImagePlugin
 
-    file = io.BytesIO()
-    Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels).save(file, "PNG")
+    file, chunks = io.BytesIO(), PngImagePlugin.PngInfo()
+    if note:
+        chunks.add_text(PHOTO_NOTE, json.dumps(note))
+    Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels).save(file, "PNG", pnginfo=chunks)
     return file.getvalue()

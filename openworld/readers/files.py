@@ -11,7 +11,7 @@ from openworld.errors import OpenWorldError, StorageError
 from openworld.readers.identity import FileIds
 from openworld.readers.items import Batch
 from openworld.readers.layout import Layout
-from openworld.readers.preview import infer_layout, with_sample_rate
+from openworld.readers.preview import fitted, infer_layout
 from openworld.readers.reading import read_batches
 from openworld.readers.source import Source
 from openworld.readers.teaching import is_labelled, teach_file
@@ -101,7 +101,7 @@ def ingest_batches(world: World, source: Source, layout: Layout) -> Iterator[tup
 
 def batches_to_ingest(world: World, source: Source, layout: Layout) -> Iterator[Batch]:
     """A file's rows come with ids that are the same at every reading."""
-    layout = with_sample_rate(source, layout)
+    layout = fitted(world, source, layout)
     ids = FileIds(world, layout)
     for number, batch in enumerate(read_batches(source, layout, ids.identify)):
         if number == 0:

@@ -9,11 +9,15 @@ from typing import IO, Any
 import numpy as np
 
 from openworld.errors import BadItem, OpenWorldError
+from openworld.readers.json_text import json_value
 from openworld.readers.layout import MAX_CHANNELS, Layout
 from openworld.readers.source import LINE_FORMATS, Row, Source
+from openworld.readers.spelling import read_name
 from openworld.readers.text import document, text_rows
 
 MAX_IMAGE_BYTES = 256 * 2**20  # an uncompressed 16-bit photo of 40 megapixels
+PHOTO_NOTE = "openworld"  # names the text in an exported PNG that keeps its id and label, wherever it is moved
+_NOTE_BYTES = 2**14  # at the start of the file
 _BLOCK_SAMPLES = 2**16
 _BLOCK_ROWS = 1024
 
@@ -30,7 +34,7 @@ def read_rows(source: Source, layout: Layout) -> Iterator[Row]:
     with source.open() as file:
         try:
             if source.format == "image":
-                yield Row(1, _image(source, file))
+                yield Row(1, _image(source, file, layout))
             elif source.format == "document":
                 yield Row(1, document(source, file))
             elif source.format in (*LINE_FORMATS, "json"):
@@ -52,11 +56,19 @@ def _unwrapped(rows: Iterator[Row], source: Source) -> Iterator[Row]:
         yield row
 
 
-def _image(source: Source, file: IO[bytes]) -> Any:
+def _image(source: Source, file: IO[bytes], layout: Layout) -> Any:
     if (source.size or 0) > MAX_IMAGE_BYTES:
         return BadItem(source.name, f"larger than the limit of {MAX_IMAGE_BYTES:,} bytes")
+    start = file.read(_NOTE_BYTES)
     # A path, where there is one, so that a folder of photos is never in memory at once.
-    return source.path if source.path and source.path.suffix.lower() != ".gz" else file.read(MAX_IMAGE_BYTES)
+    image = source.path if source.path and source.path.suffix.lower() != ".gz" else start + file.read(MAX_IMAGE_BYTES)
+    before, found, rest = start.partition(b"tEXt%b\0" % PHOTO_NOTE.encode())
+    length = int.from_bytes(before[-4:]) - len(PHOTO_NOTE) - 1
+    note = json_value(rest[:length].decode("latin-1")) if found and layout.id != "" else None
+    if not isinstance(note, dict):
+        return image
+    is_moved = source.class_name not in (None, read_name(note.get("folder"), "label"))
+    return {"item": image, "id": note.get("id")} | ({} if is_moved else {"label": note.get("label")})
 
 
 def _binary_rows(source: Source, file: IO[bytes], layout: Layout) -> Iterator[Row]:

@@ -1,147 +1,128 @@
-"""Ids for rows that have none, such that reading a file again adds only what is new.
+"""Which file this is, so that reading it again adds only what is new.
 
-An id holds the file's key, the row's number and a digest of its item. A file keeps its key while it starts with
-everything that it held when last seen, or while it has mostly the same rows. In such an edited copy a row keeps the
-id that it had, wherever it now stands. Any other file under the same name gets a new key.
+A file keeps its key while it starts with everything that it once held, or while it has mostly the same rows, whether
+it was ingested or followed. Any other file under the same name gets a new key.
 """
 
 import hashlib
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import lru_cache, partial
-from itertools import batched, chain, islice
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from openworld.errors import BadItem, OpenWorldError
-from openworld.readers.formats import Samples, read_rows
+from openworld.errors import OpenWorldError
+from openworld.readers.formats import read_rows
 from openworld.readers.items import Record, stacked
-from openworld.readers.json_text import any_json
-from openworld.readers.layout import WORDED, Layout
-from openworld.readers.ledger import Ledger, as_saved_again, row_hash
+from openworld.readers.layout import Layout
+from openworld.readers.ledger import MOST_ROWS, Ledger
+from openworld.readers.numbering import DIGITS, Numbering, content_bytes, digest_with, row_id
 from openworld.readers.source import LINE_FORMATS, Source
-from openworld.readers.spelling import in_any_spreadsheet
 from openworld.wording import counted
 
 if TYPE_CHECKING:
     from openworld import World
 
-_DIGITS = 7  # of hex, twice: a clash takes hundreds of millions of files
 _REMEMBERED_FILES = 1000  # under one name: a daily export, for years
 _LEDGERS = 3  # the latest files under one name, whose edited copies are recognised
-_LEDGER_ROWS = 2**20  # as many as a spreadsheet opens
 _CHECKED_BYTES, _CHECKED_ROWS = 2**25, 2000  # own ids are checked first: all of a file this small, or else this many
 _CHUNK = 2**20
 _MOVABLE = "readers/example files"  # their ids, by a digest of name and content
 
-Ledgers = dict[str, Ledger]  # by key, the latest last
+Read = Callable[[], Iterator[Record]]
+
+
+def followed_ledger(path: Path) -> str:
+    """Its bookmark."""
+    return f"readers/followed/{hashlib.sha256(bytes(path.resolve())).hexdigest()}"
 
 
 class FileIds:
-    """`save` must come before the rows are stored, so that a crash cannot part them from their file."""
+    """`save` must come before the rows are stored."""
 
     def __init__(self, world: World, layout: Layout, *, teaching: bool = False) -> None:
         self._world, self._layout, self._teaching = world, layout, teaching
         self._unsaved: dict[str, Any] = {}
+        self._ledgers: dict[str, Ledger] = {}  # by bookmark; the last is still being read
         self._copies = Counter[str]()
 
-    def identify(self, file: Source, read: Callable[[], Iterator[Record]]) -> Iterator[Record]:
-        records = read()
-        if (first := next(records, None)) is None:
-            return
-        records = chain([first], records)
+    def identify(self, file: Source, read: Read) -> Iterator[Record]:
         if file.is_one_item:
-            yield first.with_id(self._of_file(file, content_bytes(first.item)))
-        elif first.id is None:
-            yield from self._numbered(file, records, read)
-        else:
-            checked = list(islice(records, None if (file.size or 0) <= _CHECKED_BYTES else _CHECKED_ROWS))
-            yield from self._numbered(file, chain(self._unless_clashing(file, checked), records), None)
+            yield from (record.with_id(self._of_file(file, content_bytes(record.item))) for record in read())
+            return
+        numbering, bookmark, states = self.recognise(file, read)
+        records = read()
+        if not (head := list(islice(records, 1))):
+            return
+        if head[0].id:
+            head += islice(records, None if (file.size or 0) <= _CHECKED_BYTES else _CHECKED_ROWS)
+            self._refuse_if_taken(file, head)
+            file.notes.pop("copy", None)
+        self._unsaved |= states
+        self._ledgers.pop(bookmark, None)
+        self._ledgers[bookmark] = numbering.ledger
+        yield from map(numbering.identify, chain(head, records))
 
     def save(self) -> None:
+        for bookmark, ledger in self._ledgers.items():
+            ledger.save(self._world, bookmark)
         for bookmark, value in self._unsaved.items():
             self._world.set_bookmark(bookmark, value)
-        self._unsaved.clear()
+        self._unsaved, self._ledgers = {}, dict(list(self._ledgers.items())[-1:])
+
+    def recognise(self, file: Source, read: Read, new_key: str = "") -> tuple[Numbering, str, dict[str, Any]]:
+        """Its numbering, the bookmark for its ledger, and the bookmarks that remember its present state."""
+        name = f"readers/{'example' if self._teaching else 'file'}/{hashlib.sha256(file.name.encode()).hexdigest()}"
+        states: list[Any] = self._world.bookmark(name) or []
+        slots = [f"{name}/rows/{slot}" for slot in range(_LEDGERS)]
+        ledgers = {slot: Ledger.load(self._world, slot) if states else Ledger("") for slot in slots}
+        followed = [Ledger.load(self._world, followed_ledger(file.path))] if file.path and not self._teaching else []
+        known = sorted((each for each in (*ledgers.values(), *followed) if each.key), key=lambda each: -each.saved_at)
+
+        length, digests = self._digests(file, {each["length"] for each in states})
+        starts = [each for each in states if digests.get(each["length"]) == each["digest"]]
+        if earlier := max(starts, key=lambda each: each["length"], default=None):
+            ledger = next((each for each in known if each.key == earlier["key"]), Ledger(earlier["key"]))
+        else:
+            first = f"example/{file.name}" if self._teaching and not states else f"{file.name}/{digests[length]}"
+            ledger = self._copied_from(file, read, known) or Ledger(new_key or first)
+
+        slot = min(slots, key=lambda slot: (ledgers[slot].key != ledger.key, ledgers[slot].saved_at))
+        state = {"length": length, "digest": digests[length], "key": ledger.key}  # older ones stay: a copy may return
+        only_grew = bool(earlier) and not ledger.is_edited
+        numbering = Numbering(ledger, self._layout.kind, teaching=self._teaching, only_grew=only_grew)
+        return numbering, slot, {} if state in states else {name: [*states, state][-_REMEMBERED_FILES:]}
+
+    def _copied_from(self, file: Source, read: Read, known: list[Ledger]) -> Ledger | None:
+        if not known:
+            return None
+        hashes = array("Q", map(Numbering(known[0], self._layout.kind, teaching=self._teaching).hash, read()))
+        shared, ledger = max(((each.shared_with(hashes), each) for each in known), key=lambda pair: pair[0])
+        if not shared:
+            return None
+        ledger.rows = min(len(hashes), MOST_ROWS)
+        if changed := len(hashes) - shared:
+            file.notes["copy"] = f"{file.name} is an edited copy, with {counted(changed, 'new or changed row')}."
+        return ledger
 
     def _of_file(self, file: Source, content: bytes) -> str:
         """An example that was moved to another class's folder keeps its id, so that the move is a correction."""
-        digest = _digest(file.name, content)
+        digest = digest_with(file.name, content)
         if not self._teaching:
-            return _row_id(file.name, 1, digest)
+            return row_id(file.name, 1, digest)
         if _MOVABLE not in self._unsaved:
             self._unsaved[_MOVABLE] = self._world.bookmark(_MOVABLE) or {}
-        key = hashlib.sha256(file.name.rpartition("/")[2].encode() + content).hexdigest()[: 2 * _DIGITS]
+        key = hashlib.sha256(file.name.rpartition("/")[2].encode() + content).hexdigest()[: 2 * DIGITS]
         ids: list[str] = self._unsaved[_MOVABLE].setdefault(key, [])
         self._copies[key] += 1
         if self._copies[key] > len(ids):
-            ids.append(_row_id(file.name, len(ids) + 1, digest))
+            ids.append(row_id(file.name, len(ids) + 1, digest))
         return ids[self._copies[key] - 1]
 
-    def _numbered(
-        self, file: Source, records: Iterator[Record], read_again: Callable[[], Iterator[Record]] | None
-    ) -> Iterator[Record]:
-        """Without `read_again`, the file has ids of its own, and needs no ledger."""
-        states: list[Any] = self._world.bookmark(self._bookmark(file)) or []
-        saved = self._world.bookmark(f"{self._bookmark(file)}/rows") if states and read_again else None
-        ledgers = {key: Ledger.from_json(each) for key, each in (saved or {}).items()}
-        length, digests = self._digests(file, {each["length"] for each in states})
-        starts = [each for each in states if digests.get(each["length"]) == each["digest"]]
-        earlier = max(starts, key=lambda each: each["length"], default=None)
-        new_key = f"example/{file.name}" if self._teaching and not states else f"{file.name}/{digests[length]}"
-        key: str = earlier["key"] if earlier else new_key
-        if read_again and ledgers and (not earlier or ledgers.get(key, Ledger()).is_edited):
-            hashes = array("Q", (self._hash(record, content_bytes(record.item)) for record in records))
-            shared = {key: ledger.shared_with(hashes) for key, ledger in ledgers.items()}
-            records, closest = read_again(), key if earlier else max(shared, key=shared.__getitem__)
-            if earlier or shared[closest]:
-                return self._of_copy(file, records, hashes, closest, ledgers)
-        if not earlier or earlier["length"] < length:  # the shorter state stays, in case an older copy comes back
-            state = {"length": length, "digest": digests[length], "key": key}
-            self._unsaved[self._bookmark(file)] = [*states, state][-_REMEMBERED_FILES:]
-        if read_again:
-            return self._by_place(file, records, key, ledgers)
-        return (
-            record if record.id else record.with_id(_row_id(key, number, _digest(key, content_bytes(record.item))))
-            for number, record in enumerate(records, 1)
-        )
-
-    def _by_place(self, file: Source, records: Iterator[Record], key: str, ledgers: Ledgers) -> Iterator[Record]:
-        ledger, known = Ledger(), ledgers.get(key, Ledger()).rows
-        for number, record in enumerate(records, 1):
-            digest = _digest(key, content := content_bytes(record.item))
-            if number <= _LEDGER_ROWS:
-                ledger.add(self._hash(record, content), digest)
-                if number.bit_count() == 1 and number > known:  # at each doubling, in case this reading is cut short
-                    self._keep(file, ledgers, key, ledger)
-            yield record.with_id(_row_id(key, number, digest))
-        if ledger.rows > known:
-            self._keep(file, ledgers, key, ledger)
-
-    def _of_copy(
-        self, file: Source, records: Iterator[Record], hashes: Sequence[int], key: str, ledgers: Ledgers
-    ) -> Iterator[Record]:
-        ledger = ledgers[key]
-        known, places = len(ledger.hashes), ledger.match(hashes)
-        self._keep(file, ledgers, key, ledger)
-        if changed := len(ledger.hashes) - known:
-            file.notes["copy"] = f"{file.name} is an edited copy, with {counted(changed, 'new or changed row')}."
-        ids = (_row_id(key, place + 1, ledger.digests[place]) for place in places)
-        for batch in batched(map(Record.with_id, records, ids, strict=False), _CHECKED_ROWS, strict=False):
-            yield from self._as_stored(list(batch))[0] if self._layout.kind in (*WORDED, "table") else batch
-
-    def _bookmark(self, file: Source) -> str:
-        return f"readers/{'example' if self._teaching else 'file'}/{hashlib.sha256(file.name.encode()).hexdigest()}"
-
-    def _keep(self, file: Source, ledgers: Ledgers, key: str, ledger: Ledger) -> None:
-        latest = [*(each for each in ledgers.items() if each[0] != key), (key, ledger)][-_LEDGERS:]
-        self._unsaved[f"{self._bookmark(file)}/rows"] = {key: ledger.to_json() for key, ledger in latest}
-
-    def _unless_clashing(self, file: Source, records: list[Record]) -> list[Record]:
-        records, states = self._as_stored(records)
+    def _refuse_if_taken(self, file: Source, records: list[Record]) -> None:
+        states = self._world.match(stacked([each.item for each in records]), [each.id for each in records])
         if states.count("other") > max(1, states.count("same")):
             first = records[states.index("other")].id
             raise OpenWorldError(
@@ -149,28 +130,6 @@ class FileIds:
                 "Give its rows ids that are unique in this world, or read it with '' as its column of ids.",
                 remedy=("id",),
             )
-        return records
-
-    def _as_stored(self, records: list[Record]) -> tuple[list[Record], list[str]]:
-        """How each stands to the world. A row that a spreadsheet has respelled takes its stored spelling."""
-        states: list[str] = [
-            *self._world.match(stacked([each.item for each in records]), [each.id for each in records])
-        ]
-        others = [at for at, each in enumerate(records) if states[at] == "other" and isinstance(each.item, dict | str)]
-        stored = {item.id: item.content for item in self._world.items(ids=[str(records[at].id) for at in others])}
-        for at in others:
-            content = stored.get(str(records[at].id))
-            if in_any_spreadsheet(records[at].item) == in_any_spreadsheet(content):
-                records[at], states[at] = replace(records[at], item=content), "same"
-        return records, states
-
-    def _hash(self, record: Record, content: bytes) -> int:
-        """In a stream, the same reading at another time is another row."""
-        if self._layout.kind != "log" and isinstance(record.item, dict | str):
-            content = as_saved_again(content)
-        if not self._teaching and (record.time or record.metadata):
-            content += any_json([record.time, record.metadata])
-        return row_hash(content)
 
     def _digests(self, source: Source, lengths: set[int]) -> tuple[int, dict[int, str]]:
         """The content's length, and the digest of its start at each of `lengths` and at its end."""
@@ -192,33 +151,3 @@ class FileIds:
                 yield from iter(partial(file.read, _CHUNK), b"")
         else:
             yield from (content_bytes(row.value) for row in read_rows(source, self._layout))
-
-
-def _row_id(key: str, number: int, digest: int) -> str:
-    """One file's ids start alike, which keeps the index on them cheap to extend."""
-    return f"{_prefix(key)}-{number}-{digest:0{_DIGITS}x}"
-
-
-@lru_cache(maxsize=1)
-def _prefix(key: str) -> str:
-    return hashlib.sha256(key.encode()).hexdigest()[:_DIGITS]
-
-
-def _digest(key: str, content: bytes) -> int:
-    return int(hashlib.sha256(key.encode() + content).hexdigest()[-_DIGITS:], 16)
-
-
-def content_bytes(value: Any) -> bytes:
-    if isinstance(value, str):
-        return any_json(value)
-    if isinstance(value, Samples):
-        value = value.values
-    if isinstance(value, np.ndarray):
-        return value.tobytes()
-    if isinstance(value, Path):
-        return value.read_bytes()
-    if isinstance(value, BadItem):
-        value = {"raw": value.raw, "reason": value.reason}
-    if type(value) is dict and np.ndarray in map(type, value.values()):  # spares spelling each number out
-        return b"\0".join(map(content_bytes, value.values()))
-    return value if isinstance(value, bytes) else any_json(value)

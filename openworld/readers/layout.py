@@ -39,6 +39,7 @@ class Layout:
     texts: tuple[str, ...] = ()  # a table's columns that the user has named as prose
     order: tuple[str, ...] = ()  # every column of the file, for exports
     class_name: str | None = None  # the class of every item in the file
+    exact_ids: bool = False  # otherwise 1.0 in a column of whole numbers is 1
     required: tuple[str, ...] = ()  # columns that the user has just named, so that their absence is a mistake
 
     def __post_init__(self) -> None:

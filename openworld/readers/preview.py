@@ -15,7 +15,7 @@ from openworld.readers.items import Record
 from openworld.readers.layout import WORDED, Layout, column_key
 from openworld.readers.reading import Reading, first_rows, read_records
 from openworld.readers.source import Row, Source
-from openworld.readers.spelling import read_time
+from openworld.readers.spelling import as_whole, read_time
 
 if TYPE_CHECKING:
     from openworld import World
@@ -81,12 +81,16 @@ def time_column(source: Source, layout: Layout) -> str | None:
     return None
 
 
-def with_sample_rate(source: Source, layout: Layout) -> Layout:
-    """The first recording that a world meets sets the rate for all."""
-    if layout.kind != "signal" or layout.sample_rate or source.is_stream:
+def fitted(world: World, source: Source, layout: Layout) -> Layout:
+    """The first recording that a world meets sets the rate for all, and ids that it holds as 1.0 stay so."""
+    if source.is_stream or (source.format == "folder" and layout.kind != "signal"):
         return layout
-    first = first_rows(source, layout)[1][0].value
-    return replace(layout, sample_rate=first.rate) if isinstance(first, Samples) else layout
+    values = [row.value for row in first_rows(source, layout)[1]]
+    if isinstance(values[0], Samples) and layout.kind == "signal":
+        return replace(layout, sample_rate=layout.sample_rate or values[0].rate)
+    keys = {column_key(layout.id or "id"), "id"}
+    ids = {str(cell) for name, cells in columns_of(values).items() if column_key(name) in keys for cell in cells}
+    return replace(layout, exact_ids=bool(world.items(ids=[name for name in ids if as_whole(name) != name])))
 
 
 def first_records(source: Source, layout: Layout, count: int) -> list[Record]:

@@ -18,7 +18,7 @@ from openworld.readers.layout import MAX_CHANNELS, WORDED, Layout
 from openworld.readers.log_times import with_times
 from openworld.readers.messages import lone_record
 from openworld.readers.source import LINE_FORMATS, Row, Source
-from openworld.readers.spelling import UNSURE, decimal_mark
+from openworld.readers.spelling import UNSURE, are_whole, as_whole, decimal_mark
 from openworld.readers.streams import ReadAhead
 from openworld.readers.windows import cut_windows
 
@@ -41,6 +41,7 @@ class Reading:
     layout: Layout  # as this file spells it
     decimal: str | None
     channels: int  # of a recording; 0 where a row is an item
+    has_whole_ids: bool
 
     @classmethod
     def of(cls, source: Source, layout: Layout, head: Sequence[Row]) -> Self:
@@ -48,7 +49,9 @@ class Reading:
             layout = complete(layout, [row.value for row in head])
         except OpenWorldError as error:
             raise error.at(source.name) from None
-        return cls(source, layout, source.options.decimal or _decimal_mark(head, layout), _channels(head, layout))
+        ids = [str(row.value.get(layout.id or "", "")) for row in head if isinstance(row.value, Cells)]
+        decimal = source.options.decimal or _decimal_mark(head, layout)
+        return cls(source, layout, decimal, _channels(head, layout), any(ids) and are_whole(ids))
 
     def records(self, rows: Iterable[Row], first_sample: int = 0) -> Iterator[Record]:
         name, layout, is_one_item = self.source.name, self.layout, self.source.is_one_item
@@ -57,9 +60,16 @@ class Reading:
             read_record(value, layout, name if is_one_item else f"{name}, {unit} {number}", self.decimal)
             for number, value in rows
         )
+        if self.has_whole_ids and not layout.exact_ids:
+            records = (_with_whole_id(record) for record in records)
         if layout.window and self.channels:
             return cut_windows(records, name, layout.window, layout.hop, self.channels, first_sample)
         return records
+
+
+def _with_whole_id(record: Record) -> Record:
+    record.id = record.id and as_whole(record.id)
+    return record
 
 
 def first_rows(source: Source, layout: Layout) -> tuple[Source, list[Row]]:
@@ -111,7 +121,7 @@ def read_members(files: Iterable[Source], layout: Layout, identify: Identify | N
 
 
 def _identified(file: Source, layout: Layout, identify: Identify | None) -> Iterator[Record]:
-    read = partial(_file_records, file, layout)
+    read = partial(file_records, file, layout)
     return identify(file, read) if identify and not file.is_stream else read()
 
 
@@ -119,7 +129,7 @@ def _head(file: Source, rows: Iterator[Row]) -> list[Row]:
     return list(islice(rows, 1 if file.is_stream or file.format == "wav" else SAMPLE_ROWS))
 
 
-def _file_records(file: Source, layout: Layout) -> Iterator[Record]:
+def file_records(file: Source, layout: Layout) -> Iterator[Record]:
     rows = read_rows(file, layout)
     if file.is_stream:  # unless a header speaks for them all, the first row has no say over the others
         for row in rows:

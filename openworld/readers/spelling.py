@@ -12,7 +12,6 @@ from uuid import UUID
 from openworld.encoders.table.cells import SPREADSHEET_ERRORS
 from openworld.errors import OpenWorldError
 from openworld.fields import parse_time
-from openworld.readers.layout import column_key
 
 UNSURE = "?"  # as the decimal mark: not even a point can be trusted
 
@@ -34,9 +33,12 @@ _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]0+")
 _FORMULA_STARTS = r"^{0}(?='*(\s*[=+\-@＝＋－＠]|[\t\r]))|(?<=[;\t\r\n]){0}(?=['\" ]*[=+\-@＝＋－＠])"
 _FORMULA, _GUARD = re.compile(_FORMULA_STARTS.format("")), re.compile(_FORMULA_STARTS.format("'"))
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
+_NOT_IN_FILE_NAMES = re.compile(r'[\0-\x1f/\\:*?"<>|]|^[.~]|[. ]$')
+_NAME_CHARACTERS = 60  # at four bytes each, this fits any file system
 
-_NOT_KEPT = re.compile(r"[\0- \ufffd-\uffff]|_x000D_")
-_KEPT_CHARACTERS = 10_000  # a cell holds 32,767, spaces included
+
+def as_file_name(text: str) -> str:
+    return _NOT_IN_FILE_NAMES.sub("_", text[:_NAME_CHARACTERS]) or "_"
 
 
 def guarded(text: str) -> str:
@@ -46,17 +48,6 @@ def guarded(text: str) -> str:
 
 def unguarded(text: str) -> str:
     return _GUARD.sub("", text) if "'" in text else text
-
-
-def in_any_spreadsheet(item: Any) -> Any:
-    """What is left of a text or a row for certain, once a spreadsheet has opened and saved it."""
-    if isinstance(item, dict):
-        cells = {column_key(name): in_any_spreadsheet(cell) for name, cell in item.items()}
-        return {name: cell for name, cell in cells.items() if cell != ""}
-    text = "" if item is None else _NOT_KEPT.sub("", str(item))[:_KEPT_CHARACTERS]
-    if _PLAIN_NUMBER.fullmatch(text):
-        return text if text.isdigit() else f"{float(text):.15g}"  # the digits that it keeps
-    return text.lower() if text.lower() in ("true", "false") else text
 
 
 def is_number(value: Any) -> bool:
@@ -146,14 +137,22 @@ def read_name(value: Any, what: str) -> str | None:
     return name if name and name not in SPREADSHEET_ERRORS else None
 
 
+def are_whole(ids: Iterable[Any]) -> bool:
+    """Whether a column holds only whole numbers. Beside 1.1 or v2, 1.0 is a name."""
+    return all(name.lstrip("-").isdigit() or _WHOLE.fullmatch(name) for name in map(str, ids) if name)
+
+
+def as_whole(name: str) -> str:
+    return whole[1] if (whole := _WHOLE.fullmatch(name)) else name
+
+
 def class_spellings(labels: Sequence[str], existing: Mapping[str, int]) -> dict[str, str]:
     """The labels that are another's class: 1.0 in a column of numbers, and LOGIN beside a commoner or older login."""
     counts = Counter(labels)
-    is_numeric = all(map(is_number, counts))
     by_case: dict[str, str] = {}
     for name, _ in (*Counter(existing).most_common(), *counts.most_common()):
         by_case.setdefault(name.casefold(), name)
     names = {name: by_case[name.casefold()] for name in counts}
-    if is_numeric:
-        names |= {name: whole[1] for name in counts if (whole := _WHOLE.fullmatch(name))}
+    if all(map(is_number, counts)):
+        names |= {name: as_whole(name) for name in counts}
     return {label: name for label, name in names.items() if label != name and label not in existing}

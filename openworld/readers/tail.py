@@ -12,7 +12,7 @@ from openworld.readers.delimited import OpenQuote
 from openworld.readers.items import Record
 from openworld.readers.layout import Layout
 from openworld.readers.reading import SAMPLE_ROWS, Reading
-from openworld.readers.source import Source, format_by_suffix
+from openworld.readers.source import Source
 from openworld.readers.text import Dialect, head_of
 
 _BOM = "\ufeff"
@@ -21,14 +21,14 @@ _START_BYTES = 2**20
 
 @dataclass(frozen=True)
 class Piece:
-    records: list[tuple[int, Record]]  # each with its line
+    records: list[Record]
     size: int  # the bytes that they account for
     lines: int
     samples: int  # of a recording
 
 
 class Tail:
-    def __init__(self, name: str, file: IO[bytes], layout: Layout) -> None:
+    def __init__(self, source: Source, file: IO[bytes], layout: Layout) -> None:
         """Reads the start of the file."""
         start = file.read(_START_BYTES)
         found = detect_encoding(start[:4]).removesuffix("-sig")
@@ -36,15 +36,14 @@ class Tail:
         self._encoding = found + order if found in ("utf-16", "utf-32") else found
         lines = self._lines(start, finished=False) or self._lines(start, finished=True)
         lines[:1] = [line.removeprefix(_BOM) for line in lines[:1]]
-        source = Source.from_bytes(name if format_by_suffix(name) else f"{name}.txt", b"")
         self._dialect = Dialect.of(source, head_of(iter(lines)), layout)
         if self._dialect.format == "json":
-            raise OpenWorldError(f"{name} is one JSON document, which cannot grow. Ingest it, or watch its folder.")
+            raise OpenWorldError(
+                f"{source.name} is a JSON document, which cannot grow. Ingest it, or watch its folder."
+            )
         head = list(islice(self._dialect.rows(lines), SAMPLE_ROWS))
         self._reading = Reading.of(source, layout, head)
-        self.is_settled = (
-            len(head) == SAMPLE_ROWS or len(start) == _START_BYTES
-        )  # until then, more rows may change how it is read
+        self.is_settled = len(head) == SAMPLE_ROWS or len(start) == _START_BYTES  # or more rows may change its layout
 
     def read(self, data: bytes, *, line: int, sample: int, limit: int, finished: bool, patient: bool) -> Piece:
         """`data` follows that many lines and samples.
@@ -62,7 +61,7 @@ class Tail:
         if patient and self._dialect.format == "log" and len(found) <= most:
             rows = rows[:-1]
         records = list(self._reading.records(rows, sample))
-        starts, used = list(range(len(rows))), len(rows)
+        used = len(rows)
         if self._reading.channels:  # the next piece begins with the next window
             records = [record for record in records if record.metadata]
             starts = [record.metadata["start"] - sample for record in records if record.metadata]
@@ -71,7 +70,7 @@ class Tail:
                 used, records = starts.pop(), records[:-1]
         done = found[used].number - 1 - line if used < len(found) else len(lines)
         size = sum(len(each.encode(self._encoding, "surrogateescape")) for each in lines[:done])
-        return Piece([(rows[at].number, record) for at, record in zip(starts, records, strict=True)], size, done, used)
+        return Piece(records, size, done, used)
 
     def _lines(self, data: bytes, finished: bool) -> list[str]:
         if self._encoding == "utf-8":  # several times as fast

@@ -16,10 +16,10 @@ from openworld.readers.formats import read_rows
 from openworld.readers.identity import FileIds
 from openworld.readers.items import Batch, Record
 from openworld.readers.layout import Layout, column_key
-from openworld.readers.preview import layout_for, with_sample_rate
+from openworld.readers.preview import fitted, layout_for
 from openworld.readers.reading import Identify, read_records
 from openworld.readers.source import Source
-from openworld.readers.spelling import class_spellings, read_name, spell_time
+from openworld.readers.spelling import are_whole, as_file_name, as_whole, class_spellings, read_name, spell_time
 from openworld.wording import counted
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def teach_file(
     world: World, source: Source, layout: Layout | None = None, *, labels: Source | None = None, by: str | None = None
 ) -> Taught:
     """One event, all or nothing. `labels` holds one label per row, for a source that has no room for them."""
-    layout = with_sample_rate(source, layout_for(world, source, layout))
+    layout = fitted(world, source, layout_for(world, source, layout))
     ids = FileIds(world, layout, teaching=True)
     identify: Identify = ids.identify
     if layout.kind == "log" and labels is None and not layout.label:
@@ -112,9 +112,11 @@ def label_file(world: World, source: Source, layout: Layout | None = None, *, by
             raise OpenWorldError("no id", remedy=("id",)).at(place)
     if not given:
         raise OpenWorldError(f"{source.name} has no labels.", remedy=("label",))
-    stored = {item.id for item in world.items(ids=[*given])}
+    stored = {item.id for item in world.items(ids=[*{*given, *map(as_whole, given)}])}
+    if are_whole(given):
+        given = {item_id if item_id in stored else as_whole(item_id): label for item_id, label in given.items()}
     absent = [f"“{item_id}”" for item_id in given if item_id not in stored]
-    if not stored:
+    if stored.isdisjoint(given):
         raise OpenWorldError(f"No item here has one of the ids in {source.name}: {_listed(absent)}.", remedy=("id",))
     if absent:  # a ticket system knows of items that never came here, or were pruned
         source.notes["absent"] = f"Passed over {counted(len(absent), 'id')} that no item has: {_listed(absent)}."
@@ -169,6 +171,9 @@ def _read_labels(source: Source) -> list[str | None]:
 
 
 def _class_names(source: Source, labels: Sequence[Any], existing: dict[str, int]) -> list[str]:
+    if source.format == "folder":  # an export spells the class a/b as a_b
+        exported = {as_file_name(name): name for name in existing}
+        labels = [label if label in existing else exported.get(label, label) for label in labels]
     if joined := class_spellings(labels, existing):
         source.notes["spellings"] = f"Read {_listed([f'“{label}” as “{name}”' for label, name in joined.items()])}."
     return [joined.get(label, label) for label in labels]

@@ -110,7 +110,7 @@ def test_photos_come_out_in_class_folders_with_their_names(tmp_path):
     ]
     assert archive.read("labels/labels.csv").decode().splitlines()[3] == "c,../up,y.jpg,_._up/y.png"
     with create_world(tmp_path / "second", Source.from_bytes("a.zip", data), encoder="deep-svdd") as second:
-        assert second.classes() == {"cat": 2, "_._up": 1}
+        assert second.classes() == {"cat": 2, "../up": 1}
 
 
 @pytest.mark.parametrize("kind", ["table", "text"])
@@ -128,3 +128,19 @@ def test_labels_corrected_in_the_workbook_can_be_taught_back(tmp_path, kind):
         resaved = rows.to_csv(index=False).replace("\r\n", "\n")
         assert teach_file(world, Source.from_bytes("known.csv", resaved.encode())).classes == {"a": 1}
         assert world.classes() == {"a": 6}
+
+
+@pytest.mark.parametrize("format", ["zip", "jsonl"])
+def test_exported_photos_taught_back_are_the_same_examples(tmp_path, format):
+    photos = np.random.default_rng(0).integers(256, size=(4, 100, 100), dtype=np.uint8)  # large enough to be JPEGs
+    with World.create(tmp_path / "world", kind="image", encoder="deep-svdd") as world:
+        world.teach(photos, ["cat", "cat", "a/b", "a/b"], ["a", "b", "c", "d"])
+        data = written(world, "labels", format)
+        world.erase(["d"])
+        taught = teach_file(world, Source.from_bytes(f"labels.{format}", data))
+        assert not taught.classes and "Erased before" in str(taught)
+        if format == "zip":
+            zipfile.ZipFile(io.BytesIO(data)).extractall(tmp_path)
+            (tmp_path / "labels/cat/b.png").rename(tmp_path / "labels/a_b/renamed.png")
+            teach_file(world, Source.from_path(tmp_path / "labels"))
+            assert world.classes() == {"cat": 1, "a/b": 2}

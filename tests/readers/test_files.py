@@ -256,3 +256,30 @@ def test_a_log_without_labels_is_taught_as_usual_by_a_few_lines_of_each_kind(tmp
 def test_rows_keep_the_ids_that_released_worlds_hold_them_under(points):
     files = Source.from_bytes("a.jsonl", b"[0.1, 2]\n"), Source.from_bytes("a.csv", b"x,y\n0.1,2\n")
     assert [next(ingest_file(points, file)).ids for file in files] == [["56339ac-1-7c0c47a"], ["f353199-1-a4be407"]]
+
+
+@pytest.mark.parametrize("own_ids", [False, True])
+@pytest.mark.parametrize("date", ["1/5/24 1:{:02} PM", "05.01.2024 13:{:02}", "1/5/2024 13:{:02}"])
+def test_rows_that_a_spreadsheet_respells_neither_double_nor_return(tmp_path, own_ids, date):
+    def rows(row):
+        lines = ["x,y,ok,at", *(row.format(n, n) for n in range(10, 30))]
+        return "\n".join(f"{n or 'id'},{line}" if own_ids else line for n, line in enumerate(lines))
+
+    with World.create(tmp_path, kind="table") as world:
+        assert ingest(world, rows("{}.50,0.12345678912345,true,2024-01-05 13:{:02}:33")) == 20
+        world.erase([world.verdicts()[3].id])
+        assert ingest(world, rows("{}.5,0.123456789,TRUE," + date)) == 0
+
+
+def test_the_same_readings_some_seconds_later_are_new(points):
+    for seconds in ("10", "20"):
+        assert ingest(points, "x,y,at\n" + f"1,1,2024-01-05 13:00:{seconds}\n" * 3) == 3
+
+
+def test_ids_written_as_floats_are_whole_numbers(points):
+    ingest(points, "id,x,y\n1.0,0,0\n2.0,9,0\n007,9,0\n")
+    ingest(points, "id,x,y\n3.0,0,0\n3.1,0,0\n", "versions.csv")
+    assert [item.id for item in points.verdicts()] == ["1", "2", "007", "3.0", "3.1"]
+    assert ingest(points, "id,x,y\n3.0,0,0\n", "held as written.csv") == 0
+    label_file(points, upload("id,label\n1.0,a\n2,b\n3.0,c\n"))
+    assert [item.label for item in points.items(ids=["1", "2", "3.0"])] == ["a", "b", "c"]

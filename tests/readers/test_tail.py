@@ -25,11 +25,11 @@ CASES = [
 @settings(max_examples=8, derandomize=True, deadline=None)
 @given(step=st.integers(40, 900), limit=st.integers(1, 50))
 def test_a_growing_file_reads_as_the_whole_one_does(name, data, layout, step, limit):
-    tail, records, offset, line, sample = Tail(name, io.BytesIO(data), layout), [], 0, 0, 0
+    tail, records, offset, line, sample = Tail(Source.from_bytes(name, b""), io.BytesIO(data), layout), [], 0, 0, 0
     for end in range(step, len(data) + step, step):
         while True:
             piece = tail.read(data[offset:end], line=line, sample=sample, limit=limit, finished=False, patient=True)
-            records += [record for _, record in piece.records]
+            records += piece.records
             offset, line, sample = offset + piece.size, line + piece.lines, sample + piece.samples
             if not piece.size:
                 break

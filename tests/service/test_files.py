@@ -11,6 +11,7 @@ import pytest
 
 from benchmarks.processes import wait_until
 from openworld import OpenWorldError, World
+from openworld.readers import Source, ingest_file
 from openworld_services.sources import Pump, pump_url
 
 
@@ -160,7 +161,7 @@ def test_a_crash_between_commit_and_acknowledgement_doubles_nothing(follow, line
     stored()
     append(path, lines(1, 1, 2))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(world, "set_bookmark", lambda *_: 1 / 0)
+        patch.setattr("openworld_services.sources.followed.FollowedFile.acknowledge", lambda _: 1 / 0)
         stored()
     assert world.status().items == 3
     assert stored() == [1, 1, 2]
@@ -245,3 +246,57 @@ def test_a_worker_reads_its_sources_without_http_and_stops_cleanly(world, tmp_pa
         finally:
             worker.terminate()
     assert worker.returncode == 0
+
+
+def save_in_place(path, text):
+    path.write_text(text)
+
+
+def save_by_replacing(path, text):
+    path.with_name("draft").write_text(text)
+    path.with_name("draft").replace(path)
+
+
+def save_with_a_backup(path, text):
+    path.rename(f"{path}~")
+    path.write_text(text)
+
+
+@pytest.mark.parametrize("save", [save_in_place, save_by_replacing, save_with_a_backup])
+def test_an_edited_file_adds_only_its_changed_rows_and_nothing_erased(follow, lines, world, save):
+    path, stored = follow
+    append(path, lines(1, 2, 2, 3, 4, 5))
+    stored()
+    world.erase([world.verdicts()[3].id])
+    save(path, lines(5, 1, 2, 6, 2, 3) + lines(4).rstrip())
+    assert stored() == [1, 2, 2, 4, 5, 6]
+    append(path, "\n" + lines(2, 7))
+    assert stored() == [1, 2, 2, 4, 5, 6, 2, 7]
+
+
+@pytest.mark.parametrize("rotate", [shutil.move, shutil.copy])
+def test_after_a_rotation_the_same_rows_are_new(follow, lines, rotate):
+    path, stored = follow
+    append(path, lines(1, 1, 1))
+    stored()
+    rotate(path, f"{path}.1")
+    path.write_text(lines(1, 1))
+    assert stored() == [1] * 5
+
+
+def test_following_and_ingesting_one_file_store_each_row_once(follow, lines, world):
+    path, stored = follow
+
+    def ingest():
+        list(ingest_file(world, Source.from_path(path)))
+
+    append(path, lines(1, 1, 2))
+    ingest()
+    world.erase([world.verdicts()[2].id])
+    append(path, lines(3))
+    assert stored() == [1, 1, 3]
+    path.write_text(lines(4, 1, 1, 2, 3))
+    assert stored() == [1, 1, 3, 4]
+    append(path, lines(5))
+    ingest()
+    assert stored() == [1, 1, 3, 4, 5]

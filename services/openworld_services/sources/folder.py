@@ -13,7 +13,7 @@ from openworld.parts import digest_of
 from openworld.readers import Layout, Record
 from openworld.readers.folders import members
 from openworld.readers.identity import FileIds
-from openworld.readers.preview import with_sample_rate
+from openworld.readers.preview import fitted
 from openworld.readers.reading import read_members
 from openworld_services.logs import log
 from openworld_services.sources.base import POLL_SECONDS
@@ -69,7 +69,7 @@ class WatchedFolder:
         for file in files:
             with suppress(OpenWorldError):  # reading it will say what is wrong
                 if file.format == "wav" and not self._layout.sample_rate:
-                    self._layout = with_sample_rate(file, self._layout)
+                    self._layout = fitted(self._world, file, self._layout)
                     self._layout.remember_more(self._world)
         return read_members(files, self._layout, self._ids.identify)
 
