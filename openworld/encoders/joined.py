@@ -38,7 +38,7 @@ class JoinedEncoder(Encoder):
 
     @property
     def learns(self) -> bool:
-        return self.taught or self.features.learns
+        return self.taught or self.features.learns or not self.pretrained
 
     @property
     def verbatim(self) -> bool:

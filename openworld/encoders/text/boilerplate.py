@@ -15,7 +15,7 @@ def _pattern(*forms: str) -> re.Pattern[str]:
 
 _QUOTED_LINE = re.compile(r"^[ \t]{0,3}>(?!>> \w).*\n?", re.MULTILINE)  # but not Python's prompt
 _REPLY_HEADER = _pattern(
-    r"^(?:On|Am|Le|El|Il|Em|Op) (?=.{0,60}\d).{1,160}\n?.{0,120}?"
+    r"^(?:On|Am|Le|El|Il|Em|Op) (?=.{0,60}\d).{1,200}?(?:\n.{0,120}?)?"
     r"\b(?:wrote|schrieb.{0,120}|a écrit|escribió|ha scritto|escreveu|schreef.{0,120}) ?:",
     r"^-{2,40} ?(?:Original Message|Ursprüngliche Nachricht|Message d'origine|Mensaje original) ?-{2,40}",
     r"^\*?(?:From|Von|De|Da|Van) ?:.{1,200}\n\*?(?:Sent|Gesendet|Envoyé|Enviad[oa](?: el| em)?|Inviato|Verzonden) ?:",

@@ -12,7 +12,7 @@ SHORT_LINE = 200  # bytes; such a line is read whole, as its sentences explain e
 LONGEST = 400  # bytes of a passage, which any model's window holds
 MIN_REPEATS, REPEATED_SHARE = 3, 0.01  # of the examples have a sentence, before it can be boilerplate
 
-_WRAPPED = re.compile(r"(?<=[^\n]{54}[^\n.!?:])\n(?=[a-zà-ÿ])")  # a mail program's line break within a sentence
+_WRAPPED = re.compile(r"\n(?<=.{54}[^\n.!?:]\n)(?=[a-zà-ÿ])")  # a mail program's line break within a sentence
 _DIGITS = re.compile(r"\d+")
 
 
