@@ -6,7 +6,9 @@ from typing import Any
 
 from openworld.encoders.base import Codec
 
-DATE = "\1"  # marks a date in what `resaved` gives
+# A column and its cell, unless that is a number in its shortest spelling. Most are, and then cost no call.
+_CELL = re.compile(r"(\0[^\1]*+\x01)(?!-?(?:[1-9]\d{0,4}(?:\.\d{0,4}[1-9])?|0|0\.(?!0000)\d{0,8}[1-9])\0)([^\0]*+)")
+_IS_DATE = "\2"
 _DATE = re.compile(
     r"(?=.*\d{4}|\d+/)(\d+)[-/.](\d\d?)[-/.](\d+)(?:[T, ]+(\d\d?):(\d\d)(?::\d\d(?:[.,]\d+)?)? ?([AaPp][Mm])?)?"
 )
@@ -20,16 +22,31 @@ _DIGITS = 10  # of a number, as a spreadsheet writes it to CSV
 def forms(codec: Codec, content: bytes) -> set[bytes]:
     """A stored content, and what it may come back as. Two contents with a form in common are one item."""
     item = codec.unpack(content)
-    return {content, resaved(item).encode() if isinstance(item, str | dict) else codec.pack([item]).contents[0]}
+    return {content, resaved(item)[0] if isinstance(item, str | dict) else codec.pack([item]).contents[0]}
 
 
-def resaved(item: Any) -> str:
-    """The same for 1.50 and 1.5, 007 and 7, TRUE and true, and 2024-01-05 10:22:33 and 1/5/24 10:22."""
-    if isinstance(item, dict):
-        cells = zip(item, map(resaved, item.values()), strict=True)
-        return "\0".join(sorted([f"{name.casefold()}={cell}" for name, cell in cells if cell]))
-    text = "" if item is None else str(item)
-    return _short(text) if len(text) <= _SHORT else _text(text)
+def resaved(item: str | dict[str, Any]) -> tuple[bytes, str]:
+    """The same for 1.50 and 1.5, TRUE and true, and 2024-01-05 10:22:33 and 1/5/24 10:22; and its dates as written."""
+    dates = []
+
+    def respell(cell: str) -> str:
+        text = _short(cell) if len(cell) <= _SHORT else _text(cell)
+        if text.startswith(_IS_DATE):
+            dates.append(cell)
+        return text
+
+    def unless_empty(found: re.Match[str]) -> str:
+        return found[1] + text if found[2] != "None" and (text := respell(found[2])) else ""
+
+    row = respell(item) if isinstance(item, str) else _CELL.sub(unless_empty, _row(tuple(item)).format(*item.values()))
+    return row.encode(errors="replace"), "".join(dates)
+
+
+@lru_cache(16)
+def _row(names: tuple[str, ...]) -> str:
+    """A format for the cells, in an order that does not depend on the file's."""
+    columns = sorted((re.sub("[{}]", "", name.casefold()), at) for at, name in enumerate(names))
+    return "".join(f"\0{name}\1{{{at}}}" for name, at in columns) + "\0"
 
 
 @lru_cache(2**14)
@@ -40,7 +57,7 @@ def _short(text: str) -> str:
         if date := _DATE.fullmatch(text):
             *parts, hour, minute, half = date.groups("")
             hours = int(hour) % 12 + 12 * (half[0] in "Pp") if half else int(hour or 0)
-            return f"{DATE}{sorted(int(part) % 100 for part in parts)}{hours}:{int(minute or 0)}"
+            return f"{_IS_DATE}{sorted(int(part) % 100 for part in parts)}{hours}:{int(minute or 0)}"
         if _DECIMAL_COMMA.fullmatch(text):
             return _number(text.replace(",", "."))
         return text.lower() if text.lower() in ("true", "false") else _text(text)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from openworld.encoders.respelling import DATE, resaved
+from openworld.encoders.respelling import resaved
 from openworld.errors import BadItem
 from openworld.readers.formats import Samples
 from openworld.readers.items import Record
@@ -53,15 +53,13 @@ class Numbering:
         """Of the whole row: in a stream, the same reading at another time is another row."""
         if record.id or (self._kind == "log" and not record.metadata):  # a log's time is in its line
             return hash_row(content or _content(record))
-        is_spelled, beside = isinstance(record.item, dict | str), None if self._teaching else record.metadata
-        parts = [record.item if is_spelled else None, beside]
-        row = "\0".join(map(resaved, parts))
-        cells = (cell for part in parts if isinstance(part, dict) for cell in part.values())
-        dates = "".join([str(cell) for cell in cells if DATE in resaved(cell)]) if DATE in row else ""
+        row, dates = resaved(record.item) if isinstance(record.item, dict | str) else (content or _content(record), "")
+        if record.metadata and not self._teaching:
+            beside, its_dates = resaved(record.metadata if isinstance(record.metadata, dict) else str(record.metadata))
+            row, dates = row + beside, dates + its_dates
         if record.time and not self._teaching and self._kind != "log":
-            row, dates = f"{row}{record.time // 60}", f"{dates}{record.time % 60 or ''}"
-        spelled = row.encode(errors="replace")
-        return hash_row(spelled if is_spelled else spelled + (content or _content(record)), dates)
+            row, dates = b"%b %d" % (row, record.time // 60), f"{dates}{record.time % 60 or ''}"
+        return hash_row(row, dates)
 
 
 def _content(record: Record) -> bytes:

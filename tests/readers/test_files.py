@@ -5,8 +5,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from openworld import OpenWorldError, World
+from openworld.encoders.respelling import resaved
 from openworld.readers import (
     Layout,
     ReadOptions,
@@ -283,3 +286,9 @@ def test_ids_written_as_floats_are_whole_numbers(points):
     assert ingest(points, "id,x,y\n3.0,0,0\n", "held as written.csv") == 0
     label_file(points, upload("id,label\n1.0,a\n2,b\n3.0,c\n"))
     assert [item.label for item in points.items(ids=["1", "2", "3.0"])] == ["a", "b", "c"]
+
+
+@given(st.floats(-1e9, 1e9) | st.integers(-(10**9), 10**9), st.integers(0, 12))
+def test_a_number_is_the_same_cell_with_more_zeros(number, places):
+    text = f"{number:.{places}f}"
+    assert resaved({"x": text, "y": ""}) == resaved({"X": text + ("0" if places else ".0")})
