@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 from sqlalchemy import Connection
 
-from openworld.encoders.inspection.defect import look_defective
 from openworld.encoders.inspection.encoder import InspectionEncoder, key_of
 from openworld.engine.copies import hash_of
 from openworld.engine.snapshot import Snapshot
@@ -83,7 +82,7 @@ def set_aside(
     encoding, encoder = snapshot.encoding, snapshot.encoding.encoder
     if not isinstance(encoder, InspectionEncoder) or not examples:
         return snapshot, []
-    lessons, defective, places = defaultdict[Label, list[int]](list), look_defective(vectors), []
+    lessons, defective, places = defaultdict[Label, list[int]](list), encoder.baseline.look_defective(vectors), []
     for place, (_, label) in enumerate(examples):
         if label.source == "taught" and label.class_id in encoder.classes:
             lessons[label].append(place)

@@ -53,7 +53,8 @@ class InspectionEncoder(Encoder):
         owners = {key: label for label, key in sorted(zip(labels, keys, strict=True))}
         memory = pinned.holding(owners, dict(zip(keys, contents, strict=True))).memory
         held = sorted(memory.photos)
-        baseline = Baseline.of(_each(lambda key: memory.compare(key, memory.photos[key]), held[:BASELINE_PHOTOS]))
+        sample = _each(lambda key: memory.compare(key, memory.photos[key]), held[:BASELINE_PHOTOS])
+        baseline = Baseline.of(sample, len(held))
         classes, origin = tuple(sorted(set(labels))), digest_of(np.array(held, np.uint64).tobytes())
         return InspectionEncoder(pinned.backbone, classes, baseline, origin, memory), nothing_trained
 
@@ -100,7 +101,8 @@ class InspectionEncoder(Encoder):
     def to_part(self) -> Part:
         baseline = self.baseline
         arrays = {name: value for name, value in vars(baseline).items() if isinstance(value, np.ndarray)}
-        fitted = {"classes": self.classes, "scores": [baseline.usual, baseline.high], "origin": self.origin}
+        numbers = [baseline.count, baseline.usual, baseline.high]
+        fitted = {"classes": self.classes, "baseline": numbers, "origin": self.origin}
         return Part(arrays, {**self.backbone.to_part().meta, "encoder": self.tag, **fitted})
 
     @property
@@ -110,7 +112,7 @@ class InspectionEncoder(Encoder):
     @classmethod
     def from_parts(cls, part: Part, pieces: Mapping[str, Part]) -> Self:
         classes, origin = tuple(part.meta["classes"]), part.meta["origin"]
-        baseline = Baseline(*part.meta["scores"], **part.arrays)
+        baseline = Baseline(*part.meta["baseline"], **part.arrays)
         return cls(PhotoEncoder.from_part(part), classes, baseline, origin, Memory.from_pieces(pieces))
 
     def _on_photos[Result](self, work: Callable[[bytes], Result], contents: Sequence[bytes]) -> list[Result]:
