@@ -14,6 +14,7 @@ from openworld.evaluation.metrics import Detection, Outcomes, Raised, score_aler
 from openworld.evaluation.sample import Sample
 from openworld.evaluation.scenario import FEW_ITEMS, NEW_IN_STREAM, Scenario, folds
 from openworld.recognition import Verdicts
+from openworld.records import Alert
 from openworld.world import World
 
 BATCHES = 2 * NEW_IN_STREAM  # a batch then holds about one item of each new class, which times an alert to the item
@@ -27,7 +28,17 @@ class Person:
     def __init__(self, world: World, truth: np.ndarray) -> None:
         self._world, self._truth = world, truth
         self._labelled: set[str] = set()
+        self._last_alert: int | None = None
         self.answers = 0
+
+    def read_alerts(self, *, naming: bool = True) -> list[Alert]:
+        """Those since last time. The group of each new class gets its name."""
+        alerts = self._world.alerts(after=self._last_alert)
+        for alert in alerts:
+            self._last_alert = alert.id
+            if alert.kind == "new_class" and naming:
+                self.name_group(alert.evidence.representative_ids)
+        return alerts
 
     def name_group(self, item_ids: Sequence[str]) -> int | None:
         """Looks at these items, names the commonest class among them, and unticks the rest. Returns the event."""
@@ -132,15 +143,11 @@ def examine_untaught(sample: Sample, scenario: Scenario, model: str, world: Worl
 
 def watch(world: World, sample: Sample, scenario: Scenario, person: Person | None = None) -> Detection:
     """Ingests the stream batch by batch. A person names each alert's group before the next batch comes."""
-    raised, last_alert = [], None
+    raised, reader = [], person or Person(world, sample.labels[scenario.stream])
     for batch in batches(len(scenario.stream)):
         world.ingest(sample.take(scenario.stream[batch]), ids=batch)
-        for alert in world.alerts(after=last_alert):
-            last_alert = alert.id
-            if alert.kind == "new_class":
-                raised.append(Raised(batch.stop, [int(item_id) for item_id in alert.item_ids]))
-                if person:
-                    person.name_group(alert.evidence.representative_ids)
+        alerts = reader.read_alerts(naming=person is not None)
+        raised += [Raised(batch.stop, [*map(int, alert.item_ids)]) for alert in alerts if alert.kind == "new_class"]
     return score_alerts(raised, sample.labels[scenario.stream], scenario.new)
 
 

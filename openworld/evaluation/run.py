@@ -16,9 +16,9 @@ from openworld.evaluation.replay import examine_untaught, play
 from openworld.evaluation.sample import Choices, Progress, Sample, draw_sample, no_progress
 from openworld.evaluation.scenario import AMPLE_ITEMS, PARTS, Scenario, plan_rounds
 from openworld.evaluation.timeline import replay_in_order
-from openworld.readers import Layout, Record, Source, infer_layout, is_labelled, read_examples, read_records
+from openworld.readers import Layout, Record, Source, infer_layout, is_labelled, read_records
 from openworld.readers.preview import time_column
-from openworld.readers.teaching import no_labels
+from openworld.readers.teaching import no_labels, read_examples
 from openworld.recognition import MODELS, Recognizer
 from openworld.recognition.names import class_name
 from openworld.wording import counted
@@ -60,16 +60,9 @@ def evaluate_file(
     )
     choices["encoder"] = choices.get("encoder") or source.encoder
     choices["columns"] = layout.table_columns(choices.get("columns"))
-    records: Iterable[Record]
-    if labels:
-        batch = read_examples(source, layout, labels)
-        records = map(
-            Record, batch.items, batch.labels, batch.ids, batch.times, batch.metadata, batch.places, strict=False
-        )
-    elif is_labelled(source, layout):
-        records = read_records(source, layout)
-    else:
+    if not (labels or is_labelled(source, layout)):
         raise no_labels(source)
+    records = read_examples(source, layout, labels) if labels else read_records(source, layout)
     found = _evaluate(source.name, records, Choices(str(layout.kind), **choices), compare, progress)
     return replace(found, notes=[*source.notes.values(), *found.notes])
 
@@ -153,8 +146,7 @@ def _rank_models(sample: Sample, scenarios: Sequence[Scenario], chosen: OpenSet,
     for model in [model for model in MODELS if model != sample.choices.model]:
         outcomes = []
         for number, scenario in enumerate(scenarios, 1):
-            doing = f"Trying the model {model}, round {number} of {len(scenarios)}"
-            with progress(doing):
+            with progress(f"Trying the model {model}, round {number} of {len(scenarios)}"):
                 outcomes.append(examine_untaught(sample, scenario, model))
         ranks.append(ModelRank(model, metrics.open_set(Outcomes.pooled(outcomes))))
     return sorted(ranks, key=lambda rank: rank.open_set.open_world_error or 0)

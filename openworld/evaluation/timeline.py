@@ -24,7 +24,7 @@ def replay_in_order(sample: Sample, advance: Advance) -> list[Stretch]:
     size = ITEMS_PER_ANSWER * ceil(len(stream) / ITEMS_PER_ANSWER / MOST_BATCHES)
     parts, answers, alerts = [], np.zeros(len(stream), int), np.zeros(len(stream), int)
     with taught_world(sample, Scenario([], taught, stream, stream[:0]), sample.choices.model) as world:
-        person, last_alert = Person(world, sample.labels[stream]), None
+        person = Person(world, sample.labels[stream])
         for start in range(0, len(stream), size):
             advance(start / len(stream), start)
             rows = stream[start : start + size]
@@ -32,11 +32,7 @@ def replay_in_order(sample: Sample, advance: Advance) -> list[Stretch]:
             receipt = world.ingest(sample.take(rows), ids=range(start, start + len(rows)))
             parts.append(outcomes_of(receipt, truth, np.array([name not in classes for name in truth])))
             last, before = start + len(rows) - 1, person.answers
-            for alert in world.alerts(after=last_alert):
-                last_alert = alert.id
-                alerts[last] += 1
-                if alert.kind == "new_class":
-                    person.name_group(alert.evidence.representative_ids)
+            alerts[last] = len(person.read_alerts())
             person.answer(size // ITEMS_PER_ANSWER)
             answers[last] = person.answers - before
     outcomes = Outcomes.pooled(parts)

@@ -62,11 +62,6 @@ def export_verdicts(world: World) -> Iterator[Row]:
         }
 
 
-def export_labels(world: World) -> Iterator[Row]:
-    """Every example with the label that a person gave it, in a form that `init --from` and `teach` read."""
-    return map(LabelTable.of(world).row, examples(world))
-
-
 @dataclass(frozen=True)
 class LabelTable:
     """The columns of the world's first file, in their order and spelling, and then any others that examples have."""

@@ -8,7 +8,7 @@ from openworld.readers.preview import column_names, first_records, infer_layout,
 from openworld.readers.reading import read_batches, read_records
 from openworld.readers.source import SUFFIXES, ReadOptions, Source
 from openworld.readers.tally import Tally
-from openworld.readers.teaching import Taught, is_labelled, label_file, read_examples, teach_file
+from openworld.readers.teaching import Taught, is_labelled, label_file, teach_file
 
 __all__ = [
     "SUFFIXES",
@@ -33,7 +33,6 @@ __all__ = [
     "parse_line",
     "parse_typed",
     "read_batches",
-    "read_examples",
     "read_records",
     "recognize_batches",
     "teach_file",

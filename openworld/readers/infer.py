@@ -1,7 +1,7 @@
 """Completes a layout from a file's first rows, and checks it against them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from openworld.encoders.log.entries import looks_like_log
+from openworld.encoders.table.columns import listed
 from openworld.errors import BadItem, OpenWorldError
 from openworld.readers.entries import Entry
 from openworld.readers.formats import Samples
@@ -26,7 +27,6 @@ _PROSE_WORDS = 3  # a column whose cells average this many words is written by p
 _IDS_BESIDE_TEXT = 2  # a ticket has its own number and its customer's; more numbers than that are measurements
 _VECTOR_COLUMNS = 16  # this many numbered columns, such as e0 to e15, are coordinates
 _WIDEST_COORDINATE = 50  # times the typical one's range; some language models have a few of 10 or 20
-_SHOWN_COLUMNS = 12
 # Thai, Japanese and Chinese put no spaces between words.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{2}|[^\W\d]{2}\S*")
 _CELL_START = 1000  # characters: enough to tell prose
@@ -65,21 +65,13 @@ def complete(layout: Layout, values: Sequence[Any]) -> Layout:
     for name in layout.required:
         if column_key(name) not in spelled:
             raise no_column(name, list(columns))
-
-    def find(chosen: str | None, usual: str | None) -> str | None:
-        if chosen == "":
-            return ""
-        return next(
-            (spelled[column_key(name)] for name in (chosen, usual) if name and column_key(name) in spelled), None
-        )
-
-    label = find(layout.label, "label")
-    roles = {"label": label, "id": find(layout.id, "id"), "time": find(layout.time, None)}
+    roles = {role: find_column(columns, getattr(layout, role), role) for role in ("label", "id")}
+    roles["time"] = find_column(columns, layout.time)
     roles = {role: name or getattr(layout, role) for role, name in roles.items()}
     rest = {name: cells for name, cells in columns.items() if name not in roles.values()}
     layout = replace(layout, kind=layout.kind or ("text" if layout.text else _kind_of_columns(rest)), **roles)  # type: ignore[arg-type]
     if layout.kind in WORDED:
-        text = find(layout.text, "text") or (None if layout.text else _text_column(rest) or _only(rest))
+        text = find_column(columns, layout.text, "text") or (None if layout.text else _text_column(rest) or _only(rest))
         if text is None:
             raise no_column(layout.text or "text", list(columns), "text")
         return replace(layout, text=text)
@@ -88,14 +80,24 @@ def complete(layout: Layout, values: Sequence[Any]) -> Layout:
     return layout if layout.kind == "table" else _with_features(layout, rest, spelled)
 
 
-def label_column(names: Sequence[str]) -> str | None:
+def find_column(names: Iterable[str], chosen: str | None, *usual: str) -> str | None:
+    """The chosen one, or else the first usual one, as the file spells it. The choice of "" is that of none."""
     spelled = {column_key(name): name for name in names}
-    return next((spelled[usual] for usual in _LABEL_NAMES if usual in spelled), None)
+    keys = (column_key(name) for name in (chosen, *usual) if name)
+    return "" if chosen == "" else next((spelled[key] for key in keys if key in spelled), None)
+
+
+def label_column(names: Iterable[str], taken: Iterable[str]) -> str | None:
+    return find_column(other_columns(names, taken), None, *_LABEL_NAMES)
+
+
+def other_columns(names: Iterable[str], taken: Iterable[str]) -> list[str]:
+    keys = set(map(column_key, taken))
+    return [name for name in names if column_key(name) not in keys]
 
 
 def no_column(name: str, columns: list[str], *remedy: str) -> OpenWorldError:
-    shown = ", ".join(repr(each[:40]) for each in columns[:_SHOWN_COLUMNS]) + ", ..." * (len(columns) > _SHOWN_COLUMNS)
-    return OpenWorldError(f"there is no column {name!r}, only {shown}", remedy=remedy)
+    return OpenWorldError(f"there is no column {name!r}, only {listed(columns, 12)}", remedy=remedy)
 
 
 def _without_columns(layout: Layout, values: Sequence[Any]) -> Layout:
@@ -218,15 +220,8 @@ def _with_features(layout: Layout, rest: Columns, spelled: dict[str, str]) -> La
         raise no_column(next(name for name in wanted if column_key(name) not in spelled), list(spelled.values()))
     if not present or len(present) < len(wanted):
         present = _find_features(layout, rest)
-    layout = replace(layout, features=tuple(present))
-    if (
-        layout.kind == "signal"
-        and not layout.window
-        and len(present) <= MAX_CHANNELS // 4
-        and not _whole_item_column(rest)
-    ):
-        return replace(layout, window=DEFAULT_WINDOW)
-    return layout
+    is_recording = layout.kind == "signal" and len(present) <= MAX_CHANNELS // 4 and not _whole_item_column(rest)
+    return replace(layout, features=tuple(present), window=layout.window or (DEFAULT_WINDOW if is_recording else None))
 
 
 def _find_features(layout: Layout, rest: Columns) -> list[str]:

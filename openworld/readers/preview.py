@@ -1,16 +1,17 @@
 """What the start of a source says about it, before it is read."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from openworld.encoders import codec_for
+from openworld.encoders.table.columns import listed
 from openworld.errors import BadItem, OpenWorldError
 from openworld.readers.formats import Samples
-from openworld.readers.infer import columns_of, is_envelope, label_column
+from openworld.readers.infer import columns_of, find_column, is_envelope, label_column, other_columns
 from openworld.readers.items import Record
 from openworld.readers.layout import WORDED, Layout, column_key
 from openworld.readers.reading import Reading, first_rows, read_records
@@ -20,7 +21,6 @@ from openworld.readers.spelling import as_whole, read_time
 if TYPE_CHECKING:
     from openworld import World
 
-_SHOWN_COLUMNS = 8
 _TIME_NAME = re.compile(r"date ?(time)?|time(stamp)?|ts|(created|opened|received)([ _-]?(at|on|date))?")
 
 
@@ -31,15 +31,13 @@ def infer_layout(source: Source, choices: Layout | None = None, *, guess_label: 
     file, head = first_rows(source, choices)
     names = _names(head)
     if guess_label and choices.label is None and not choices.class_name and source.format != "folder":
-        choices = replace(choices, label=label_column(_without(names, choices.columns)))
+        choices = replace(choices, label=label_column(names, choices.columns))
     layout = Reading.of(file, choices, head).layout
     if layout.kind is None:
         raise head[0].value.at(f"{source.name}, line {head[0].number}")
-    if layout.kind == "text" and (unread := _without(names, layout.columns)):
-        shown = ", ".join(f"“{name[:40]}”" for name in unread[:_SHOWN_COLUMNS]) + ", ..." * bool(
-            unread[_SHOWN_COLUMNS:]
-        )
-        source.notes["unread"] = f"Kept with each text, but not read for its class: {shown}. A table would read them."
+    if layout.kind == "text" and (unread := other_columns(names, layout.columns)):
+        note = f"Kept with each text, but not read for its class: {listed(unread)}. A table would read them."
+        source.notes["unread"] = note
     return replace(layout, required=(), order=tuple(names))
 
 
@@ -54,18 +52,13 @@ def layout_for(world: World, source: Source, layout: Layout | None = None) -> La
         return replace(layout, class_name=layout.class_name or source.class_name)
     if not names:
         return layout
-    spelled = {column_key(name): name for name in names}
 
     def find(chosen: str | None, usual: str) -> str | None:
-        if chosen == "" or chosen in layout.required:
-            return chosen
-        return spelled.get(column_key(chosen or usual)) or spelled.get(usual)
+        return chosen if chosen in layout.required else find_column(names, chosen, usual)
 
     label = find(layout.label, "label")
     if label is None and not layout.class_name and source.format != "folder":
-        label = label_column(
-            _without(names, [*layout.columns, *(world.describe_input() if world.kind == "table" else ())])
-        )
+        label = label_column(names, [*layout.columns, *(world.describe_input() if world.kind == "table" else ())])
     text = find(layout.text, "text") if world.kind in WORDED else None
     return replace(layout, label=label, text=text, id=find(layout.id, "id"), order=layout.order or tuple(names))
 
@@ -74,7 +67,7 @@ def time_column(source: Source, layout: Layout) -> str | None:
     """One that is named like a time, and whose first cells all read as times."""
     head = first_rows(source, layout)[1]
     for name, cells in columns_of([row.value for row in head]).items():
-        if _TIME_NAME.fullmatch(column_key(name)) and len(cells) == len(head) and _without([name], layout.columns):
+        if _TIME_NAME.fullmatch(column_key(name)) and len(cells) == len(head) and other_columns([name], layout.columns):
             with suppress(OpenWorldError):
                 if all(read_time(cell, layout.time_format) for cell in cells):
                     return name
@@ -88,8 +81,8 @@ def fitted(world: World, source: Source, layout: Layout) -> Layout:
     values = [row.value for row in first_rows(source, layout)[1]]
     if isinstance(values[0], Samples) and layout.kind == "signal":
         return replace(layout, sample_rate=layout.sample_rate or values[0].rate)
-    keys = {column_key(layout.id or "id"), "id"}
-    ids = {str(cell) for name, cells in columns_of(values).items() if column_key(name) in keys for cell in cells}
+    columns = columns_of(values)
+    ids = map(str, columns.get(find_column(columns, layout.id, "id") or "", ()))
     return replace(layout, exact_ids=bool(world.items(ids=[name for name in ids if as_whole(name) != name])))
 
 
@@ -109,8 +102,3 @@ def column_names(source: Source, layout: Layout | None = None) -> list[str]:
 
 def _names(head: Sequence[Row]) -> list[str]:
     return list(columns_of([row.value for row in head if not is_envelope(row.value, None)]))
-
-
-def _without(names: Sequence[str], others: Iterable[str]) -> list[str]:
-    keys = set(map(column_key, others))
-    return [name for name in names if column_key(name) not in keys]

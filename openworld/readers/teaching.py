@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from openworld.encoders.log.usual import USUAL, Thinner
+from openworld.encoders.table.columns import listed
 from openworld.errors import BadItem, BadRowError, OpenWorldError
 from openworld.readers.folders import members
 from openworld.readers.formats import read_rows
@@ -25,7 +26,6 @@ from openworld.wording import counted
 if TYPE_CHECKING:
     from openworld import World
 
-_SHOWN = 5  # names in a note
 _LOG_LINES = 2000  # are thinned at a time
 
 
@@ -51,7 +51,7 @@ def teach_file(
     identify: Identify = ids.identify
     if layout.kind == "log" and labels is None and not layout.label:
         identify = partial(_thinned, ids)
-    examples = read_examples(source, layout, labels, identify)
+    examples = Batch.of(read_examples(source, layout, labels, identify))
     states = world.match(examples.items, examples.ids)
     held = world.items(ids=[str(id_) for id_, state in zip(examples.ids, states, strict=True) if state == "same"])
     before, existing = {item.id: item.label for item in held}, world.classes()
@@ -115,11 +115,11 @@ def label_file(world: World, source: Source, layout: Layout | None = None, *, by
     stored = {item.id for item in world.items(ids=[*{*given, *map(as_whole, given)}])}
     if are_whole(given):
         given = {item_id if item_id in stored else as_whole(item_id): label for item_id, label in given.items()}
-    absent = [f"“{item_id}”" for item_id in given if item_id not in stored]
+    absent = [item_id for item_id in given if item_id not in stored]
     if stored.isdisjoint(given):
-        raise OpenWorldError(f"No item here has one of the ids in {source.name}: {_listed(absent)}.", remedy=("id",))
+        raise OpenWorldError(f"No item here has one of the ids in {source.name}: {listed(absent)}.", remedy=("id",))
     if absent:  # a ticket system knows of items that never came here, or were pruned
-        source.notes["absent"] = f"Passed over {counted(len(absent), 'id')} that no item has: {_listed(absent)}."
+        source.notes["absent"] = f"Passed over {counted(len(absent), 'id')} that no item has: {listed(absent)}."
     given, existing = {item_id: label for item_id, label in given.items() if item_id in stored}, world.classes()
     names = _class_names(source, [*given.values()], existing)
     if blank:
@@ -135,25 +135,23 @@ def is_labelled(source: Source, layout: Layout) -> bool:
 
 def read_examples(
     source: Source, layout: Layout, labels: Source | None = None, identify: Identify | None = None
-) -> Batch:
+) -> list[Record]:
     """Every row of a labelled source. The first that is unreadable or has no label raises."""
     records = list(read_records(source, layout, identify))
     if not records:
         raise OpenWorldError(f"{source.name} holds no examples.")
-    for record in records:
-        if isinstance(record.item, BadItem):
-            raise record.item.at(record.place)
-    examples = Batch.of(records)
+    if bad := next((record for record in records if isinstance(record.item, BadItem)), None):
+        raise bad.item.at(bad.place)
     if labels is not None:
-        examples = replace(examples, labels=_read_labels(labels))
-        if len(examples.labels) != len(examples):
-            counts = f"{len(examples):,} items, but {labels.name} holds {len(examples.labels):,} labels"
+        if len(names := _read_labels(labels)) != len(records):
+            counts = f"{len(records):,} items, but {labels.name} holds {len(names):,} labels"
             raise OpenWorldError(f"{source.name} holds {counts}. Give one label per item, without a header.")
-    if not any(examples.labels):
+        records = [replace(record, label=name) for record, name in zip(records, names, strict=True)]
+    if not any(record.label for record in records):
         raise no_labels(source)
-    if None in examples.labels:
-        raise OpenWorldError(f"{examples.places[examples.labels.index(None)]}: no label. Label it or take it out.")
-    return examples
+    if bare := next((record for record in records if record.label is None), None):
+        raise OpenWorldError(f"{bare.place}: no label. Label it or take it out.")
+    return records
 
 
 def no_labels(source: Source) -> OpenWorldError:
@@ -175,17 +173,13 @@ def _class_names(source: Source, labels: Sequence[Any], existing: dict[str, int]
         exported = {as_file_name(name): name for name in existing}
         labels = [label if label in existing else exported.get(label, label) for label in labels]
     if joined := class_spellings(labels, existing):
-        source.notes["spellings"] = f"Read {_listed([f'“{label}” as “{name}”' for label, name in joined.items()])}."
+        source.notes["spellings"] = f"Read {listed([*joined])} as {listed([*joined.values()])}."
     return [joined.get(label, label) for label in labels]
 
 
 def _news(names: Any, existing: dict[str, int]) -> list[str]:
-    new = [f"“{name}”" for name in dict.fromkeys(names) if name not in existing]
-    return [f"New: {_listed(new)}."] if new and existing else []
-
-
-def _listed(phrases: Sequence[str]) -> str:
-    return ", ".join(phrases[:_SHOWN]) + (f" and {len(phrases) - _SHOWN:,} more" if phrases[_SHOWN:] else "")
+    new = [name for name in dict.fromkeys(names) if name not in existing]
+    return [f"New: {listed(new)}."] if new and existing else []
 
 
 def _event_of(world: World, by: str | None) -> int | None:

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from openworld import World
-from openworld.export import export_labels, export_verdicts, write, write_rows
+from openworld.export import export_verdicts, write, write_rows
 from openworld.readers import Layout, Source, create_world, teach_file
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=A1", "\r=A1", "  =A1", "a;=A1", "a\n=A1", 'a;"=A1']
@@ -47,7 +47,7 @@ def test_exported_labels_make_the_same_world(tmp_path, kind, format):
     encoder = "deep-svdd" if kind == "image" else None
     with World.create(tmp_path / "first", kind=kind, encoder=encoder) as first:
         first.teach(ITEMS[kind], ["007", "+ve"], ["a", "b"])
-        source = Source.from_bytes(f"labels.{format}", to_bytes(export_labels(first), format))
+        source = Source.from_bytes(f"labels.{format}", written(first, "labels", format))
     with create_world(tmp_path / "second", source, Layout(kind=kind), encoder=encoder) as second:
         assert [second.item(id_).label for id_ in "ab"] == ["007", "+ve"]
         np.testing.assert_array_equal([second.item(id_).content for id_ in "ab"], ITEMS[kind])

@@ -215,7 +215,7 @@ def test_a_second_file_whose_ids_start_again_is_refused_whole(points):
 def test_spellings_of_one_class_are_joined(points, labels, classes):
     taught = teach_file(points, upload(frame(len(labels)).assign(label=labels).to_csv(index=False)))
     assert taught.classes == classes
-    assert ("Read “" in str(taught)) == (not set(labels) <= set(classes))
+    assert ("Read '" in str(taught)) == (not set(labels) <= set(classes))
 
 
 def test_a_column_called_category_holds_the_labels_unless_it_is_a_feature(tmp_path):
@@ -239,7 +239,7 @@ def test_feedback_comes_from_a_file_of_ids_and_labels_as_one_event(points):
     assert [event.id for event in points.history()[:-1]] == [taught.event_id]
     with pytest.raises(OpenWorldError, match="typo"):
         label_file(points, upload("id,label\ntypo,far\n"))
-    assert "1 id that no item has: “typo”" in str(label_file(points, upload("id,label\nd,far\ntypo,far\n")))
+    assert "1 id that no item has: 'typo'" in str(label_file(points, upload("id,label\nd,far\ntypo,far\n")))
     assert points.item("d").label == "far"
 
 
