@@ -37,7 +37,15 @@ RULES: dict[str, dict[str, object]] = {
     "A group has a reach": {"grouping.REACH": 1e9},
     "A group splits at a valley": {"grouping.SPLIT_WIDTH": 1e9, "partition.SEPARATION": 1e9},
     "Flat groups need a deeper valley": {"partition.SEPARATION_IF_FLAT": 0},
-    "No alert beside an earlier one": {"repeats.NEARER": -np.inf},
+    "No alert beside an earlier one": {"triage.NEARER": -np.inf},
+    "A group needs two unknown items": {"clusters.MIN_STRANGE": 0},
+    "A plain neighbour continues a group": {"grouping.Grouping.continues": lambda *_: False},
+    "An odder stream raises what is expected": {"expectation.MILD_SHIFT": 1e9},
+    "A valley needs closed parts": {"partition.MAX_LEAK": 1},
+    "A core has a least spread": {"clusters.LEAST_SPREAD": 0},
+    "Centres are strange": {"clusters.CENTRE_P": 0.05},
+    "Least chance": {"expectation.LEAST_CHANCE": 1e-9},
+    "First items": {"scan.FIRST_ITEMS": 0},
 }
 
 
@@ -82,7 +90,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, metavar="DATA_FOLDER")
     parser.add_argument("--sets", nargs="+", default=SETS, metavar="NAME")
-    parser.add_argument("--seeds", nargs="+", type=int, default=[20, 21, 22], metavar="N")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[30], metavar="N")
     arguments = parser.parse_args()
     sets = [encoded(arguments.folder, name) for name in arguments.sets]
     print_table(rows([stream for one in sets for seed in arguments.seeds for stream in scored_streams(*one, seed)]))

@@ -5,6 +5,7 @@ from math import log
 import numpy as np
 
 from openworld.discovery.levels import ODD, STRANGE
+from openworld.discovery.neighbours import SAMPLE
 from openworld.discovery.scan import threshold
 from openworld.discovery.state import DiscoveryState, Finding
 
@@ -15,7 +16,6 @@ POOR_FIT = 0.2  # mean p-value; 0.5 is expected
 GOOD_FIT = 0.35  # what it must have been before, and return to before it can drift again
 HISTORY = 2000  # items that ADWIN looks back over
 GROUPED_SHARE = 0.25
-SHOWN = 50  # items named in an alert
 
 
 def drift(state: DiscoveryState) -> tuple[frozenset[str], list[Finding]]:
@@ -26,7 +26,7 @@ def drift(state: DiscoveryState) -> tuple[frozenset[str], list[Finding]]:
     rate, drifting, findings = state.false_alarm_rate, set(state.drifting), []
 
     def odd_items(among: np.ndarray, level: float) -> np.ndarray:
-        return np.asarray(pool_rows[among & (pool_rows >= 0) & (p_values <= level)][-SHOWN:])
+        return np.asarray(pool_rows[among & (pool_rows >= 0) & (p_values <= level)][-SAMPLE:])
 
     for name in drifting - {RATE} | set(closest[-RATE_ITEMS:][p_values[-RATE_ITEMS:] <= STRANGE].tolist()):
         fits = p_values[closest == name][-HISTORY:]

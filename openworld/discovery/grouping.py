@@ -51,7 +51,10 @@ class Grouping:
 
     def assign_in_reach(self, items: np.ndarray, group: int) -> None:
         if len(items):
-            self.assign(items[self._in_reach(items, [group])[:, 0]], group)
+            items = items[self._in_reach(items, [group])[:, 0]]
+            self.assign(items, group)
+            if len(plain := items[self._plain(items)]):
+                self._vote(plain, self.points.neighbours(plain))
 
     def place_new_items(self) -> None:
         """Lets this step's items join the groups there are."""
@@ -64,18 +67,20 @@ class Grouping:
 
     def grow(self, group: int) -> None:
         """Takes in the items around a group, and then the items around those."""
-        self._shapes.pop(group, None)
-        mean, usual, deviation = self._shape(group)
-        near = self.points.space.distances(mean) <= usual + REACH * deviation
-        loose = np.flatnonzero(near & (self.groups == 0) & self.points.is_item)
-        while len(loose) and (joined := self._vote(loose, self.points.neighbours(loose))).any():
-            loose = loose[~joined]
+        while True:
             self._shapes.pop(group, None)
+            mean, usual, deviation = self._shape(group)
+            near = self.points.space.distances(mean) <= usual + REACH * deviation
+            loose = np.flatnonzero(near & (self.groups == 0) & self.points.is_item)
+            fringe = np.flatnonzero(near & (self.groups == group) & self.fringe)
+            self.fringe[fringe] = self._doubtful(fringe, self.points.neighbours(fringe)) & ~self._plain(fringe)
+            if not self._vote(loose, self.points.neighbours(loose)).any() and self.fringe[fringe].all():
+                break
         self._join_copies()
 
     def continues(self, items: np.ndarray, group: int) -> bool:
         """Whether the items are plainly no known class's, and no valley parts them from the group."""
-        if np.median(self.points.p_values[items]) > BEYOND:
+        if self._plain(items).mean() < 0.5:
             return False
         members = self.members(group)[-SAMPLE:]
         return len(members) >= MIN_GROUP and are_one(
@@ -106,7 +111,7 @@ class Grouping:
             return np.zeros(len(items), bool)
         votes = (ballots[:, :, None] == ballots[:, None, :]).sum(axis=2) * (ballots > 0)
         chosen = ballots[np.arange(len(items)), votes.argmax(axis=1)]
-        plain = self.points.p_values[items] <= BEYOND  # no known class's, so a majority is enough
+        plain = self._plain(items)
         joined: np.ndarray = votes.max(axis=1) >= np.where(plain, NEIGHBOURS // 2 + 1, VOTES)
         groups, columns = np.unique_inverse(chosen[joined])
         in_reach = self._in_reach(items[joined], groups.tolist())
@@ -115,6 +120,10 @@ class Grouping:
         self.groups[items] = chosen[joined]
         self.fringe[items] = self._doubtful(items, neighbours[joined]) & ~plain[joined]
         return joined
+
+    def _plain(self, items: np.ndarray) -> np.ndarray:
+        """Plainly no known class's, so that a majority and the group's reach are enough to show it there."""
+        return np.asarray(self.points.p_values[items] <= BEYOND)
 
     def _doubtful(self, items: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
         return np.asarray((self.groups[neighbours] != self.groups[items, None]).any(axis=1))
