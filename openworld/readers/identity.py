@@ -96,7 +96,8 @@ class FileIds:
         return numbering, slot, {} if state in states else {name: [*states, state][-_REMEMBERED_FILES:]}
 
     def _copied_from(self, file: Source, read: Read, known: list[Ledger]) -> Ledger | None:
-        if not known:
+        # A file that is rewritten for ever fills its ledger, and must then begin another.
+        if not (known := [each for each in known if not (each.is_edited and len(each.hashes) == MOST_ROWS)]):
             return None
         hashes = array("Q", map(Numbering(known[0], self._layout.kind, teaching=self._teaching).hash, read()))
         shared, ledger = max(((each.shared_with(hashes), each) for each in known), key=lambda pair: pair[0])

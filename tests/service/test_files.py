@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -300,3 +301,25 @@ def test_following_and_ingesting_one_file_store_each_row_once(follow, lines, wor
     append(path, lines(5))
     ingest()
     assert stored() == [1, 1, 3, 4, 5]
+
+
+@pytest.mark.parametrize(("kind", "name"), [("log", "app.log"), ("table", "rows.csv")])
+def test_any_mix_of_edits_ingests_and_restarts_stores_each_row_once(tmp_path, monkeypatch, kind, name):
+    monkeypatch.setattr("openworld.readers.ledger._PAGE", 8)
+    monkeypatch.setattr("openworld_services.sources.followed.LOG_PATIENCE_SECONDS", 0)
+    rng, path, rows, made = random.Random(0), tmp_path / name, list(range(20)), 20
+    with World.create(tmp_path / "world", kind=kind) as world, closing(Pump(str(path))) as pump:
+        for _ in range(25):
+            rows.insert(rng.choice([len(rows), rng.randrange(len(rows))]), made)
+            made += 1
+            text = "at,n\n" * (kind == "table") + "".join(f"2024-01-05 12:00:00,{n}\n" for n in rows)
+            rng.choice([save_in_place, save_by_replacing])(path, text)
+            if rng.random() < 0.4:
+                list(ingest_file(world, Source.from_path(path)))
+            else:
+                drain(pump, world)
+            assert world.status().items == made
+            if rng.random() < 0.4:
+                pump.close()
+            if rng.random() < 0.3:
+                rows.pop(rng.randrange(len(rows)))
