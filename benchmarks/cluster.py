@@ -288,14 +288,15 @@ def changed_encoder(cluster):
 def speed(cluster, data):
     """The clock starts once every replica has loaded the model, and ends at the last verdict."""
     from benchmarks.datasets import load
-    from openworld.encoders import encoder_name
+    from openworld.encoders.choices import ENGLISH
     from openworld.encoders.hub import model_folder
+    from openworld.encoders.text.recipe import FILES
 
     found, random = load(data, "clinc150"), np.random.default_rng(0)
     examples, file = random.choice(found.train, TEXT_EXAMPLES, replace=False), cluster.scratch / "texts.jsonl"
     texts = found.take(random.choice(found.train, WARM_TEXTS + TEXTS, replace=False))
     file.write_bytes(b"\n".join(orjson.dumps({"text": text}) for text in texts))
-    model = str(model_folder(encoder_name("text", "english"), "tokenizer.json"))
+    model = str(model_folder(ENGLISH, *FILES))
     with World.create(cluster.scratch / "taught", kind="text", encoder=model) as world:
         world.teach(found.take(examples), found.labels[examples])
 
