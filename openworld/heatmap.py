@@ -4,16 +4,21 @@ import numpy as np
 
 TINT = (255, 32, 32)
 OPACITY = 0.45  # where the heat is greatest; the defect must stay visible beneath
+OUTLINE, OUTLINED_HEAT = (255, 255, 0), 0.5  # red alone would be lost on a red part
 COARSE_SIDE = 64
 
 
 def overlay(pixels: np.ndarray, heatmap: np.ndarray) -> np.ndarray:
-    """The photo in RGB, tinted red where it is unlike good parts. The heatmap may be of any size."""
-    from PIL import Image
+    """The photo in RGB, tinted red and outlined where it is unlike good parts. The heatmap may be of any size."""
+    from PIL import Image, ImageChops, ImageFilter
 
     photo = Image.fromarray(pixels).convert("RGB")
-    opacity: np.ndarray = 255 * OPACITY * resampled(heatmap, photo.height, photo.width)
+    heat = resampled(heatmap, photo.height, photo.width)
+    opacity: np.ndarray = 255 * OPACITY * heat
     photo.paste(TINT, mask=Image.fromarray(opacity.astype(np.uint8)))
+    hot = Image.fromarray(np.uint8(255) * (heat > OUTLINED_HEAT))
+    widened = hot.filter(ImageFilter.BoxBlur(1 + max(photo.size) // 500)).point(lambda level: 255 * (level > 0))
+    photo.paste(OUTLINE, mask=ImageChops.subtract(widened, hot))
     return np.asarray(photo)
 
 

@@ -9,6 +9,7 @@ def test_an_overlay_tints_the_hot_place_alone():
     shown = overlay(np.full((100, 200), 90, np.uint8), heatmap).astype(int)
     red, green, _ = shown[30, 160]
     assert red > green + 80
+    assert (shown[30] == (255, 255, 0)).all(axis=1).sum() == 2
     assert (shown[50:] == 90).all()
 
 

@@ -91,6 +91,12 @@ def test_a_copy_that_is_called_a_defect_leaves_the_memory(line):
     assert in_memory(line) == 11
 
 
+def test_a_bad_photo_among_the_good_ones_hides_no_defect(line):
+    line.teach([*parts(range(60, 69)), part(69, "scratch")], ["fine"] * 10)
+    assert (in_memory(line), line.classes()) == (21, {"fine": 22})
+    assert line.recognize([part(70, "scratch"), part(69, "scratch")]).labels == [None, "fine"]
+
+
 def test_an_erased_part_leaves_no_patch_behind(line, tmp_path):
     def stored(world):
         return {
