@@ -16,7 +16,7 @@ from openworld.store.items import ItemRow
 from openworld.store.log import Change, Label
 from openworld.wording import quoted
 
-GOOD_NAME = re.compile(r"good([ _-].*)?|ok|okay|normal|pass|(defect[ _-]?|mt_)?free|no[ _-]?defects?", re.IGNORECASE)
+GOOD_NAME = re.compile(r"good([ _-].*)?|ok|okay|normal|pass|(.+[ _-])?free|no[ _-]?defects?", re.IGNORECASE)
 SETTLED = 10  # examples; the first class to be taught so many stays the good one, however the defects pile up
 FEW_BAD = 0.2  # of the photos taught together; when more look defective, they are a variety that was taught on purpose
 
