@@ -1,4 +1,6 @@
+import base64
 import csv
+import io
 import json
 import os
 import re
@@ -100,7 +102,9 @@ def test_explain_takes_an_image_by_its_path(cli):
         for number in range(5):
             Image.new("L", (8, 8), shade + number).save(f"photos/{name}/{number}.png")
     cli("init", "w", "--from", "photos", "--encoder", "deep-svdd")
-    assert cli("explain", "w", "--item", "photos/light/2.png").rows[0]["verdict"]["closest"] == "light"
+    (why,) = cli("explain", "w", "--item", "photos/light/2.png").rows
+    assert why["verdict"]["closest"] == "light"
+    assert Image.open(io.BytesIO(base64.b64decode(why["nearest"][0]["content"]))).size == (8, 8)
 
 
 def test_a_terminal_shows_what_sets_a_wide_row_apart(cli):

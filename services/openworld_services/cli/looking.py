@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -146,6 +146,14 @@ def _content(item: Item) -> str:
     return brief(item.content)
 
 
+def _piped[T: (Item, Explanation)](item: T) -> T:
+    """A pipe gets a photo as base64 of a PNG, as HTTP gives it. As numbers it would be ten times as long."""
+    from openworld.export.rows import png
+
+    is_photo = getattr(item.content, "dtype", None) == "uint8"
+    return replace(item, content=png(item.content)) if is_photo and not sys.stdout.isatty() else item
+
+
 def _show_items(found: list[Item], content: Callable[[Item], str] = _content) -> None:
     def closest(item: Item) -> str:
         return "" if item.label or not item.current else closest_note(vars(item.current))
@@ -156,7 +164,7 @@ def _show_items(found: list[Item], content: Callable[[Item], str] = _content) ->
         "Confidence": lambda item: None if item.label else item.current and item.current.confidence,
         "Item": lambda item: f"{item.error}: {_content(item)}" if item.error else content(item) + closest(item),
     }
-    show(found, columns, "There are no such items.")
+    show(map(_piped, found), columns, "There are no such items.")
 
 
 def questions(
@@ -169,7 +177,8 @@ def questions(
     """List the items most worth a label."""
     with opt.open_world(folder, to_read=True) as world:
         asked = [
-            {**asdict(each), "item": world.item(each.item_id)} for each in world.questions(limit, reviewer=reviewer)
+            {**asdict(each), "item": _piped(world.item(each.item_id))}
+            for each in world.questions(limit, reviewer=reviewer)
         ]
         columns = {
             "Id": lambda question: question["item_id"],
@@ -223,7 +232,8 @@ def explain(
     if heatmap:
         _save_heatmap(why, heatmap)
     if not sys.stdout.isatty():
-        json_lines([{**vars(why), "heatmap": None if why.heatmap is None else coarse(why.heatmap)}])
+        photos = {"nearest": [*map(_piped, why.nearest)], "reference": why.reference and _piped(why.reference)}
+        json_lines([vars(_piped(why)) | photos | {"heatmap": None if why.heatmap is None else coarse(why.heatmap)}])
         return
     rows: list[tuple[str, Any]] = [
         ("Verdict", verdict_cell(why.verdict.label)),
