@@ -21,6 +21,7 @@ FADING = 64  # tokens from the start, where a passage's weight has halved
 LEAST_PLACE = 0.25  # of the start's weight, however late a passage comes
 WEAK_START = 0.1  # this share of the examples start with a less telling passage than is presumed of any text
 TEMPERATURE = 0.04  # a passage this much nearer to a topic weighs e times more
+LONG_TOKEN = 10  # characters; no text averages more
 CHUNK_TEXTS = 1_024  # read at a time, which bounds the memory that a batch needs
 MAX_REMEMBERED = 40_000  # passages
 
@@ -94,10 +95,10 @@ class Reader:
         if len(passages) == 1:
             return [_Passage(passages[0], tokens[0], 1)]
         lengths = np.array([len(ids) + 1 for ids in tokens])
-        if self.by_words is None and lengths.sum() <= 2 * self.model.room:  # nothing tells one passage from another
-            (whole,) = self.model.tokens([joined := " ".join(passages)])
+        if self.by_words is None and len(text) <= LONG_TOKEN * self.model.room:  # no passage is known to tell more
+            (whole,) = self.model.tokens([text])
             if len(whole) <= self.model.room:
-                return [_Passage(joined, whole, 1)]
+                return [_Passage(text, whole, 1)]
         before = lengths.cumsum() - lengths
         weights = np.sqrt(lengths) * np.maximum(1 / (1 + before / FADING), LEAST_PLACE)
         rows = np.arange(len(passages))
