@@ -147,3 +147,14 @@ def test_widening_is_the_same_as_teaching_the_zeros(clusters, taught):
     widened.widen(2)
     widened.learn(padded, labels)
     assert np.array_equal(widened.recognize(fresh).novelty, taught(padded, labels).recognize(fresh).novelty)
+
+
+@pytest.mark.parametrize("width", [4, 16, 100])
+@pytest.mark.parametrize("named", [10, 24, 40])
+def test_a_small_class_beside_a_dense_one_is_accepted(clusters, taught, unknown_share, width, named):
+    source = clusters(3, width)
+    source.centres[:] = 8 * width**0.25 * np.eye(3, width, -1)
+    recognizer = taught(*source.draw(400, [0]))
+    recognizer.learn(*source.draw(named, [1]), roles=[Role.CORRECTED] * named)
+    assert unknown_share(recognizer, source.draw(300, [1])[0]) < (0.45 if width == 4 and named < 25 else 0.3)
+    assert unknown_share(recognizer, source.draw(300, [2])[0]) > 0.95

@@ -1,9 +1,9 @@
 """Lets newer labels outweigh older ones, but only where the latest labels show that they should.
 
-With ageing, the kernel between two examples is multiplied by 1 − ρ + ρ exp(−|Δ| / T), Δ being the labels given between
-them. A share 1 − ρ never fades, so an old example still decides wherever nothing newer contradicts it. On a steady
-stream this would only add noise. So a block ages only while that predicts its latest labels better, each from those
-before it (Dawid's prequential principle, 1984).
+With ageing, the kernel k between two examples becomes (1 − ρ) k + ρ exp(−|Δ| / T) local(k), Δ being the labels given
+between them. A share 1 − ρ never fades, so an old example still decides wherever nothing newer contradicts it. On a
+steady stream this would only add noise. So a block ages only while that predicts its latest labels clearly better, each
+from those before it (Dawid's prequential principle, 1984).
 """
 
 from collections.abc import Callable
@@ -11,12 +11,12 @@ from collections.abc import Callable
 import numpy as np
 
 from openworld.recognition.algebra import invert_cholesky
+from openworld.recognition.sample import FEW
 
 FADING_SHARE = 0.6  # ρ
-MEMORY = 50  # T
-JUDGES = 60  # latest labels that decide; the earliest of them counts a twentieth as much as the last
-CONTEXT = 4  # nearest examples of each, which stand in for the whole block
-EVIDENCE = 0.1  # squared error that ageing must save, so that it does not come and go with every label
+MEMORY = 50  # T, and the number of latest labels that decide
+CONTEXT = 4  # nearest examples of each of those, which stand in for the whole block
+EVIDENCE = 0.1  # squared error that ageing must save beyond two standard errors, so that trifles do not count
 
 
 def clock(times: np.ndarray) -> np.ndarray:
@@ -26,30 +26,42 @@ def clock(times: np.ndarray) -> np.ndarray:
     return np.asarray(middles[batches], np.float32)
 
 
-def similarity(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """The factor between each pair of readings of the clock."""
-    apart = abs(one[:, None] - other)
-    return np.asarray(1 - FADING_SHARE + FADING_SHARE * np.exp(apart / -MEMORY))
+def fading(values: np.ndarray, background: float, ticks: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The share of the kernel that fades, from its values and the clock's readings for their rows and columns.
+
+    In many dimensions every item resembles every other somewhat. That `background` is left out, or the latest label
+    would draw all items to its class.
+    """
+    local = np.maximum(values - background, 0)
+    apart = abs(ticks[:, None] - others)
+    return np.asarray(local * np.exp(apart / -MEMORY) * (FADING_SHARE / (1 - background)))
 
 
-def pays(ticks: np.ndarray, targets: np.ndarray, gram: Callable[[np.ndarray], np.ndarray]) -> bool:
-    """`gram` gives some rows of K + λI."""
-    judges = np.argsort(ticks, kind="stable")[-JUDGES:]
-    judges = judges[ticks[judges] > ticks.min()]
-    if len(judges) < 2 or len(ticks) <= CONTEXT:
+def aged(values: np.ndarray, background: float, ticks: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.asarray((1 - FADING_SHARE) * values + fading(values, background, ticks, others))
+
+
+def pays(ticks: np.ndarray, targets: np.ndarray, gram: Callable[[np.ndarray], np.ndarray], background: float) -> bool:
+    """`gram` gives some rows of K + λI. A small class's labels are no judges: they are news, and not a conflict."""
+    judges = np.argsort(ticks, kind="stable")[-MEMORY:]
+    is_established = targets[judges] @ targets.sum(axis=0) >= FEW
+    judges = judges[is_established & (ticks[judges] > ticks.min())]
+    if len(judges) <= CONTEXT:  # so few cannot pass two standard errors
         return False
     rows = np.union1d(judges, np.argpartition(-gram(judges), CONTEXT)[:, : CONTEXT + 1])
     rows = rows[np.argsort(ticks[rows], kind="stable")]
-    steady, weights = gram(rows).take(rows, axis=1), np.geomspace(0.05, 1, JUDGES)[-len(judges) :]
+    steady = gram(rows).take(rows, axis=1)
+    ageing = aged(steady, background, ticks[rows], ticks[rows])
+    np.fill_diagonal(ageing, steady.diagonal())
+    weights = np.isin(rows, judges) * np.exp((ticks[rows] - ticks.max()) / MEMORY)
 
     def errors(matrix: np.ndarray) -> np.ndarray:
         invert_cholesky(matrix)  # with rows in order of time, it turns targets into each one's surprise at the time
         residuals = matrix @ targets[rows] / matrix.diagonal()[:, None]
-        return np.asarray(np.vecdot(residuals, residuals)[-len(judges) :] * weights)
+        return np.asarray(np.vecdot(residuals, residuals) * weights)
 
-    aged = steady * similarity(ticks[rows], ticks[rows])
     try:
-        savings = errors(steady) - errors(aged)
+        savings = errors(steady) - errors(ageing)
     except np.linalg.LinAlgError:
         return False
-    return bool(savings.sum() > max(EVIDENCE, np.linalg.norm(savings)))  # the norm is the sum's standard error
+    return bool(savings.sum() > 2 * np.linalg.norm(savings) + EVIDENCE)

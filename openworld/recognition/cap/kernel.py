@@ -9,6 +9,7 @@ A block's best class has the highest f_i. A block of wide classes has a large s 
 blocks the lowest d_i² / (g_i + b) wins, in the input's own unit.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -72,17 +73,20 @@ class Kernel:
         centre, unit, distances, (scale, spacings) = _measure(data, vectors)
         exponents = np.multiply(distances, -GAMMA / scale, out=distances)
         everything = np.arange(len(exponents))
-        ages = ageing.pays(data.ticks, targets, lambda rows: _gram(exponents[rows], rows, None))
-        weights, errors = _solve(_gram(exponents, everything, data.ticks if ages else None), targets)
+        background = min(float(np.exp(np.median(exponents[:: len(exponents) // FEW + 1]))), math.exp(-GAMMA))
+        ages = ageing.pays(data.ticks, targets, lambda rows: _gram(exponents[rows], rows), background)
+        weights, errors = _solve(_gram(exponents, everything, data.ticks if ages else None, background), targets)
 
         np.fill_diagonal(exponents, -np.inf)
         nearest = data.highest_by_member(exponents)
         gaps = np.take_along_axis(nearest[: data.own], data.owners[: data.own, None], 1).ravel() / -GAMMA
         widest = np.maximum.reduceat(np.where(np.isfinite(gaps), gaps, 0), data.starts)
-        usual = (spacings * _widths(data))[: len(widest)]
+        sparseness = spacing.sparseness(gaps, data.owners[: data.own])
+        usual = spacings[: len(widest)] * _widths(data, sparseness)
         reach = np.maximum(spacing.REACH * usual, spacing.REACH_PAST_GAP * widest)
-        meta = {"unit": unit * (scale / GAMMA) ** 0.5, "dtype": distances.dtype.name, "ages": ages, "revised": 0}
-        kernel = cls(data, detectors, Part({"centre": centre, "reach": reach}, meta))
+        meta = {"unit": unit * (scale / GAMMA) ** 0.5, "dtype": distances.dtype.name, "revised": 0}
+        meta |= {"ages": ages, "background": background}
+        kernel = cls(data, detectors, Part({"centre": centre, "reach": reach, "sparseness": sparseness}, meta))
 
         sums = (targets - errors) * kernel._boosts
         matches = kernel._match(vectors, sums, nearest)
@@ -104,7 +108,8 @@ class Kernel:
         if changes > LOCAL_ROWS // spacing.RANK or meta["revised"] + changes > STALE_SHARE * count:
             return None
         kernel, vectors, targets = replace(self, data=data), data.vectors, data.targets
-        ages = ageing.pays(data.ticks, targets, lambda rows: _gram(kernel._exponents(vectors[rows]), rows, None))
+        background = meta["background"]
+        ages = ageing.pays(data.ticks, targets, lambda rows: _gram(kernel._exponents(vectors[rows]), rows), background)
         if ages != meta["ages"]:
             return None
         gone = self.data.vectors[removed] if len(removed) else vectors[:0]
@@ -112,7 +117,7 @@ class Kernel:
         closeness = to_changed.max(axis=0, initial=-np.inf)
         closeness[added] = np.inf
         local = np.sort(np.argsort(-closeness, kind="stable")[:LOCAL_ROWS])
-        gram = _gram(kernel._exponents(vectors[local]), local, data.ticks if ages else None)
+        gram = _gram(kernel._exponents(vectors[local]), local, data.ticks if ages else None, background)
         weights = np.zeros(targets.shape, np.float32)
         weights[now], weights[local] = self.part.arrays["weights"][before], 0
         weights[local], errors = _solve(gram.take(local, axis=1), targets[local] - gram @ weights)
@@ -178,7 +183,12 @@ class Kernel:
         exponents = self._exponents(vectors)
         nearest = self.data.highest_by_member(exponents)
         values = np.maximum(exponents, _LOWEST_EXPONENT, dtype=np.float32)
-        return np.exp(values, out=values) @ self._weights, nearest
+        sums = np.exp(values, out=values) @ self._weights
+        if self.part.meta["ages"]:  # the fading share is not raised: no later label offsets the latest one's
+            ticks = self.data.ticks
+            fading = ageing.fading(values, self.part.meta["background"], ticks.max(keepdims=True), ticks)
+            sums = (1 - ageing.FADING_SHARE) * sums + fading @ self._weights / self._boosts
+        return sums, nearest
 
     def _logs(self, vectors: np.ndarray, sums: np.ndarray, nearest: np.ndarray) -> np.ndarray:
         """log f_i of each member. It writes the detectors' scores into `sums`."""
@@ -210,10 +220,7 @@ class Kernel:
 
     @cached_property
     def _weights(self) -> np.ndarray:
-        weights, ticks = self.part.arrays["weights"] * self._boosts, self.data.ticks
-        if self.part.meta["ages"]:
-            weights *= ageing.similarity(ticks, ticks.max(keepdims=True))
-        return np.asarray(weights)
+        return np.asarray(self.part.arrays["weights"] * self._boosts)
 
     @cached_property
     def _boosts(self) -> np.ndarray:
@@ -225,13 +232,16 @@ class Kernel:
 
     @cached_property
     def _units(self) -> np.ndarray:
-        """For each class, the squared distance at which an exponent is −1."""
-        return np.asarray(self.part.meta["unit"] ** 2 / _widths(self.data))
+        """For each member, the squared distance at which an exponent is −1."""
+        return np.asarray(self.part.meta["unit"] ** 2 / _widths(self.data, self.part.arrays["sparseness"]))
 
 
-def _widths(data: TrainingSet) -> np.ndarray:
-    powers = WIDENING * np.maximum(0, 1 - data.sizes / FEW)
-    return np.asarray(np.maximum(1, data.usual_size / data.sizes) ** powers)
+def _widths(data: TrainingSet, sparseness: np.ndarray) -> np.ndarray:
+    """Of the members. A small one is as wide as its examples lie apart, so far as their fewness can explain that."""
+    sizes = data.sizes[: len(sparseness)]
+    fewness = np.where(sizes < FEW, data.usual_size / sizes, 1).clip(1)
+    assumed, seen = fewness ** (WIDENING * (1 - sizes / FEW)), np.minimum(sparseness, fewness)
+    return np.asarray(np.maximum(assumed, seen))
 
 
 def _measure(data: TrainingSet, vectors: np.ndarray) -> tuple[np.ndarray, float, np.ndarray, spacing.Spacing]:
@@ -252,12 +262,14 @@ def _measure(data: TrainingSet, vectors: np.ndarray) -> tuple[np.ndarray, float,
     return centre, unit, distances, found
 
 
-def _gram(exponents: np.ndarray, rows: np.ndarray, ticks: np.ndarray | None) -> np.ndarray:
+def _gram(
+    exponents: np.ndarray, rows: np.ndarray, ticks: np.ndarray | None = None, background: float = 0
+) -> np.ndarray:
     """These rows of K + λI, from their exponents. With `ticks`, examples age."""
     gram: np.ndarray = exponents.clip(_LOWEST_EXPONENT, 0).astype(np.float32, copy=False)
     np.exp(gram, out=gram)
     if ticks is not None:
-        gram *= ageing.similarity(ticks[rows], ticks)
+        gram = ageing.aged(gram, background, ticks[rows], ticks)
     gram[np.arange(len(rows)), rows] = 1 + RIDGE
     return gram
 

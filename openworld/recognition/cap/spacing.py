@@ -33,9 +33,18 @@ def measure(distances: np.ndarray, owners: np.ndarray, sizes: np.ndarray, own: i
     else:
         scale = LONE_SHARE * (float(np.median(spacings)) or float(distances.max()) or to_origin or 1.0)
 
-    counts, ascending = np.bincount(owners), np.lexsort((spacings, owners))
-    middles = ascending[counts.cumsum() - (counts + 1) // 2]
     # Too few examples to trust when they happen to lie close: a newly named class is at least as wide as is usual.
-    medians = np.maximum(spacings[middles] / scale, np.where(sizes <= RANK, 1, 1e-6))
+    medians = np.maximum(_medians(spacings, owners) / scale, np.where(sizes <= RANK, 1, 1e-6))
     medians[sizes == 1] = 1
     return Spacing(scale, medians)
+
+
+def sparseness(gaps: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """Each class's median gap from an example to the next, over that of all. 0 for a class of fewer than three."""
+    usual = float(np.median(gaps))
+    return np.where(np.bincount(owners) > 2, _medians(gaps, owners), 0) / (usual if usual > 0 else np.inf)
+
+
+def _medians(values: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    counts, ascending = np.bincount(owners), np.lexsort((values, owners))
+    return np.asarray(values[ascending[counts.cumsum() - (counts + 1) // 2]])
