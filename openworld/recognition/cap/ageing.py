@@ -42,10 +42,10 @@ def aged(values: np.ndarray, background: float, ticks: np.ndarray, others: np.nd
 
 
 def pays(ticks: np.ndarray, targets: np.ndarray, gram: Callable[[np.ndarray], np.ndarray], background: float) -> bool:
-    """`gram` gives some rows of K + λI. A small class's labels are no judges: they are news, and not a conflict."""
+    """`gram` gives some rows of K + λI. A label is no judge while its class is small: it is news, not conflict."""
     judges = np.argsort(ticks, kind="stable")[-MEMORY:]
-    is_established = targets[judges] @ targets.sum(axis=0) >= FEW
-    judges = judges[is_established & (ticks[judges] > ticks.min())]
+    earlier = (ticks < ticks[judges, None]) @ targets
+    judges = judges[np.vecdot(earlier, targets[judges]) >= FEW]
     if len(judges) <= CONTEXT:  # so few cannot pass two standard errors
         return False
     rows = np.union1d(judges, np.argpartition(-gram(judges), CONTEXT)[:, : CONTEXT + 1])
