@@ -12,6 +12,7 @@ from icu4py.breakers import SentenceBreaker, WordBreaker
 STEM = 6  # letters; beyond them, words mostly differ in their endings
 
 _ASCII_WORD = re.compile(r"\w+(?:'\w+)?|[^\w\s]")
+_TITLE = re.compile(r"\b(?:Mrs?|Ms|Dr|St|Nr|[A-Z])\. $")
 _OTHER_LETTER = re.compile(r"[^\W\d\x00-\u024f\u1e00-\u1eff]")
 
 
@@ -24,7 +25,14 @@ def words_of(text: str) -> list[str]:
 
 
 def sentences_of(line: str) -> list[str]:
-    return [sentence for part in SentenceBreaker(line, "en@ss=standard") if (sentence := part.strip())]
+    """ICU's own list of abbreviations would take fifty times as long as the rest."""
+    sentences: list[str] = []
+    for part in SentenceBreaker(line, "und"):
+        if sentences and _TITLE.search(sentences[-1][-6:]):
+            sentences[-1] += part
+        else:
+            sentences.append(part)
+    return [sentence for part in sentences if (sentence := part.strip())]
 
 
 def in_other_script(word: str) -> bool:
