@@ -42,10 +42,6 @@ RULES: dict[str, dict[str, object]] = {
     "A plain neighbour continues a group": {"grouping.Grouping.continues": lambda *_: False},
     "An odder stream raises what is expected": {"expectation.MILD_SHIFT": 1e9},
     "A valley needs closed parts": {"partition.MAX_LEAK": 1},
-    "A core has a least spread": {"clusters.LEAST_SPREAD": 0},
-    "Centres are strange": {"clusters.CENTRE_P": 0.05},
-    "Least chance": {"expectation.LEAST_CHANCE": 1e-9},
-    "First items": {"scan.FIRST_ITEMS": 0},
 }
 
 

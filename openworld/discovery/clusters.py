@@ -3,17 +3,14 @@
 import numpy as np
 
 from openworld.discovery.grouping import Grouping
-from openworld.discovery.levels import STRANGE
 from openworld.discovery.neighbours import NEIGHBOURS, distance_table
 from openworld.discovery.scan import LOCAL, Ball, Scan, threshold
 from openworld.discovery.state import MIN_GROUP
 
-CENTRE_P = 0.1  # only items at least this odd are tried as centres
 CENTRES = 128  # in one round. Another follows only while they find something, which bounds the cost of a calm stream
 TENTATIVE = 0.7  # share of an alert's evidence from which a group is shown, without an alert
 TAKEN = 0.3  # with more of its inner items in reported groups, a ball only adds to the commonest of them
 GAP = 10  # standard deviations of the distances within a core, beyond which a hit belongs to something else
-LEAST_SPREAD = 0.04  # of their mean; a few distances may agree by chance
 CORE = NEIGHBOURS + 1  # items that a new group starts with, whatever their neighbours say
 COHERENCE = 0.8  # share of a core's links to its nearest neighbours that stay in its ball; a mixture has fewer
 MIN_STRANGE = 2  # items; a crowd that a known class accepts without exception is that class
@@ -26,7 +23,7 @@ def find_new_classes(grouping: Grouping, first_look: bool) -> list[int]:
     bar = threshold(points.state.seen, first_look)
     grouping.place_new_items()
     scan = Scan(points, grouping.groups > 0)
-    waiting = np.random.default_rng(0).permutation(points.new[points.p_values[points.new] <= CENTRE_P])
+    waiting = np.random.default_rng(0).permutation(points.new[points.is_strange[points.new]])
     while len(waiting := waiting[~grouping.is_reported(waiting) | grouping.fringe[waiting]]):
         centres, waiting, reported = waiting[:CENTRES], waiting[CENTRES:], len(grouping.reported)
         for ball in scan.around(centres, TENTATIVE * bar):
@@ -50,7 +47,8 @@ def _consider(grouping: Grouping, scan: Scan, ball: Ball, bar: float) -> None:
     is_copy = np.tril(distance_table(vectors, vectors) <= points.state.reference.copy_distance, -1).any(axis=1)
     weights = np.where(is_copy, COPY_WEIGHT, 1) * ~grouping.is_reported(ball.points)
     for own in scan.weigh(ball.points[None], weights[None], TENTATIVE * bar):
-        core, hits = _core(own.hits, points.vectors)
+        core, before_gap = _core(own.hits, points.vectors)
+        hits = before_gap if grouping.is_plain(core).mean() > 0.5 else own.hits  # nearer the examples, gaps are chance
         held = grouping.groups[core]
         group = _commonest(held) if 2 * (held > 0).sum() >= len(core) else 0
         if not _looks_like_a_class(grouping, core, hits, group):
@@ -67,8 +65,7 @@ def _consider(grouping: Grouping, scan: Scan, ball: Ball, bar: float) -> None:
 
 def _looks_like_a_class(grouping: Grouping, core: np.ndarray, hits: np.ndarray, group: int) -> bool:
     points = grouping.points
-    strange = points.p_values[hits] <= max(STRANGE, points.state.false_alarm_rate)
-    if len(core) < MIN_GROUP or strange.sum() < MIN_STRANGE:
+    if len(core) < MIN_GROUP or points.is_strange[hits].sum() < MIN_STRANGE:
         return False
     near = points.neighbours(core)
     together = np.isin(points.originals[near], points.originals[hits]) | (
@@ -96,7 +93,7 @@ def _core(hits: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray
         core = np.argsort(to_core, kind="stable")[:CORE]
     to_core = table[:, core].mean(axis=1)
     usual = to_core[core] * CORE / (CORE - 1)
-    return hits[core], hits[to_core <= usual.mean() + GAP * max(usual.std(), LEAST_SPREAD * usual.mean())]
+    return hits[core], hits[to_core <= usual.mean() + GAP * usual.std()]
 
 
 def _commonest(groups: np.ndarray) -> int:

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from openworld.discovery.levels import STRANGE
 from openworld.discovery.neighbours import NEIGHBOURS, Space
 from openworld.discovery.state import DiscoveryState
 
@@ -23,6 +24,7 @@ class Points:
         self.p_values = np.concatenate([pool.p_values[self.rows], odd.p_values])
         self.arrivals = self.padded(pool.arrivals, EXAMPLE)
         self.is_item = self.arrivals != EXAMPLE
+        self.is_strange = self.p_values <= max(STRANGE, state.false_alarm_rate)
         self.space = Space(self.vectors)
         self._neighbours = np.full((len(self.vectors), min(NEIGHBOURS, len(self.vectors) - 1)), -1)
 

@@ -4,6 +4,7 @@ Its place alone seldom tells. So in a world whose groups have mostly proved to b
 one more of those until something speaks against that.
 """
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -21,7 +22,8 @@ NONE = np.empty(0, np.int64)
 def triage(state: DiscoveryState, passed: list[int], grown: set[int]) -> tuple[DiscoveryState, list[Finding]]:
     """Judges the groups that have just passed the test, and again those that have grown or had a question skipped."""
     pool, rows, records, fringe = state.pool, dict(state.group_rows), dict(state.records), state.pool.fringe.copy()
-    doubted = set(state.assigned[np.isin(pool.positions, [*state.skipped])].tolist()) - state.answers.keys()
+    skips = Counter(state.assigned[np.isin(pool.positions, [*state.skipped])].tolist())
+    doubted = {group for group, count in skips.items() if count > len(state.answers.get(group, ()))}
     earlier = [group for group in state.reported if group in rows]
     again = [group for group in earlier if group in grown or (group in doubted and records[group].moved)]
     told, reach, findings, new = {*state.drifting, *state.moved_lately}, _reach_of_drift(state), [], []
@@ -46,9 +48,10 @@ def triage(state: DiscoveryState, passed: list[int], grown: set[int]) -> tuple[D
         silent = moved and not tell and not record.is_alert
         records[group] = replace(record, announced=True, moved=name if moved else None, silent=silent)
 
-    heard = [group for group in earlier if group not in new and not records[group].moved]
+    heard = [group for group in earlier if group not in new and group not in state.answers and not records[group].moved]
     repeats = _repeats(state, [rows[group] for group in heard], [rows[group] for group in new])
-    findings += [Finding(pool.take(rows[g]), g) for g, repeat in zip(new, repeats, strict=True) if not repeat]
+    firsts = (group for group, repeat in zip(new, repeats, strict=True) if not repeat or group in doubted)
+    findings += [Finding(pool.take(rows[group]), group) for group in firsts]
     return replace(state, pool=replace(pool, fringe=fringe), records=records), findings
 
 

@@ -25,7 +25,7 @@ from openworld.store.log import Change
 
 MAX_LAG = 8000  # items; `ingest` leaves fewer than this for the next read. Large steps cost less for each item
 MAX_UNKNOWN_LAG = 1000  # the same for unknown ones, which are the costly part, going by their share so far
-MAX_ODD_PER_STEP = 4000  # a step's time grows with the square of these
+MAX_ODD_PER_STEP = 3000  # a step's time grows with the square of these
 
 
 class Discoverer:

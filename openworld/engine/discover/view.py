@@ -34,5 +34,5 @@ class DiscoveryView:
 
     def members(self, group_id: int) -> np.ndarray:
         if not isinstance(group_id, int | np.integer) or group_id not in self.groups:
-            raise NotFoundError(f"There is no open group {group_id!r}; it may have been named, merged or dismissed.")
+            raise NotFoundError(f"There is no open group {group_id!r}; it may have been named or dismissed.")
         return self.groups[group_id]
