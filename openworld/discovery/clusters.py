@@ -3,6 +3,7 @@
 import numpy as np
 
 from openworld.discovery.grouping import Grouping
+from openworld.discovery.levels import FAR
 from openworld.discovery.neighbours import NEIGHBOURS, distance_table
 from openworld.discovery.scan import LOCAL, Ball, Scan, threshold
 from openworld.discovery.state import MIN_GROUP
@@ -48,7 +49,8 @@ def _consider(grouping: Grouping, scan: Scan, ball: Ball, bar: float) -> None:
     weights = np.where(is_copy, COPY_WEIGHT, 1) * ~grouping.is_reported(ball.points)
     for own in scan.weigh(ball.points[None], weights[None], TENTATIVE * bar):
         core, before_gap = _core(own.hits, points.vectors)
-        hits = before_gap if grouping.is_plain(core).mean() > 0.5 else own.hits  # nearer the examples, gaps are chance
+        far = np.median(points.p_values[core]) <= FAR
+        hits = before_gap if far else own.hits  # nearer the examples, a gap is mostly chance
         held = grouping.groups[core]
         group = _commonest(held) if 2 * (held > 0).sum() >= len(core) else 0
         if not _looks_like_a_class(grouping, core, hits, group):

@@ -53,7 +53,7 @@ class Grouping:
         if len(items):
             items = items[self._in_reach(items, [group])[:, 0]]
             self.assign(items, group)
-            if len(plain := items[self.is_plain(items)]):
+            if len(plain := items[self._plain(items)]):
                 self._vote(plain, self.points.neighbours(plain))
 
     def place_new_items(self) -> None:
@@ -73,14 +73,14 @@ class Grouping:
             near = self.points.space.distances(mean) <= usual + REACH * deviation
             loose = np.flatnonzero(near & (self.groups == 0) & self.points.is_item)
             fringe = np.flatnonzero(near & (self.groups == group) & self.fringe)
-            self.fringe[fringe] = self._doubtful(fringe, self.points.neighbours(fringe)) & ~self.is_plain(fringe)
+            self.fringe[fringe] = self._doubtful(fringe, self.points.neighbours(fringe)) & ~self._plain(fringe)
             if not self._vote(loose, self.points.neighbours(loose)).any() and self.fringe[fringe].all():
                 break
         self._join_copies()
 
     def continues(self, items: np.ndarray, group: int) -> bool:
         """Whether the items are plainly no known class's, and no valley parts them from the group."""
-        if self.is_plain(items).mean() < 0.5:
+        if self._plain(items).mean() < 0.5:
             return False
         members = self.members(group)[-SAMPLE:]
         return len(members) >= MIN_GROUP and are_one(
@@ -111,7 +111,7 @@ class Grouping:
             return np.zeros(len(items), bool)
         votes = (ballots[:, :, None] == ballots[:, None, :]).sum(axis=2) * (ballots > 0)
         chosen = ballots[np.arange(len(items)), votes.argmax(axis=1)]
-        plain = self.is_plain(items)
+        plain = self._plain(items)
         joined: np.ndarray = votes.max(axis=1) >= np.where(plain, NEIGHBOURS // 2 + 1, VOTES)
         groups, columns = np.unique_inverse(chosen[joined])
         in_reach = self._in_reach(items[joined], groups.tolist())
@@ -121,7 +121,7 @@ class Grouping:
         self.fringe[items] = self._doubtful(items, neighbours[joined]) & ~plain[joined]
         return joined
 
-    def is_plain(self, items: np.ndarray) -> np.ndarray:
+    def _plain(self, items: np.ndarray) -> np.ndarray:
         """Plainly no known class's, so that a majority and the group's reach are enough to show it there."""
         return np.asarray(self.points.p_values[items] <= BEYOND)
 

@@ -100,10 +100,12 @@ def _repeats(state: DiscoveryState, earlier: list[np.ndarray], new: list[np.ndar
         return [False] * len(new)
     samples = [state.pool.vectors[rows[-SAMPLE:]].astype(np.float64) for rows in (*earlier, *new)]
     means = np.array([sample.mean(axis=0) for sample in samples])
-    errors = np.array([sample.var(axis=0, ddof=1).sum() / len(sample) for sample in samples])  # of each mean, squared
+    variances = np.array([sample.var(axis=0, ddof=1).sum() for sample in samples])
+    errors = variances / [len(sample) for sample in samples]  # of each mean, squared
+    narrow = variances < 2 * reference.class_variance  # the mean of a mixture is near everything
     first = len(earlier)
     gaps = distance_table(means[first:], means) - errors - errors[first:, None]
-    gaps = gaps.min(axis=1, initial=np.inf, where=np.tri(*gaps.shape, first - 1, bool))
+    gaps = gaps.min(axis=1, initial=np.inf, where=np.tri(*gaps.shape, first - 1, bool) & narrow)
     to_known = distance_table(means[first:], reference.means).min(axis=1)
     # Two halves whose means are d apart add d²/4 to their variance.
     return list((gaps < NEARER * to_known) & (gaps / 4 < reference.class_variance))
