@@ -1,5 +1,6 @@
 """Cuts a text into the passages that are read one by one, and learns which sentences are boilerplate."""
 
+import math
 import re
 import textwrap
 import zlib
@@ -11,6 +12,7 @@ from openworld.encoders.text.words import sentences_of
 SHORT_LINE = 200  # bytes; such a line is read whole, as its sentences explain each other
 LONGEST = 400  # bytes of a passage, which any model's window holds
 MIN_REPEATS, REPEATED_SHARE = 3, 0.01  # of the examples have a sentence, before it can be boilerplate
+DEVIATIONS = 3  # from chance, in its spread over the classes, make a sentence telling
 
 _WRAPPED = re.compile(r"\n(?<=.{54}[^\n.!?:]\n)(?=[a-zà-ÿ])")  # a mail program's line break within a sentence
 _DIGITS = re.compile(r"\d+")
@@ -44,9 +46,10 @@ def repeated_sentences(texts: Sequence[str], labels: Sequence[str]) -> list[int]
     sizes, least = Counter(labels), max(MIN_REPEATS, REPEATED_SHARE * len(texts))
 
     def is_idle(counts: Counter[str]) -> bool:
-        """Its commonest class has less than half the way from that class's usual share to all."""
-        label, count = counts.most_common(1)[0]
-        return 2 * count / counts.total() < 1 + sizes[label] / len(labels)
+        """By a G-test: a form's heading that leans to one class is evidence, and stays."""
+        rate, freedom = counts.total() / len(labels), len(sizes) - 1
+        g = 2 * sum(count * math.log(count / (rate * sizes[label])) for label, count in counts.items())
+        return len(counts) > 1 and g < freedom + DEVIATIONS * math.sqrt(2 * freedom)
 
     common = {mark: counts for mark, counts in classes_of.items() if counts.total() >= least and mark not in alone}
     return sorted(mark for mark, counts in common.items() if is_idle(counts))

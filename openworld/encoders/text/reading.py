@@ -1,5 +1,6 @@
 """From a text to one vector: its passages' vectors, weighted towards the start and towards what is telling."""
 
+import re
 import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,6 +25,8 @@ TEMPERATURE = 0.04  # a passage this much nearer to a topic weighs e times more
 LONG_TOKEN = 10  # characters; no text averages more
 CHUNK_TEXTS = 1_024  # read at a time, which bounds the memory that a batch needs
 MAX_REMEMBERED = 40_000  # passages
+
+_INSTRUCTIONS = re.compile(r"<!--[^<]{0,2000}?-->")  # of a form, which its reader never sees
 
 
 class _Passage(NamedTuple):
@@ -89,7 +92,7 @@ class Reader:
         return unit_length(np.hstack([unit_length(meaning), WORDS_WEIGHT * unit_length(words)]))
 
     def _passages(self, text: str) -> list[str]:
-        return passages_of(text, self.boilerplate)
+        return passages_of(_INSTRUCTIONS.sub("", text).strip() or text, self.boilerplate)
 
     def _choose(self, text: str, passages: list[str], tokens: list[list[int]]) -> list[_Passage]:
         if len(passages) == 1:
