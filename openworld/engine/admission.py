@@ -96,5 +96,6 @@ def answered(offered: Sequence[ItemRow], admission: Admission) -> list[ItemRow]:
 def match(db: Connection, offered: Sequence[ItemRow], codec: Codec) -> list[Match]:
     admission = admit(db, offered, codec)
     found: dict[int, Match] = dict.fromkeys(admission.repeats, "same")
-    found |= dict.fromkeys(admission.clashes, "other") | dict.fromkeys(admission.erased, "erased")
+    found |= dict.fromkeys(admission.clashes, "other")
+    found |= dict.fromkeys(admission.erased, "erased")
     return [found.get(place, "new") for place in range(len(offered))]

@@ -31,7 +31,7 @@ _STYLE: Any = {
 
 
 def roc_plot(evaluation: Evaluation) -> Markup:
-    series = {("This world", "known"): evaluation.roc, ("Guessing", "edge"): [(0, 0), (1, 1)]}
+    series = {("This world", "known"): evaluation.roc, ("Guessing", "edge"): [(0.0, 0.0), (1.0, 1.0)]}
     return _lines(series, "Known items called unknown", "New items called unknown", rule=evaluation.open_set.f_new)
 
 

@@ -68,8 +68,7 @@ def _on_disk(folder: Source, root: Path) -> Iterator[Source]:
     for entry in root.iterdir():
         for path in entry.rglob("*") if entry.is_dir() else [entry]:
             if path.is_file():
-                name, size = path.relative_to(root).as_posix(), path.stat().st_size
-                yield Source(name, partial(Path.open, path, "rb"), folder.options, size=size, path=path)
+                yield Source.from_path(path, folder.options, path.relative_to(root).as_posix())
 
 
 def _in_zip(folder: Source, archive: zipfile.ZipFile) -> tuple[list[Source], str]:

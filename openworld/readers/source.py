@@ -91,12 +91,12 @@ class Source:
         self.notes: dict[str, str] = {}  # by topic, what a person should be told about how it was read
 
     @classmethod
-    def from_path(cls, path: str | Path, options: ReadOptions | None = None) -> Source:
+    def from_path(cls, path: str | Path, options: ReadOptions | None = None, name: str = "") -> Source:
         path = Path(path)
         if not path.exists():
             raise OpenWorldError(f"There is no file or folder {str(path)!r}. Check the path.")
         size = path.stat().st_size if path.is_file() or path.is_dir() else None
-        return cls(path.absolute().name, partial(Path.open, path, "rb"), options, size=size, path=path)
+        return cls(name or path.absolute().name, lambda: path.open("rb"), options, size=size, path=path)
 
     @classmethod
     def from_bytes(cls, name: str, data: bytes, options: ReadOptions | None = None) -> Source:

@@ -105,7 +105,7 @@ class ClassSample:
         # Keys are uniform, so the highest one kept tells what share was kept.
         count = quota * 2**64 / keys.item(typical.item(-1)) if len(typical) == quota else len(typical)
         weights = ((roles == Role.PICKED) | (roles == Role.CORRECTED)).astype(float)
-        weights[typical] = count / max(1, np.count_nonzero(unseen[typical]))
+        weights[typical] = count / max(1, int(unseen[typical].sum()))
         return np.asarray(weights * unseen * (len(self) > 1))  # left out, a lone example is an unknown
 
 
@@ -124,7 +124,7 @@ def _within_quotas(rows: Rows) -> np.ndarray:
     _, firsts = np.unique(rows.keys[order], return_index=True)
     distinct = order[firsts]
     roles, times = rows.roles[distinct], rows.times[distinct]
-    spare = max(0, QUOTAS[Role.TYPICAL] - np.count_nonzero(roles == Role.TYPICAL))
+    spare = max(0, QUOTAS[Role.TYPICAL] - int(np.count_nonzero(roles == Role.TYPICAL)))
     kept = np.ones(len(distinct), bool)
     for role, quota in QUOTAS.items():
         holders = np.flatnonzero(roles == role)

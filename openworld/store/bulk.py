@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Dialect, Insert, Select, Table
 from sqlalchemy.dialects import postgresql, sqlite
 
 # A list goes as one parameter, so a statement is compiled once and takes any number of values.
-_AS_JSON = select(column("value")).select_from(func.json_each(bindparam("among")))
+_AS_JSON: Select[Any] = select(column("value")).select_from(func.json_each(bindparam("among")))
 
 
 def insert_rows(db: Connection, into: Table | Insert, rows: Sequence[tuple[Any, ...]]) -> None:

@@ -1,6 +1,6 @@
 """How verdicts on arrival have fared."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, select
 
@@ -47,7 +47,9 @@ def at(db: Connection, positions: list[int]) -> list[Scored]:
 def answers(db: Connection, limit: int, *, after_event: int = 0, since: float | None = None) -> list[Answer]:
     """The latest labels in force on items that had a verdict, oldest first. `since` is an item's time."""
     made = (changes.c.position == labels.c.position) & (changes.c.event_id == labels.c.event_id)
-    query: Select = select(labels.c.event_id, labels.c.class_id, *_SCORES).select_from(changes).join(labels, made)
+    query: Select[*tuple[Any, ...]] = (
+        select(labels.c.event_id, labels.c.class_id, *_SCORES).select_from(changes).join(labels, made)
+    )
     query = query.join(items, items.c.position == labels.c.position)
     query = query.where(changes.c.event_id > after_event, changes.c.new_source == "answered", IS_GIVEN, _SCORED)
     if since is not None:

@@ -24,7 +24,7 @@ def thumbnail(pixels: np.ndarray, side: int, heatmap: np.ndarray | None = None) 
     return h.span(".picture")[photo, heatmap is not None and _heat(heatmap, image.size)]
 
 
-def _heat(heatmap: np.ndarray, size: tuple[int, int]) -> Element:
+def _heat(heatmap: np.ndarray, size: tuple[int, int]) -> h.VoidElement:
     tint = Image.new("RGB", size, HEAT_COLOUR)
     tint.putalpha(Image.fromarray((255 * heatmap).astype(np.uint8)).resize(size))
     return h.img(".heat", src=_address(tint, "png"), alt="Where it differs from good parts")

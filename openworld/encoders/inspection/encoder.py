@@ -112,7 +112,8 @@ class InspectionEncoder(Encoder):
     @classmethod
     def from_parts(cls, part: Part, pieces: Mapping[str, Part]) -> Self:
         classes, origin = tuple(part.meta["classes"]), part.meta["origin"]
-        baseline = Baseline(*part.meta["baseline"], **part.arrays)
+        count, usual, high = part.meta["baseline"]
+        baseline = Baseline(count, usual, high, **part.arrays)
         return cls(PhotoEncoder.from_part(part), classes, baseline, origin, Memory.from_pieces(pieces))
 
     def _on_photos[Result](self, work: Callable[[bytes], Result], contents: Sequence[bytes]) -> list[Result]:

@@ -30,7 +30,7 @@ class PatchModel:
         image = self._prepare(pixels, rows * self._network.patch, columns * self._network.patch)
         patches: np.ndarray = self._network(image)[1:]
         peaks: np.ndarray = np.abs(patches).max(axis=1, keepdims=True)
-        return np.rint(patches * (LEVELS / peaks)).astype(np.int8).reshape(rows, columns, -1)
+        return np.asarray(np.rint(patches * (LEVELS / peaks)), np.int8).reshape(rows, columns, -1)
 
 
 @lru_cache(maxsize=1)

@@ -17,7 +17,10 @@ GPU_BATCH_TOKENS = 8_192
 class Backend(Protocol):
     batch_tokens: int
     side_by_side: bool
-    words: np.ndarray | None  # the embedding of each token id
+
+    @property
+    def words(self) -> np.ndarray | None:
+        """The embedding of each token id."""
 
     def run(self, ids: np.ndarray) -> np.ndarray:
         """From (passages, length) ids, with no padding, to (passages, length, width) vectors."""

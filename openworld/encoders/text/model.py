@@ -71,8 +71,10 @@ class SentenceModel:
         They cost next to nothing, and keep the one rare word that a sentence vector blurs.
         """
         table = self._backend.words
-        sums = np.zeros((len(passages), 0 if table is None else table.shape[1]), np.float32)
-        for row, ids in enumerate(passages if table is not None else ()):
+        if table is None:
+            return np.zeros((len(passages), 0), np.float32)
+        sums = np.zeros((len(passages), table.shape[1]), np.float32)
+        for row, ids in enumerate(passages):
             embedded = table[ids].astype(np.float32, copy=False)
             sums[row] = np.sqrt(np.vecdot(embedded, embedded)) @ embedded
         return WORDS_WEIGHT * unit_length(sums)

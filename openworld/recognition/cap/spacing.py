@@ -42,7 +42,8 @@ def measure(distances: np.ndarray, owners: np.ndarray, sizes: np.ndarray, own: i
 def sparseness(gaps: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """Each class's median gap from an example to the next, over that of all. 0 for a class of fewer than three."""
     usual = float(np.median(gaps))
-    return np.where(np.bincount(owners) > 2, _medians(gaps, owners), 0) / (usual if usual > 0 else np.inf)
+    own = np.where(np.bincount(owners) > 2, _medians(gaps, owners), 0)
+    return np.asarray(own / (usual if usual > 0 else np.inf))
 
 
 def _medians(values: np.ndarray, owners: np.ndarray) -> np.ndarray:

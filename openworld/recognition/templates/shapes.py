@@ -70,7 +70,7 @@ def to_vectors(shapes: Sequence[str]) -> np.ndarray:
         np.add.at(sketch, (rows, hashes % SKETCH), signs)
     sketch /= np.linalg.norm(sketch, axis=1, keepdims=True).clip(1)
     table[:, SKETCH:] = codes * _SCALE
-    return table[which]
+    return np.asarray(table[which])
 
 
 def shapes_in(vectors: np.ndarray) -> tuple[list[str], np.ndarray]:
