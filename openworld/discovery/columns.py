@@ -75,7 +75,7 @@ class Recent(Columns):
     @cached_property
     def fitting(self) -> np.ndarray:
         """Positions of those that were not odd."""
-        return np.asarray(self.positions[self.p_values > ODD])
+        return self.positions.compress(self.p_values > ODD)
 
     @cached_property
     def fitting_by_class(self) -> dict[str, np.ndarray]:

@@ -32,4 +32,5 @@ def look_alikes(state: DiscoveryState, name: str, answered: np.ndarray, taken: n
     nearer = np.flatnonzero(to_own < np.minimum(to_others, to_mates))
     ratios = to_own[nearer] / to_others[nearer]
     order = np.argsort(ratios, kind="stable")
-    return np.asarray(pool.positions[rows][nearer][order[:room]])
+    surest = nearer.take(order)[:room]
+    return np.asarray(pool.positions.take(rows.take(surest)))

@@ -63,7 +63,8 @@ def surging(
     """
     freshness = _freshness(recent.positions, rounds).tolist()
     per_example = sum(freshness) / max(sum(sizes.values()), 1)
-    excess, latest = {name: -per_example * size for name, size in sizes.items()}, {}
+    excess = {name: -per_example * size for name, size in sizes.items()}
+    latest: dict[str, int] = {}
     for position, name, weight, free in zip(recent.positions.tolist(), recent.closest, freshness, askable, strict=True):
         if name in sizes and position > verified.get(name, 0):
             excess[name] += weight

@@ -139,7 +139,7 @@ def _trim(state: DiscoveryState, wordings: np.ndarray) -> DiscoveryState:
             earliest = np.sort(np.unique(wordings[rows], return_index=True)[1])
             keep[rows[earliest[:VARIANTS]]] = True
             if not keep[rows].all():
-                record = _departing(record, pool.times[rows[~keep[rows]]])
+                record = _departing(record, pool.times.take(rows).compress(~keep[rows]))
         records[group] = record
     return replace(state, pool=pool.take(keep), records=records)
 

@@ -82,7 +82,7 @@ def _has_thinned(state: DiscoveryState, members: np.ndarray, name: str) -> bool:
 
 def _comes_alongside(state: DiscoveryState, members: np.ndarray, name: str) -> bool:
     """Whether that class has gone on coming as before, while the group grew and stayed unknown."""
-    unknown = state.pool.positions[members[state.unknown[members]]]
+    unknown = state.pool.positions.take(members).compress(state.unknown[members])
     if 2 * len(unknown) < len(members):
         return False
     first, last = state.recent.fitting_by_class.get(name, NONE).searchsorted(unknown[[len(unknown) // 5, -1]])
@@ -105,7 +105,7 @@ def _repeats(state: DiscoveryState, earlier: list[np.ndarray], new: list[np.ndar
     narrow = variances < 2 * reference.class_variance  # the mean of a mixture is near everything
     first = len(earlier)
     gaps = distance_table(means[first:], means) - errors - errors[first:, None]
-    gaps = gaps.min(axis=1, initial=np.inf, where=np.tri(*gaps.shape, first - 1, bool) & narrow)
+    gaps = gaps.min(axis=1, initial=np.inf, where=np.tri(len(new), len(means), first - 1, bool) & narrow)
     to_known = distance_table(means[first:], reference.means).min(axis=1)
     # Two halves whose means are d apart add d²/4 to their variance.
     return list((gaps < NEARER * to_known) & (gaps / 4 < reference.class_variance))

@@ -62,7 +62,7 @@ def _numbered(classes: np.ndarray) -> np.ndarray:
 
 def _centred(vectors: np.ndarray) -> np.ndarray:
     offsets = np.subtract(vectors, centre_of(vectors), dtype=float)
-    return offsets / unit_of(offsets)
+    return np.asarray(offsets / unit_of(offsets))
 
 
 def _distances(vectors: np.ndarray) -> np.ndarray:

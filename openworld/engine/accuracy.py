@@ -28,7 +28,8 @@ def weights_at(positions: np.ndarray) -> np.ndarray:
     if not len(positions):
         return np.empty(0)
     stretches = (positions - positions.min()) * STRETCHES // (np.ptp(positions) + 1)
-    return 1 / (np.bincount(stretches)[stretches] + len(positions) / STRETCHES / 4)  # no lone answer decides
+    counts = np.bincount(stretches).take(stretches)
+    return np.asarray(1 / (counts + len(positions) / STRETCHES / 4))  # no lone answer decides
 
 
 def estimate(right: np.ndarray, weights: np.ndarray) -> Accuracy:

@@ -43,7 +43,8 @@ class _Shard:
 
     @classmethod
     def of(cls, rows: np.ndarray) -> Self:
-        return cls(Part({"rows": rows[np.lexsort(rows.T[::-1])]}))
+        order: np.ndarray = np.lexsort(rows.T[::-1])
+        return cls(Part({"rows": rows.take(order, axis=0)}))
 
     @property
     def rows(self) -> np.ndarray:

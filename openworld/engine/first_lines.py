@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from sqlalchemy import Connection
 
@@ -43,7 +44,9 @@ def _needed(stored_times: list[float], arrivals: Arrivals) -> int | None:
 
 
 def _first(arrivals: Arrivals, count: int) -> Arrivals:
-    columns = {name: column[:count] for name, column in vars(arrivals).items() if isinstance(column, list)}
+    columns: dict[str, Any] = {
+        name: column[:count] for name, column in vars(arrivals).items() if isinstance(column, list)
+    }
     errors = {place: cause for place, cause in arrivals.errors.items() if place < count}
     return replace(arrivals, **columns, errors=errors, unreadable=arrivals.unreadable.intersection(errors))
 

@@ -100,7 +100,8 @@ def draw_sample(records: Iterable[Record], choices: Choices, progress: Progress 
         notes.append(f"Read as another spelling of the same class: {counted(len(joined), 'label')}.")
     labels = np.array([joined.get(str(record.label), record.label) for record in drawn], object)
     times = [None if record.time is None else datetime.fromtimestamp(record.time, UTC) for record in drawn]
-    order = np.lexsort([[int(str(one.id)) for one in drawn], [one.time if all(times) else 0 for one in drawn]])
+    timed = all(times)
+    order = np.lexsort(np.array([(int(str(one.id)), one.time if timed else 0) for one in drawn]).T)
     items = (
         [record.item for record in drawn]
         if (encoder.learns and not encoder.pretrained) or choices.kind == "log"

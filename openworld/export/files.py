@@ -42,9 +42,10 @@ def write(world: World, what: What, file: IO[bytes], format: Format, *, for_spre
             raise OpenWorldError("Only the labels of photos can be written as a ZIP.")
         return _write_photos(world, file)
     for_spreadsheet = format == "xlsx" or (for_spreadsheet and format == "csv")
+    rows: Iterator[dict[str, Any]]
     if what == "labels":
         table = LabelTable.of(world, short_cells=for_spreadsheet)
-        rows, columns, names = map(table.row, examples(world)), table.columns, table.name_columns
+        rows, columns, names = (table.row(each) for each in examples(world)), table.columns, table.name_columns
     else:
         rows, columns, names = export_verdicts(world), [*EXPORTED_VERDICT_COLUMNS], {*EXPORTED_VERDICT_COLUMNS}
     if format == "xlsx":

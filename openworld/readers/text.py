@@ -103,8 +103,8 @@ def _decoded(source: Source, file: IO[bytes]) -> tuple[io.TextIOWrapper, int]:
 
     Bytes that do not decode are carried along, and spoil only their row.
     """
-    buffered: Any = file if hasattr(file, "peek") else io.BufferedReader(file)  # type: ignore[type-var]
-    encoding = detect_encoding((start := buffered.peek(4))[:4])
+    buffered: Any = file if hasattr(file, "peek") else io.BufferedReader(file)
+    encoding: str = detect_encoding((start := buffered.peek(4))[:4])
     if encoding == "utf-8":
         encoding = source.options.encoding or encoding
     at_hand = min(HEAD_ROWS, start.decode(encoding, "ignore").count("\n"))

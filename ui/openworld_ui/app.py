@@ -107,7 +107,7 @@ def _run(site: Site) -> None:
 def _person(visit: Visit) -> Node:
     name, world = visit.person, visit.site.get_world()
     return h.div(".person.row")[
-        world and world.read_only and badge("Read-only"),
+        world is not None and world.read_only and badge("Read-only"),
         name and button("change_person", "quiet", {"title": "Change your name"})[h.i[name[0].upper()], h.bdi[name]],
     ]
 
@@ -129,7 +129,7 @@ def _dialog(visit: Visit) -> Node:
     if visit.asking is None:
         return None
     _, question = visit.asking
-    refusal = h.div(role="alert")[visit.notice and h.p(".reason")[visit.notice.text]]
+    refusal = h.div(role="alert")[visit.notice is not None and h.p(".reason")[visit.notice.text]]
     return h.dialog(data_key=question.key, aria_label=question.title)[
         h.form[h.h2[question.title], question.body, refusal, button("close", "close", {"aria-label": "Cancel"})["×"]]
     ]

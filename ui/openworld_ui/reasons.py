@@ -39,7 +39,7 @@ def inspected(explanation: Explanation, size: Size) -> Element:
     marked = pictures.thumbnail(explanation.content, side, explanation.heatmap)
     return h.div(".inspected")[
         h.figure[marked, h.figcaption["Red where it differs"]],
-        good and h.figure[pictures.thumbnail(good.content, side), h.figcaption["The nearest good part"]],
+        good is not None and h.figure[pictures.thumbnail(good.content, side), h.figcaption["The nearest good part"]],
     ]
 
 

@@ -49,7 +49,7 @@ def pays(ticks: np.ndarray, targets: np.ndarray, gram: Callable[[np.ndarray], np
     if len(judges) <= CONTEXT:  # so few cannot pass two standard errors
         return False
     rows = np.union1d(judges, np.argpartition(-gram(judges), CONTEXT)[:, : CONTEXT + 1])
-    rows = rows[np.argsort(ticks[rows], kind="stable")]
+    rows = rows.take(ticks.take(rows).argsort(kind="stable"))
     steady = gram(rows).take(rows, axis=1)
     ageing = aged(steady, background, ticks[rows], ticks[rows])
     np.fill_diagonal(ageing, steady.diagonal())

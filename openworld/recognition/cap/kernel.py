@@ -196,7 +196,7 @@ class Kernel:
             sums[:, member] = detector.probability(vectors)
         clipped = np.minimum(np.maximum(sums[:, : nearest.shape[1]], FLOOR), 1)
         logs = np.log(clipped) + nearest * (ABATING / GAMMA)
-        return np.where(nearest >= self._limits, logs, -np.inf)
+        return np.asarray(np.where(nearest >= self._limits, logs, -np.inf))
 
     def _match(self, vectors: np.ndarray, sums: np.ndarray, nearest: np.ndarray) -> Matches:
         logs = self._logs(vectors, sums, nearest)

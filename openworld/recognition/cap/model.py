@@ -136,7 +136,7 @@ class CapScorer:
         """The blocks of the classes whose own items are sometimes as far from their mean, likeliest first."""
         at_best, candidates = self._router.nearest(vectors, CANDIDATES, with_slack=True)
         plausible = at_best >= closeness - 1e-5 * abs(closeness)  # float32 rounds
-        return np.where(plausible & (candidates >= 0), self._homes[candidates], _NOWHERE)
+        return np.asarray(np.where(plausible & (candidates >= 0), self._homes.take(candidates), _NOWHERE))
 
     def _visit(self, vectors: np.ndarray, route: np.ndarray) -> tuple[Matches, np.ndarray]:
         """Each item's match in its block, and another block that looks better from there."""

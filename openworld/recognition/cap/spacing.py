@@ -48,4 +48,5 @@ def sparseness(gaps: np.ndarray, owners: np.ndarray) -> np.ndarray:
 
 def _medians(values: np.ndarray, owners: np.ndarray) -> np.ndarray:
     counts, ascending = np.bincount(owners), np.lexsort((values, owners))
-    return np.asarray(values[ascending[counts.cumsum() - (counts + 1) // 2]])
+    middles = ascending.take(counts.cumsum() - (counts + 1) // 2)
+    return values.take(middles)

@@ -76,7 +76,7 @@ def shown[T: (Item, Explanation)](world: World, item: T) -> T:
 
 
 def explained(world: World, why: Explanation) -> schemas.Explanation:
-    sendable = {
+    sendable: dict[str, Any] = {
         "nearest": [shown(world, example) for example in why.nearest],
         "reference": why.reference and shown(world, why.reference),
         "heatmap": None if why.heatmap is None else coarse(why.heatmap),

@@ -146,7 +146,7 @@ class Cluster:
 def spread(command: Callable[..., None]) -> Callable[..., None]:
     """The command as Typer sees it: a parameter that is a dataclass gives way to its fields."""
     given = inspect.signature(command).parameters
-    groups = {name: each.annotation for name, each in given.items() if is_dataclass(each.annotation)}
+    groups: dict[str, Any] = {name: each.annotation for name, each in given.items() if is_dataclass(each.annotation)}
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @wraps(command)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Any, Protocol
 
 from openworld import OpenWorldError
 from openworld.readers import Layout, Record, parse_line
@@ -45,7 +45,7 @@ def record_of(payload: bytes, layout: Layout, default_id: str | None) -> Record:
     return parse_line(payload, layout).with_id(default_id)
 
 
-def report_gap(source: object, cause: str, **fields: int) -> None:
+def report_gap(source: object, cause: str, **fields: Any) -> None:
     """The broker has dropped messages that never reached us. No retry brings them back, so people must hear of it."""
     log(logging.ERROR, "messages were lost before they were read", source=str(source), cause=cause, **fields)
     GAPS.labels(str(source)).inc()

@@ -109,7 +109,10 @@ class _Connection:
                 done += size
                 if isinstance(packet, mqtt5.DisconnectPacket):
                     raise OpenWorldError(f"MQTT: the broker hung up: {_words(packet.reason_code)}.")
-                (self.messages if isinstance(packet, mqtt5.PublishPacket) else self._answers).append(packet)
+                if isinstance(packet, mqtt5.PublishPacket):
+                    self.messages.append(packet)
+                else:
+                    self._answers.append(packet)
         del self._unread[:done]
         return len(data)
 
@@ -119,7 +122,7 @@ def _packet_at(data: memoryview) -> tuple[mqtt5.Packet, int]:
         return mqtt5.read(data)
     except ValueError:
         # Over its `message_size_limit`, Mosquitto answers with a reason that the protocol does not allow there.
-        if data[:2] != b"\x40\x03" or data[4] != int(mqtt5.DisconnectReasonCode.PACKET_TOO_LARGE):
+        if bytes(data[:2]) != b"\x40\x03" or data[4] != int(mqtt5.DisconnectReasonCode.PACKET_TOO_LARGE):
             raise
         return mqtt5.PubAckPacket(int.from_bytes(data[2:4]), reason_code=REFUSED_PAYLOAD), 5
 

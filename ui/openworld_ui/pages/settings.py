@@ -47,9 +47,9 @@ def _reading(visit: Visit) -> Node:
     )
     has_choice = world.kind != "table" or "text" in columns.values()  # a table's encoders differ only on prose
     options = has_choice and encoder_options(world.kind, world.status().encoder)
-    outcome = refit and (
-        h.p(".reason")[surface.explain(refit.error)] if refit.error else h.p["The change is in force."]
-    )
+    outcome = None
+    if refit:
+        outcome = h.p(".reason")[surface.explain(refit.error)] if refit.error else h.p["The change is in force."]
     return title, h.form(".stack.reading")[
         options,
         h.div(".scroller")[h.table[h.tbody[rows]]],

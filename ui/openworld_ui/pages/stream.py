@@ -157,7 +157,7 @@ def _row(look: Look, item: Item) -> Node:
     elif item.label is not None:
         said = class_chip(item.label), h.small(".muted")[" labelled by ", h.bdi[item.labelled_by or "a person"]]
     else:
-        said = verdict and [verdict_chip(verdict), verdict.label is not None and confidence(verdict)]
+        said = verdict is not None and [verdict_chip(verdict), verdict.label is not None and confidence(verdict)]
         if verdict and now and now.label != verdict.label:
             said = said, h.small(".later.muted")["Today: ", verdict_chip(now)]
     return h.tr(data_key=item.id)[
