@@ -8,7 +8,7 @@ from openworld.discovery.columns import Recent
 from openworld.discovery.neighbours import Space
 from openworld.discovery.state import DiscoveryState
 
-CANDIDATES = 600  # bounds the time of a call
+CANDIDATES = 300  # bounds the time of a call
 NEIGHBOURS = 16  # items that one answer can help
 PATIENCE = 2  # an item counts a quarter once this many rounds of answers have passed it over
 
