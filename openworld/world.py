@@ -70,7 +70,7 @@ class World:
         false_alarm_rate: float = 0.05,
         database: str | None = None,
     ) -> Self:
-        """`kind` is text, table, image, signal or vector. `database` is a PostgreSQL URL, in place of SQLite."""
+        """`kind` is text, table, log, image, signal or vector. `database` is a PostgreSQL URL, in place of SQLite."""
         settings = core.checked_settings(kind, encoder, model, columns)
         core.create(Path(path).expanduser(), settings, false_alarm_rate, database)
         return cls(path)

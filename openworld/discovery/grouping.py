@@ -97,7 +97,7 @@ class Grouping:
         sizes, fringes = dict(zip(*before, strict=True)), [np.empty(0, int)]
         for group, size in zip(now.values.tolist(), now.counts.tolist(), strict=True):
             departed = self._state.records[group].departed if group in self._state.records else 0
-            if _stage(int(size) + departed) > _stage(sizes.get(group, 0) + departed):
+            if _stage(size + departed) > _stage(int(sizes.get(group, 0)) + departed):
                 self._split(group)
                 members = self.members(group)
                 fringes.append(members[self.fringe[members]][-SAMPLE:])

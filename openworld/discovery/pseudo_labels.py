@@ -11,7 +11,7 @@ LOOK = 24  # items looked at around each example
 MATES = 8  # an item with so many others nearer than the class's examples may be of a class of their own
 
 
-def look_alikes(state: DiscoveryState, name: str, answered: np.ndarray, taken: np.ndarray) -> np.ndarray:
+def guesses(state: DiscoveryState, name: str, answered: np.ndarray, taken: np.ndarray) -> np.ndarray:
     """Positions of the pool's items to count as this class, surest first.
 
     `answered` holds the vectors just labelled with it, and `taken` the positions that must not be guessed.

@@ -14,10 +14,10 @@ from openworld.discovery.columns import Examples, Pool, Recent
 from openworld.discovery.state import DiscoveryState, Finding, GroupRecord, rows_by_group
 from openworld.discovery.step import RECENT
 from openworld.recognition.templates.matching import Skeletons, values_among
-from openworld.recognition.templates.shapes import Role, shapes_in, skeleton_of, words_of
+from openworld.recognition.templates.shapes import WordRole, shapes_in, skeleton_of, words_of
 
 # Less than a verdict asks, since a person sees the variants side by side.
-VARIETY = {Role.PROGRAM: 1, Role.SLOT: 1, Role.WORD: 2, Role.VERB: 3}
+VARIETY = {WordRole.PROGRAM: 1, WordRole.SLOT: 1, WordRole.WORD: 2, WordRole.VERB: 3}
 MAX_NEW, WITHIN = 1000, 100_000  # templates, and lines: more are a flood, which gets one alert in all
 FLOOD = "flood"
 

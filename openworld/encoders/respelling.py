@@ -25,6 +25,14 @@ def forms(codec: Codec, content: bytes) -> set[bytes]:
     return {content, resaved(item)[0] if isinstance(item, str | dict) else codec.pack([item]).contents[0]}
 
 
+def dates_differ(one: object, other: object) -> bool:
+    """A spreadsheet may drop seconds or swap day and month, but only by writing a date in another format."""
+    if not (isinstance(one, str | dict) and isinstance(other, str | dict)):
+        return False
+    dates = {resaved(one)[1], resaved(other)[1]}
+    return len(dates) > len({re.sub(r"\d+", "0", each) for each in dates})
+
+
 def resaved(item: str | dict[str, Any]) -> tuple[bytes, str]:
     """The same for 1.50 and 1.5, TRUE and true, and 2024-01-05 10:22:33 and 1/5/24 10:22; and its dates as written."""
     dates = []

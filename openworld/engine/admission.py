@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from openworld.encoders.base import Codec
-from openworld.encoders.respelling import forms
+from openworld.encoders.respelling import dates_differ, forms
 from openworld.parts import digest_of
 from openworld.records import Match
 from openworld.store import erased, head, items
@@ -34,7 +34,7 @@ def admit(db: Connection, offered: Sequence[ItemRow], codec: Codec) -> Admission
     admission, position = Admission([], [], [], {}, gone, now), now.last_position
     for place, row in enumerate(offered):
         stored = row if place in gone else known.get(row.id)
-        if stored and stored.content != row.content and _forms(stored, codec).isdisjoint(_forms(row, codec)):
+        if stored and stored.content != row.content and not _is_resaved(stored, row, codec):
             admission.clashes[place] = f"The id {row.id!r} is taken by an item with other content; use a new id."
             row = _as_bad(row, admission.clashes[place])
             stored = known.get(row.id) or items.by_id(db, [row.id]).get(row.id)
@@ -46,6 +46,12 @@ def admit(db: Connection, offered: Sequence[ItemRow], codec: Codec) -> Admission
             admission.new.append(stored)
         admission.rows.append(stored)
     return admission
+
+
+def _is_resaved(stored: ItemRow, row: ItemRow, codec: Codec) -> bool:
+    if _forms(stored, codec).isdisjoint(_forms(row, codec)):
+        return False
+    return bool(stored.error or row.error) or not dates_differ(codec.unpack(stored.content), codec.unpack(row.content))
 
 
 def _forms(row: ItemRow, codec: Codec) -> set[bytes]:
@@ -60,7 +66,8 @@ def _erased(db: Connection, offered: Sequence[ItemRow], codec: Codec) -> set[int
 
 
 def _as_bad(row: ItemRow, error: str) -> ItemRow:
-    no_verdict = row._replace(label=None, closest=None, novelty=None, p_value=None, model_version=None, vector=None)
+    no_verdict = row._replace(label=None, closest=None, model_version=None, vector=None)
+    no_verdict = no_verdict._replace(novelty=None, p_value=None, confidence=None, margin=None)
     return no_verdict._replace(id=f"{row.id}~{digest_of(row.content)[:12]}", error=error)
 
 

@@ -45,7 +45,7 @@ def erase(engine: Engine, item_ids: Iterable[Any]) -> None:
             rows = stored_rows(db, ids)
             after, encoded = _unlearned(db, snapshot, set(ids), rows)
         with engine.database.lock("discovery"), engine.snapshots.publishing(after) as db:
-            refit.store_vectors(db, after.encoding, encoded)
+            refit.store_encoded(db, after.encoding, encoded)
             rows += admission.clashed_with(db, set(ids))
             admission.bar(db, rows, snapshot.codec)
             _delete(engine, db, rows)

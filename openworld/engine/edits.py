@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
-from openworld.discovery.pseudo_labels import FULL_CLASS, look_alikes
+from openworld.discovery.pseudo_labels import FULL_CLASS, guesses
 from openworld.encoders.log.usual import USUAL
 from openworld.engine.discover.view import DiscoveryView
 from openworld.engine.events import Plan
@@ -47,11 +47,11 @@ def label(
     overruled = {rows[at].position for at, owner, _ in rulings if snapshot.by_hash[owner] != class_ids[at]}
     changes = relabel(db, wanted, overruled)
     others = [row.position for row in stored_rows(db, left_out) if row.position not in wanted]
-    if not changes and not others:
-        return None
     made = [Mark("left out", position, key) for position in others for key in set(class_ids)]
+    if not changes and marks.in_force(db, "left out").issuperset(made):
+        return None
     if snapshot.settings.kind != "log":  # where one line already speaks for its template
-        changes += _guesses(db, view, rows, changes, made)
+        changes += _changed_guesses(db, view, rows, changes, made)
     classes_named = quoted(name_of[rows[0].id]) if len(set(class_ids)) == 1 else counted(len(set(class_ids)), "class")
     summary = f"Labelled {counted(len(rows), 'item')} as {classes_named}"
     return Plan("label", summary, changes, new_classes, marks=made)
@@ -99,7 +99,7 @@ def _refuse_if_changed(db: Connection, snapshot: Snapshot, expected: Mapping[Any
         raise ConflictError(f"{person or 'Someone'} has just changed the label of item {row.id!r} {change}.")
 
 
-def _guesses(
+def _changed_guesses(
     db: Connection, view: DiscoveryView, rows: Sequence[ItemRow], changes: Sequence[Change], left_out: Sequence[Mark]
 ) -> list[Change]:
     """Chooses afresh what is inferred for each class that grows. It is part of the event, so undo takes it away."""
@@ -116,7 +116,7 @@ def _guesses(
         if len(examples) < FULL_CLASS and len(answered := view.snapshot.encoding.encodable(examples)[1]):
             guessed = {at: label for at, label in guessed.items() if label.class_id != class_id}
             taken = np.array([*planned, *guessed, *(at for at, key in barred if key == class_id)])
-            for at in look_alikes(view.state, class_id, answered, taken).tolist():
+            for at in guesses(view.state, class_id, answered, taken).tolist():
                 held = before.get(at)
                 guessed[at] = (
                     held if held and held.class_id == class_id else Label(class_id, "inferred", view.next_event)

@@ -43,7 +43,9 @@ def apply(engine: Engine, by: str | None, edit: Callable[..., Plan | None], *arg
                 return NO_EVENT
             if plan.changes and not plan.snapshot:
                 learned = _relearned(db, view.snapshot, plan.changes, {**view.snapshot.names, **plan.new_classes})
-                plan = replace(plan, snapshot=feedback.recalibrated(db, view, learned, plan.changes))
+                if plan.kind == "label":  # a merge says nothing new of any verdict
+                    learned = feedback.recalibrated(db, view, learned, plan.changes)
+                plan = replace(plan, snapshot=learned)
         for edit_of_rate in (each for each in plan.edits if each.field == "rate"):
             plan = replace(plan, snapshot=view.snapshot.with_rate(edit_of_rate.new))
         return commit(engine, view, plan, by)

@@ -17,7 +17,7 @@ def rows_by_id(db: Connection, item_ids: Iterable[Any]) -> list[ItemRow]:
     if missing := set(ids).difference(row.id for row in rows):
         more = f" ({len(missing):,} ids are missing in all.)" if len(missing) > 1 else ""
         first = next(item_id for item_id in ids if item_id in missing)
-        raise NotFoundError(f"There is no item {first!r} in this world; check the id.{more}")
+        raise NotFoundError(f"There is no item {first!r} in this world; check the id, or it has been pruned.{more}")
     return rows
 
 

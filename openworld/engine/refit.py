@@ -75,7 +75,7 @@ def _swap(
         with engine.snapshots.publishing(relearned(snapshot, encoding, examples, encoded)) as db:
             log.drop_guesses(db, misfits)
             head.set_settings(db, new)
-            store_vectors(db, encoding, encoded)
+            store_encoded(db, encoding, encoded)
     keep_vectors(engine, snapshot)
 
 
@@ -86,7 +86,7 @@ def relearned(
     return fitting.learn(snapshot.untaught(encoding), examples)
 
 
-def store_vectors(db: Connection, encoding: Encoding, encoded: Mapping[int, ItemRow]) -> None:
+def store_encoded(db: Connection, encoding: Encoding, encoded: Mapping[int, ItemRow]) -> None:
     items.set_vectors(db, [*encoded], [row.vector for row in encoded.values()], encoding.version)
 
 

@@ -139,10 +139,10 @@ class Snapshot:
     def recognize(self, vectors: np.ndarray, contents: Sequence[bytes]) -> Verdicts:
         """The model's verdicts, except that a copy of an example is whatever a person last called it."""
         verdicts = self.recognizer.recognize(vectors)
-        for place, owner, _ in self.copies.look_up(contents):
+        for place, owner, agreement in self.copies.look_up(contents):
             verdicts.labels[place] = verdicts.closest[place] = self.by_hash[owner]
             verdicts.novelty[place], verdicts.p_values[place] = 0, 1
-            verdicts.confidence[place] = verdicts.margins[place] = 1
+            verdicts.confidence[place] = verdicts.margins[place] = agreement
         return verdicts
 
     @cached_property

@@ -30,10 +30,13 @@ class SnapshotCache:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._held: Snapshot | None = None
+        self._file_id = database.file_id
         self._loading = threading.Lock()
 
     def current(self) -> Snapshot:
         version = head.model_version(self._database)
+        if self._file_id != self._database.file_id:  # another world's versions have the same numbers
+            self._held, self._file_id = None, self._database.file_id
         if (held := self._held) and held.version == version:
             return held
         with self._loading:

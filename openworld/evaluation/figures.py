@@ -30,7 +30,7 @@ class Setting:
 
 
 @dataclass(frozen=True)
-class Automation:
+class Routing:
     """What acting on every verdict of at least this confidence would give."""
 
     confidence: float
@@ -40,7 +40,7 @@ class Automation:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Period:
     """Consecutive items of a replay in the file's order. The shares are of its items."""
 
     end: int  # items so far, with the taught ones
@@ -128,8 +128,8 @@ class Evaluation:
     open_set: OpenSet
     trade_off: list[Setting]
     roc: list[tuple[float, float]]  # F_new and 1 − M_new, as the threshold moves
-    automation: list[Automation]  # before any answer, by rising confidence
-    timeline: list[Stretch]  # empty unless replayed in order
+    automation: list[Routing]  # before any answer, by rising confidence
+    timeline: list[Period]  # empty unless replayed in order
     alerts: Alerts
     drift_alerts: int
     new_classes: list[NewClass]

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from openworld.evaluation.figures import Alerts, Automation, OpenSet, Setting
+from openworld.evaluation.figures import Alerts, OpenSet, Routing, Setting
 
 PURITY = 0.7  # the share of an alert's items that one class must have, for a person to see that class in it
 SURE = 0.95  # the confidence at which a team would route without looking
@@ -76,16 +76,16 @@ def _errors(outcomes: Outcomes, unknown: np.ndarray) -> tuple[float, float | Non
     return f_new, m_new, float((unknown | (~outcomes.closest_right))[known].mean()) + m_new
 
 
-def automation(outcomes: Outcomes) -> list[Automation]:
+def automation(outcomes: Outcomes) -> list[Routing]:
     known, right = ~outcomes.is_new, outcomes.closest_right
 
     def precision(rows: np.ndarray) -> float | None:
         return float(right[rows].mean()) if rows.any() else None
 
-    def at(confidence: float) -> Automation:
+    def at(confidence: float) -> Routing:
         sure = outcomes.confidence >= confidence
         with_new = None if known.all() else precision(sure)
-        return Automation(confidence, float(sure[known].mean()), precision(sure & known), with_new)
+        return Routing(confidence, float(sure[known].mean()), precision(sure & known), with_new)
 
     return list(map(at, CONFIDENCES))
 

@@ -6,7 +6,7 @@ from operator import attrgetter
 from statistics import fmean
 from typing import Literal
 
-from openworld.evaluation.figures import Alerts, Evaluation, ModelRank, OpenSet, Step, Stretch
+from openworld.evaluation.figures import Alerts, Evaluation, ModelRank, OpenSet, Period, Step
 from openworld.evaluation.metrics import SURE
 from openworld.evaluation.scenario import FEW_ITEMS
 from openworld.wording import counted
@@ -106,7 +106,7 @@ def _learning(steps: list[Step]) -> Ability:
     return Ability("Learning new classes", last.new_accuracy, percent(last.new_accuracy), text)
 
 
-def _keeping_up(timeline: list[Stretch]) -> Ability:
+def _keeping_up(timeline: list[Period]) -> Ability:
     wrong, unknown = _overall(timeline, "wrong_class"), _overall(timeline, "unknown")
     answers = counted(sum(stretch.answers for stretch in timeline), "answer")
     text = (
@@ -116,11 +116,11 @@ def _keeping_up(timeline: list[Stretch]) -> Ability:
     return Ability("Keeping up over time", 1 - wrong - unknown, percent(1 - wrong - unknown), text)
 
 
-def _overall(timeline: list[Stretch], share: str) -> float:
+def _overall(timeline: list[Period], share: str) -> float:
     return fmean(map(attrgetter(share), timeline), [stretch.items for stretch in timeline])
 
 
-def _sure_in_order(timeline: list[Stretch]) -> str:
+def _sure_in_order(timeline: list[Period]) -> str:
     """A shuffled file flatters confidence, since it hides drift."""
     if not timeline:
         return ""

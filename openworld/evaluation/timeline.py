@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from openworld.evaluation.figures import Stretch
+from openworld.evaluation.figures import Period
 from openworld.evaluation.metrics import SURE, Outcomes
 from openworld.evaluation.replay import Person, outcomes_of, taught_world
 from openworld.evaluation.sample import Advance, Sample
@@ -18,7 +18,7 @@ STRETCHES = 20  # points in a plot
 STRETCH_ITEMS = 50  # at least, or their shares are mostly noise
 
 
-def replay_in_order(sample: Sample, advance: Advance) -> list[Stretch]:
+def replay_in_order(sample: Sample, advance: Advance) -> list[Period]:
     """Each item's verdict comes before anyone may label it."""
     taught, stream = np.split(sample.order, [len(sample.order) // TAUGHT_SHARE])
     size = ITEMS_PER_ANSWER * ceil(len(stream) / ITEMS_PER_ANSWER / MOST_BATCHES)
@@ -39,7 +39,7 @@ def replay_in_order(sample: Sample, advance: Advance) -> list[Stretch]:
     right, unknown, is_sure = outcomes.right, outcomes.unknown, outcomes.confidence >= SURE
     edges = np.linspace(0, len(stream), min(STRETCHES, max(1, len(stream) // STRETCH_ITEMS)) + 1).astype(int).tolist()
     return [
-        Stretch(
+        Period(
             end=len(taught) + stop,
             time=sample.times[stream[stop - 1]],
             items=stop - start,

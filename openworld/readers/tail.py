@@ -27,7 +27,7 @@ class Piece:
     samples: int  # of a recording
 
 
-class Tail:
+class FileTail:
     def __init__(self, source: Source, file: IO[bytes], layout: Layout) -> None:
         """Reads the start of the file."""
         start = file.read(_START_BYTES)

@@ -25,6 +25,7 @@ class Database(ABC):
 
     def __init__(self, engine: Engine, read_only: bool) -> None:
         self.read_only, self._engine, self._closed = read_only, engine, False
+        self.file_id = 0  # changes when another copy is moved into the place of a read-only one
         self._thread_locks = {name: threading.Lock() for name in get_args(Lock)}
 
     @contextmanager

@@ -45,6 +45,7 @@ class Sqlite(Database):
         with suppress(OSError):
             status = self._file.stat()
             stamp = status.st_ino, status.st_mtime_ns, self._immutable()
+            self.file_id = status.st_ino
             if record.info.setdefault("stamp", stamp) != stamp:
                 raise exc.DisconnectionError
 

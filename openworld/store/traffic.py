@@ -13,7 +13,7 @@ from openworld.store.schema import traffic
 SPANS = (5, 60, 900, 21_600)  # seconds; a chart reads the coarsest that still fills its slices
 
 
-class Tally(NamedTuple):
+class SliceCount(NamedTuple):
     slice: int
     outcome: str
     class_id: str
@@ -41,12 +41,12 @@ def extent(db: Connection) -> tuple[int, int] | None:
     return None if first is None or last is None else (first, last + SPANS[0])
 
 
-def tallies(db: Connection, span: int, start: int, step: int) -> list[Tally]:
+def tallies(db: Connection, span: int, start: int, step: int) -> list[SliceCount]:
     """In slices of `step` seconds from `start`; both are multiples of `span`."""
     number = ((traffic.c.start - start) // step).label("slice")
     query = select(number, traffic.c.outcome, traffic.c.class_id, func.sum(traffic.c["count"]))
     query = query.where(traffic.c.span == span, traffic.c.start >= start).group_by("slice", "outcome", "class_id")
-    return [Tally(int(number), outcome, key, int(count)) for number, outcome, key, count in db.execute(query)]
+    return [SliceCount(int(number), outcome, key, int(count)) for number, outcome, key, count in db.execute(query)]
 
 
 def per_class(db: Connection) -> dict[str, int]:

@@ -5,11 +5,11 @@ import pytest
 from openworld.evaluation import Evaluation, render_report, summarize
 from openworld.evaluation.figures import (
     Alerts,
-    Automation,
     ModelRank,
     NewClass,
     OldClass,
     OpenSet,
+    Routing,
     Setting,
     Setup,
     Step,
@@ -27,7 +27,7 @@ def evaluation(m_new=0.1, false_alerts=0, learned=0.9):
         open_set=open_set(m_new),
         trade_off=[Setting(0.05, 0.05, m_new, 0.1 + m_new)],
         roc=[(0, 0), (1, 1)],
-        automation=[Automation(0.95, 0.5, 0.99, 0.9)],
+        automation=[Routing(0.95, 0.5, 0.99, 0.9)],
         timeline=[],
         alerts=Alerts(500, 1, 1, 12, 0, 0, false_alerts),
         drift_alerts=0,

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from openworld.readers import Layout, Source, read_records
-from openworld.readers.tail import Tail
+from openworld.readers.tail import FileTail
 
 ROWS = "".join(f'{at};{at},5;"Köln\r\n{at}"\r\n' if at % 7 == 0 else f"{at};1.00{at % 9};Bonn\r\n" for at in range(120))
 TABLE = "Report, March\r\n\r\nno;x;city\r\n" + ROWS.replace("30;1.003;", '30;1.003;"')
@@ -25,7 +25,7 @@ CASES = [
 @settings(max_examples=8, derandomize=True, deadline=None)
 @given(step=st.integers(40, 900), limit=st.integers(1, 50))
 def test_a_growing_file_reads_as_the_whole_one_does(name, data, layout, step, limit):
-    tail, records, offset, line, sample = Tail(Source.from_bytes(name, b""), io.BytesIO(data), layout), [], 0, 0, 0
+    tail, records, offset, line, sample = FileTail(Source.from_bytes(name, b""), io.BytesIO(data), layout), [], 0, 0, 0
     for end in range(step, len(data) + step, step):
         while True:
             piece = tail.read(data[offset:end], line=line, sample=sample, limit=limit, finished=False, patient=True)

@@ -69,3 +69,44 @@ def test_a_repeat_is_answered_with_its_own_metadata(world, blobs):
     for sender in "ab":
         assert world.ingest(blobs.centres[:1], ["x"], metadata=[{"from": sender}]).metadata == [{"from": sender}]
     assert world.item("x").metadata == {"from": "a"}
+
+
+def test_a_contested_content_is_no_surer_than_its_labels(world, blobs):
+    item = blobs.draw([0])
+    world.label(world.ingest(item.repeat(20, axis=0)).ids, ["0"] * 11 + ["1"] * 9)
+    assert (world.recognize(item).labels, world.recognize(item).confidence.tolist()) == (["0"], [0.55])
+
+
+def test_a_merge_does_not_turn_right_answers_into_wrong_ones(world, blobs):
+    truth, probes = blobs.feed(world, 120), blobs.draw([3] * 50)
+    world.label(list(truth), list(truth.values()))
+    before = world.recognize(probes).confidence.mean()
+    world.merge(["0", "1"], "2")
+    assert world.recognize(probes).confidence.mean() == pytest.approx(before, abs=0.01)
+
+
+def test_leaving_the_same_items_out_again_is_no_event(world, blobs):
+    first, *rest = blobs.feed(world, 0, c5=6)
+    assert world.label([first], "five", left_out=rest) and not world.label([first], "five", left_out=rest)
+
+
+@pytest.mark.parametrize(
+    ("again", "clashes"), [("2024-05-01 10:22:01", True), ("2024-01-05 10:22:59", True), ("1/5/24 10:22", False)]
+)
+def test_another_date_under_one_id_is_a_clash_with_no_confidence(tmp_path, again, clashes):
+    with World.create(tmp_path / "world", kind="table") as world:
+        world.teach([{"size": size, "when": "2024-01-01 00:00:00"} for size in range(30)], ["usual"] * 30)
+        world.ingest([{"size": 3.5, "when": "2024-01-05 10:22:01"}], ids=["x"])
+        receipt = world.ingest([{"size": 3.5, "when": again}], ids=["x"])
+        assert bool(receipt.errors) == np.isnan(receipt.confidence[0]) == clashes
+
+
+def test_a_shipped_model_can_be_replaced_by_another_worlds(tmp_path, blobs):
+    for name in ("old", "new"):
+        with World.create(tmp_path / name, kind="vector") as world:
+            world.teach(blobs.draw([0] * 30), [name] * 30)
+            world.backup(tmp_path / f"{name} model", model_only=True)
+    with World.open(tmp_path / "old model", read_only=True) as served:
+        assert served.recognize(blobs.centres[:1]).labels == ["old"]
+        (tmp_path / "new model/world.db").replace(tmp_path / "old model/world.db")
+        assert served.recognize(blobs.centres[:1]).labels == ["new"]

@@ -7,7 +7,7 @@ from openworld.encoders.log.entries import LEVEL
 from openworld.encoders.log.masking import masked
 from openworld.encoders.log.tokens import shape_of, tokens_of
 from openworld.encoders.log.vocabulary import PREPOSITIONS
-from openworld.recognition.templates.shapes import MAX_TOKENS, VALUE, Role, skeleton_of
+from openworld.recognition.templates.shapes import MAX_TOKENS, VALUE, WordRole, skeleton_of
 
 MARK = "<*>"
 MAX_LENGTH = 500
@@ -28,7 +28,7 @@ def template_of(entries: Sequence[bytes], values: Collection[str]) -> str:
     line, shapes = first.decode(errors="replace"), set(map(shape_of, others))
     pieces, tokens, done = [], tokens_of(line), 0
     for code, start, end in tokens:
-        is_value = skeleton_of(code) == VALUE or (code in values and Role.of(code) != Role.WORD)
+        is_value = skeleton_of(code) == VALUE or (code in values and WordRole.of(code) != WordRole.WORD)
         if is_value or not all(code in shape for shape in shapes):
             pieces += [line[done:start], MARK]
             done = end

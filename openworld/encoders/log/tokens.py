@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from openworld.encoders.log import vocabulary
 from openworld.encoders.log.entries import LEVEL, MONTH
-from openworld.recognition.templates.shapes import MAX_TOKENS, VALUE, Role, words_of
+from openworld.recognition.templates.shapes import MAX_TOKENS, VALUE, WordRole, words_of
 
 CACHED = 16_384
 LONGEST_NAME = 3  # words; more within quotes may be a sentence
@@ -57,11 +57,13 @@ def shape_of(masked_line: bytes) -> str:
 
 def tokens_of(line: str) -> list[Token]:
     tokens = _scan(line, 0, len(line))
-    if (header := _HOST_OR_THREAD.search(line, 0, HEADER)) and _role_of(header["host"] or "", Role.WORD) == Role.WORD:
+    if (header := _HOST_OR_THREAD.search(line, 0, HEADER)) and _role_of(
+        header["host"] or "", WordRole.WORD
+    ) == WordRole.WORD:
         start, end = header.span(header.lastgroup or 0)
         named = [Token(VALUE, start, end)]
         if header["host"] and (program := _PROGRAM.match(line, end)):
-            named.append(Token(Role.PROGRAM.code(program[1]), *program.span(1)))
+            named.append(Token(WordRole.PROGRAM.code(program[1]), *program.span(1)))
         tokens = chain(_scan(line, 0, start), named, _scan(line, named[-1].end, len(line)))
     return list(islice(tokens, MAX_TOKENS))
 
@@ -80,22 +82,22 @@ def _scan(line: str, start: int, end: int) -> Iterator[Token]:
             yield Token(VALUE, *found.span())
             before, previous, key = "", VALUE, ""
         elif found["quoted"]:
-            yield _as_one(line, *found.span("quoted"), min(_role_after(before, previous, "", True), Role.SLOT))
+            yield _as_one(line, *found.span("quoted"), min(_role_after(before, previous, "", True), WordRole.SLOT))
             before = previous = key = ""
         elif name := found["key"] or found["json_key"]:
-            yield Token(Role.FIXED.code(name), *found.span("key" if found["key"] else "json_key"))
+            yield Token(WordRole.FIXED.code(name), *found.span("key" if found["key"] else "json_key"))
             before, previous, key = "", "", name if found["bare"] else ""
             if found["field"]:
                 yield from _field(line, name, *found.span("field"))
 
 
-def _as_one(line: str, start: int, end: int, role: Role) -> Token:
+def _as_one(line: str, start: int, end: int, role: WordRole) -> Token:
     """A quotation is one token, however many words it has."""
     words = words_of("".join(token.code for token in _scan(line, start, end)))
     if len(words) < 2:
-        return Token((words and (words if words >= chr(Role.VERB) else role.recast(words))) or VALUE, start, end)
-    says_something = role != Role.NAME and (max(words) >= chr(Role.VERB) or len(words) > LONGEST_NAME)
-    return Token((Role.VERB if says_something else role).code(words), start, end)
+        return Token((words and (words if words >= chr(WordRole.VERB) else role.recast(words))) or VALUE, start, end)
+    says_something = role != WordRole.NAME and (max(words) >= chr(WordRole.VERB) or len(words) > LONGEST_NAME)
+    return Token((WordRole.VERB if says_something else role).code(words), start, end)
 
 
 def _field(line: str, key: str, start: int, end: int) -> Iterator[Token]:
@@ -109,24 +111,30 @@ def _field(line: str, key: str, start: int, end: int) -> Iterator[Token]:
     yield from _scan(line, start, end) if is_prose else [Token(_code_of_field(key, text), start, end)]
 
 
-def _role_after(before: str, previous: str, word: str, in_quotes: bool) -> Role:
+def _role_after(before: str, previous: str, word: str, in_quotes: bool) -> WordRole:
     if previous in vocabulary.PERSONS:
         goes_on = word in vocabulary.AUXILIARIES or vocabulary.is_outcome(word)  # "login for user failed"
         if before in vocabulary.DOUBTS or (before in vocabulary.PREPOSITIONS and not goes_on):
-            return Role.NAME
+            return WordRole.NAME
     if in_quotes or previous in vocabulary.PERSONS or previous in vocabulary.PREPOSITIONS:
-        return Role.SLOT
-    return Role.WORD if vocabulary.BEFORE_A_VERB.isdisjoint([previous, f"{before} {previous}"]) else Role.VERB
+        return WordRole.SLOT
+    return WordRole.WORD if vocabulary.BEFORE_A_VERB.isdisjoint([previous, f"{before} {previous}"]) else WordRole.VERB
 
 
-def _role_of(word: str, by_place: Role) -> Role:
-    if by_place == Role.NAME or word in vocabulary.PERSONS:
-        return by_place if by_place == Role.NAME else Role.WORD
-    return Role.FIXED if vocabulary.is_outcome(word) else Role.VERB if vocabulary.looks_like_verb(word) else by_place
+def _role_of(word: str, by_place: WordRole) -> WordRole:
+    if by_place == WordRole.NAME or word in vocabulary.PERSONS:
+        return by_place if by_place == WordRole.NAME else WordRole.WORD
+    return (
+        WordRole.FIXED
+        if vocabulary.is_outcome(word)
+        else WordRole.VERB
+        if vocabulary.looks_like_verb(word)
+        else by_place
+    )
 
 
 @lru_cache(CACHED)
-def _code(word: str, by_place: Role) -> str:
+def _code(word: str, by_place: WordRole) -> str:
     if word in vocabulary.CALENDAR or (_IDENTIFIER.fullmatch(word) and not vocabulary.is_outcome(word)):
         return VALUE
     return _role_of(word, by_place).code(word.removesuffix("s") if len(word) > 3 else word)  # "1 item", "2 items"
@@ -134,9 +142,9 @@ def _code(word: str, by_place: Role) -> str:
 
 @lru_cache(CACHED)
 def _code_of_field(key: str, value: str) -> str:
-    if vocabulary.MESSAGE_KEY.fullmatch(key) or _role_of(key, Role.WORD) > Role.WORD:
-        return Role.FIXED.code(value)
+    if vocabulary.MESSAGE_KEY.fullmatch(key) or _role_of(key, WordRole.WORD) > WordRole.WORD:
+        return WordRole.FIXED.code(value)
     if vocabulary.PART_KEY.fullmatch(key):
-        return _code(value, Role.WORD)
+        return _code(value, WordRole.WORD)
     is_name = vocabulary.NAME_KEY.fullmatch(key) or value.lower() in vocabulary.CONSTANTS
-    return _code(value, Role.NAME if is_name else Role.SLOT)
+    return _code(value, WordRole.NAME if is_name else WordRole.SLOT)

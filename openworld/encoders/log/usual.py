@@ -7,7 +7,7 @@ from openworld.encoders.log.masking import masked
 from openworld.encoders.log.tokens import shape_of
 from openworld.errors import OpenWorldError
 from openworld.recognition.templates.matching import MANY, Skeletons
-from openworld.recognition.templates.shapes import Role, skeleton_of, words_of
+from openworld.recognition.templates.shapes import WordRole, skeleton_of, words_of
 
 USUAL = "usual"
 LINES_PER_TEMPLATE = 10  # one would do for the model; a person browsing the class wants a few
@@ -21,7 +21,7 @@ class Thinner:
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
-        self._taught = Skeletons((), dict.fromkeys(Role, MANY), ())  # stricter than the model will be
+        self._taught = Skeletons((), dict.fromkeys(WordRole, MANY), ())  # stricter than the model will be
 
     def many(self, lines: list[str]) -> list[bool]:
         packed = LogCodec().pack(lines)

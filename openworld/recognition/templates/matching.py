@@ -15,7 +15,7 @@ from typing import NamedTuple
 from rapidfuzz import process
 from rapidfuzz.distance import Indel
 
-from openworld.recognition.templates.shapes import VALUE, Role, words_of
+from openworld.recognition.templates.shapes import VALUE, WordRole, words_of
 
 NEIGHBOURS = 16
 ALIKE = 2 / 3  # the share of their words that two lines of one template have in common
@@ -23,7 +23,7 @@ SHORT = 0.4  # the same for short lines, which may differ at one place only, and
 MANY = 5  # different words at one place, which makes them values everywhere
 CACHED = 8192
 
-_VERB, _FIXED = chr(Role.VERB), chr(Role.FIXED)
+_VERB, _FIXED = chr(WordRole.VERB), chr(WordRole.FIXED)
 _NOT_FIXED = re.compile(f"[^{_FIXED}-\U0010ffff]")
 
 
@@ -50,7 +50,7 @@ def values_among(wordings: Iterable[str]) -> frozenset[str]:
                 places[words[:place], words[place + 1 :]].add(word)
     varied = (words for words in places.values() if len(words) >= MANY and sum(w < _VERB for w in words) >= MANY)
     values = set().union(*varied)
-    return frozenset(role.recast(word) for word in values for role in (Role.SLOT, Role.WORD, Role.VERB))
+    return frozenset(role.recast(word) for word in values for role in (WordRole.SLOT, WordRole.WORD, WordRole.VERB))
 
 
 def nearest(words: str, choices: list[str], count: int, at_least: float = 0) -> list[Match]:
@@ -61,7 +61,7 @@ def nearest(words: str, choices: list[str], count: int, at_least: float = 0) -> 
 class Skeletons:
     """`variety` says, by role, how many different words must have stood in a place for it to take any word."""
 
-    def __init__(self, skeletons: Iterable[str], variety: Mapping[Role, int], values: Collection[str]) -> None:
+    def __init__(self, skeletons: Iterable[str], variety: Mapping[WordRole, int], values: Collection[str]) -> None:
         self._variety, self._values = variety, values
         self._by_words: dict[str, str] = {}
         self._by_fixed: dict[str, list[str]] = {}
@@ -86,7 +86,7 @@ class Skeletons:
     def anonymous(self, skeleton: str) -> str:
         """With all unseen words of a role alike, so that an endless supply of them needs one search."""
         for unseen in set(skeleton) - self._vocabulary:
-            skeleton = skeleton.replace(unseen, chr(Role.of(unseen)))
+            skeleton = skeleton.replace(unseen, chr(WordRole.of(unseen)))
         return skeleton
 
     def _search_afresh(self, skeleton: str) -> list[Match]:
@@ -102,7 +102,7 @@ class Skeletons:
         def is_value(place: int, theirs: str, is_short: bool) -> bool:
             if words[place] in self._values and (theirs in self._values or theirs == VALUE):
                 return True
-            role = Role.VERB if is_short else Role.of(words[place])
+            role = WordRole.VERB if is_short else WordRole.of(words[place])
             return sum(word < _VERB for word in seen[place]) >= self._variety[role]
 
         return [each for each in swaps if all(is_value(*swap, each.similarity < ALIKE) for swap in swaps[each].items())]

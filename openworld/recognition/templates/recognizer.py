@@ -14,10 +14,10 @@ from openworld.recognition.calibration import Feedback
 from openworld.recognition.recognizer import Recognizer, Verdicts
 from openworld.recognition.scorer import numbered
 from openworld.recognition.templates.matching import CACHED, MANY, Match, Skeletons, nearest, values_among
-from openworld.recognition.templates.shapes import WIDTH, Role, shapes_in, skeleton_of, words_of
+from openworld.recognition.templates.shapes import WIDTH, WordRole, shapes_in, skeleton_of, words_of
 
 # Two words in one place may be two messages, as "hit" and "miss" are.
-VARIETY = {Role.PROGRAM: 1, Role.SLOT: 2, Role.WORD: 3, Role.VERB: MANY}
+VARIETY = {WordRole.PROGRAM: 1, WordRole.SLOT: 2, WordRole.WORD: 3, WordRole.VERB: MANY}
 
 # A line has an example's shape, only its words, only its template, or none. Each grade starts at a novelty of its own,
 # and has a chance that the class is right where the examples agree, which answers then correct.
@@ -29,7 +29,7 @@ CANDIDATES = 200  # skeletons searched for a line's top classes
 _KIND = Part(meta={"model": "templates"})
 
 
-class Tally(NamedTuple):
+class Sightings(NamedTuple):
     """A class's examples of one shape. Of two classes, the greater tally takes the shape."""
 
     latest: float
@@ -46,7 +46,7 @@ class _Verdict(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class _Class:
     name: str
-    tallies: Mapping[str, Tally]
+    tallies: Mapping[str, Sightings]
 
     @cached_property
     def size(self) -> int:
@@ -61,7 +61,7 @@ class _Templates:
     """Never changes, so it can remember its verdicts."""
 
     def __init__(self, classes: Mapping[str, _Class]) -> None:
-        claims: dict[str, list[tuple[Tally, str]]] = defaultdict(list)
+        claims: dict[str, list[tuple[Sightings, str]]] = defaultdict(list)
         for name, one in classes.items():
             for shape, tally in one.tallies.items():
                 claims[shape].append((tally, name))
@@ -155,7 +155,7 @@ class TemplateRecognizer(Recognizer):
         shapes, which = shapes_in(np.reshape(vectors, (-1, WIDTH)))
         for name, row, time in zip(names, which.tolist(), [0] * len(names) if times is None else times, strict=True):
             latest, examples = grown[name].get(shapes[row], (time, 0))
-            grown[name][shapes[row]] = Tally(float(max(latest, time)), examples + 1)
+            grown[name][shapes[row]] = Sightings(float(max(latest, time)), examples + 1)
         classes |= {name: _Class(name, tallies) for name, tallies in grown.items()}
         self._hold(dict(sorted(classes.items())))
 
@@ -202,7 +202,7 @@ class TemplateRecognizer(Recognizer):
         recognizer, classes = cls(false_alarm_rate=false_alarm_rate), {}
         for part in numbered(parts, "class"):
             name, tallies = part.meta["name"], part.meta["shapes"]
-            classes[name] = _Class(name, {shape: Tally(*tally) for shape, tally in tallies.items()})
+            classes[name] = _Class(name, {shape: Sightings(*tally) for shape, tally in tallies.items()})
         recognizer._hold(classes)
         recognizer._chances = parts["chances"]
         return recognizer

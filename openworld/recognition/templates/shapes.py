@@ -24,7 +24,7 @@ _HASHES = 0x28000  # for each role; six of them fit in Unicode's upper planes
 _SCALE = np.float32(2.0**-40)
 
 
-class Role(IntEnum):
+class WordRole(IntEnum):
     """What a word's place says of it. The number is where its range of characters starts."""
 
     NAME = 0x10000  # a user's or a host's, say: it never makes a line new, but a label may tell two apart
@@ -35,7 +35,7 @@ class Role(IntEnum):
     FIXED = 0xD8000  # never a value, such as "failed"
 
     @classmethod
-    def of(cls, code: str) -> Role:
+    def of(cls, code: str) -> WordRole:
         return cls(ord(code) - (ord(code) - cls.NAME) % _HASHES)
 
     def code(self, word: str) -> str:
@@ -43,10 +43,10 @@ class Role(IntEnum):
 
     def recast(self, code: str) -> str:
         """The same word in this role."""
-        return chr(self + ord(code) - Role.of(code))
+        return chr(self + ord(code) - WordRole.of(code))
 
 
-_NAMES = re.compile(f"[{chr(Role.NAME)}-{chr(Role.PROGRAM - 1)}]")
+_NAMES = re.compile(f"[{chr(WordRole.NAME)}-{chr(WordRole.PROGRAM - 1)}]")
 
 
 def skeleton_of(shape: str) -> str:
@@ -60,7 +60,7 @@ def words_of(skeleton: str) -> str:
 def to_vectors(shapes: Sequence[str]) -> np.ndarray:
     distinct, which = _numbered(shapes)
     codes = np.array(distinct, f"U{MAX_TOKENS}").view(np.uint32).reshape(-1, MAX_TOKENS)
-    rows, places = np.nonzero(codes >= Role.PROGRAM)
+    rows, places = np.nonzero(codes >= WordRole.PROGRAM)
     word_codes = codes[rows, places]
     table = np.zeros((len(distinct), WIDTH), np.float32)
     sketch = table[:, :SKETCH]

@@ -18,7 +18,7 @@ from openworld.readers.ledger import Ledger
 from openworld.readers.numbering import Numbering
 from openworld.readers.reading import file_records
 from openworld.readers.source import LINE_FORMATS, format_by_suffix
-from openworld.readers.tail import Piece, Tail
+from openworld.readers.tail import FileTail, Piece
 from openworld_services.sources.base import MAX_BATCH_BYTES, POLL_SECONDS
 
 PATIENCE_SECONDS = 10.0  # for a quote to close, before its line is taken to be bad
@@ -61,7 +61,7 @@ class FollowedFile:
         self._path = path
         self._world = world
         self._layout = Layout.of(world)
-        self._tail: tuple[int, Tail] | None = None  # with its generation
+        self._tail: tuple[int, FileTail] | None = None  # with its generation
         self._size = FIRST_BYTES
         self._unused = b""
         self._waiting = time.monotonic()
@@ -188,10 +188,10 @@ class FollowedFile:
                 return data, piece
             self._size *= 2
 
-    def _reader(self) -> Tail:
+    def _reader(self) -> FileTail:
         if not self._tail or self._tail[0] != self._place.generation or not self._tail[1].is_settled:
             self._file.seek(0)
-            self._tail = self._place.generation, Tail(self._source(), self._file, self._layout)
+            self._tail = self._place.generation, FileTail(self._source(), self._file, self._layout)
         return self._tail[1]
 
     def _find_place(self) -> io.FileIO:
