@@ -1,6 +1,17 @@
 import os
+import shutil
 
 import pytest
+
+from benchmarks.browser import chromium
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not on the PATH")
+    with chromium() as running:
+        yield running
 
 
 @pytest.hookimpl(wrapper=True)

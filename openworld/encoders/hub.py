@@ -17,6 +17,7 @@ from openworld.errors import OpenWorldError
 
 SAFETENSORS, ONNX = "model.safetensors", "onnx/model.onnx"
 WEIGHT_FILES = (SAFETENSORS, ONNX, "model.onnx")  # in order of preference; pickled weights are never read
+LONGEST_WAIT = 86_400  # seconds; the hub's HTTP client overflows on a setting of over 24 days, meant as "for ever"
 
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
@@ -70,6 +71,9 @@ def model_folder(name: str, companion: str, *optional: str, revision: str | None
     if Path(name).is_absolute():
         return _checked(Path(name), companion)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import constants
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
     from huggingface_hub import get_cached_repo_tree, snapshot_download
 
     def fetch(*weights: str, offline: bool = False) -> Path:

@@ -4,22 +4,13 @@ import re
 import ssl
 from urllib.parse import urlsplit
 
-import pytest
 from playwright.sync_api import expect
 
-from benchmarks.browser import chromium, new_tab, settled
-from benchmarks.processes import Relay, program
+from benchmarks.browser import new_tab, settled
+from benchmarks.processes import Relay
 from openworld import World
 
 TOKEN = "correct-horse-battery"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not program("chromium"):
-        pytest.skip("chromium is not installed")
-    with chromium() as browser:
-        yield browser
 
 
 def sign_in(tab, token=TOKEN):

@@ -1,7 +1,6 @@
 """One Chromium and one served world for most tests. Each test brings a cluster of its own, far from the others."""
 
 import os
-import shutil
 import signal
 from contextlib import ExitStack, contextmanager
 from itertools import count
@@ -9,7 +8,7 @@ from itertools import count
 import numpy as np
 import pytest
 
-from benchmarks.browser import chromium, new_tab, repeating, settled
+from benchmarks.browser import new_tab, repeating, settled
 from benchmarks.processes import Postgres, Server, program
 from openworld import World
 
@@ -66,14 +65,6 @@ class Stage:
 
     def streaming(self, place):
         return repeating(lambda: self.ingest(place, 2), 0.5)
-
-
-@pytest.fixture(scope="session")
-def browser():
-    if not shutil.which("chromium"):
-        pytest.skip("chromium is not on the PATH")
-    with chromium() as running:
-        yield running
 
 
 @contextmanager

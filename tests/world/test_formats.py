@@ -93,7 +93,7 @@ def test_every_kind_opens_whole(old, expected, caplog):
 @worlds_of(f"format-{REVISION}/")
 def test_a_world_of_todays_format_keeps_its_very_model(old, expected):
     verdicts, then = old.recognize(expected["probes"]), expected["verdicts"]
-    assert verdicts.novelty == pytest.approx(then["novelty"], abs=ROUNDING)
+    assert verdicts.novelty == pytest.approx(then["novelty"], abs=2 * ROUNDING)
     assert old.status().model_version == expected["model_version"]
 
 

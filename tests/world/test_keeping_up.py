@@ -132,8 +132,9 @@ def test_accuracy_is_not_dragged_down_by_hard_questions(empty, crowded):
     right = {item.id: item.verdict.closest == str(truth[item.id]) for item in empty.verdicts(limit=len(truth))}
     accuracy = empty.accuracy()
     assert accuracy.checked == 20 == sum(question.reason == "check" for question in asked)
+    checks = np.mean([right[question.item_id] for question in asked if question.reason == "check"])
     assert np.mean([right[question.item_id] for question in asked]) < np.mean([*right.values()]) - 0.15
-    assert accuracy.low < np.mean([*right.values()]) < accuracy.high
+    assert accuracy.estimate == pytest.approx(checks, abs=0.1) and accuracy.low < checks < accuracy.high
 
 
 def test_feedback_measures_accuracy_and_a_fall_raises_one_drift_alert(world, blobs):

@@ -101,11 +101,11 @@ def test_a_script_without_a_main_guard_runs_once(tmp_path):
         "from openworld import World\n"
         "print('top level', flush=True)\n"
         "table, labels = load_breast_cancer(return_X_y=True, as_frame=True)\n"
-        "World.create(sys.argv[1], kind='table').teach(table, labels)\n"
-        "print('trained' if 'torch' in sys.modules else 'untrained')\n"
+        "(world := World.create(sys.argv[1], kind='table')).teach(table, labels)\n"
+        "print(len(world.classes()))\n"
     )
     result = subprocess.run([sys.executable, script, tmp_path / "world"], capture_output=True, text=True, check=True)
-    assert result.stdout.splitlines() == ["top level", "trained"]
+    assert result.stdout.splitlines() == ["top level", "2"]
 
 
 def test_a_vector_world_loads_no_heavy_library(tmp_path):

@@ -57,9 +57,8 @@ def shape_of(masked_line: bytes) -> str:
 
 def tokens_of(line: str) -> list[Token]:
     tokens = _scan(line, 0, len(line))
-    if (header := _HOST_OR_THREAD.search(line, 0, HEADER)) and _role_of(
-        header["host"] or "", WordRole.WORD
-    ) == WordRole.WORD:
+    header = _HOST_OR_THREAD.search(line, 0, HEADER)
+    if header and _role_of(header["host"] or "", WordRole.WORD) == WordRole.WORD:
         start, end = header.span(header.lastgroup or 0)
         named = [Token(VALUE, start, end)]
         if header["host"] and (program := _PROGRAM.match(line, end)):

@@ -154,7 +154,7 @@ function act(button) {
     [action.ticked, action.unticked] = [items(true), items(false)];
     action.draft = [form.dataset.draft, sessionStorage.getItem(form.dataset.draft)];
   }
-  const isMove = action.do === "go"; // it changes nothing, so it cannot be meant for an earlier screen
+  const isMove = ["go", "close"].includes(action.do); // it changes nothing, so it cannot be meant for an earlier screen
   if (!shell || !(isMove || seen)) return;
   if (!isMove) document.activeElement?.blur(); // hands the keyboard back to the shortcuts
   if (!awaited) return send({ action, button });
