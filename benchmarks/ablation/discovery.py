@@ -40,7 +40,6 @@ RULES: dict[str, dict[str, object]] = {
     "No alert beside an earlier one": {"triage.NEARER": -np.inf},
     "A group needs two unknown items": {"clusters.MIN_STRANGE": 0},
     "A plain neighbour continues a group": {"grouping.Grouping.continues": lambda *_: False},
-    "An odder stream raises what is expected": {"expectation.MILD_SHIFT": 1e9},
     "A valley needs closed parts": {"partition.MAX_LEAK": 1},
 }
 

@@ -23,7 +23,7 @@ def find_new_classes(grouping: Grouping, first_look: bool) -> list[int]:
     points, reported_before = grouping.points, set(grouping.reported)
     bar = threshold(points.state.seen, first_look)
     grouping.place_new_items()
-    scan = Scan(points, grouping.groups > 0)
+    scan = Scan(points)
     waiting = np.random.default_rng(0).permutation(points.new[points.is_strange[points.new]])
     while len(waiting := waiting[~grouping.is_reported(waiting) | grouping.fringe[waiting]]):
         centres, waiting, reported = waiting[:CENTRES], waiting[CENTRES:], len(grouping.reported)

@@ -11,7 +11,6 @@ from openworld.discovery.points import Points
 WINDOWS = np.array([256, 512, 1024, 2048, 4096, 16_384, 65_536])  # lengths of "recent", in items
 FAR_SHARE = 0.1  # of the odd known items at any one spot, the most that are taken to be FAR; a dozen times the average
 LEAST_CHANCE = 0.01  # so that no fewer than five items can raise an alert
-MILD_SHIFT = 1.5  # a stream with this many times the odd items that were promised is still taken as calm
 
 
 class Test(NamedTuple):
@@ -28,7 +27,7 @@ class Expectation:
     A class that is surely busier than the rest gets its own figure, which is why a surge raises no alert.
     """
 
-    def __init__(self, points: Points, grouped: np.ndarray) -> None:
+    def __init__(self, points: Points) -> None:
         self._state = state = points.state
         usual = np.flatnonzero(state.recent.p_values > ODD)
         self._first = state.seen - len(state.recent)
@@ -37,14 +36,13 @@ class Expectation:
         self._rates = np.bincount(self._classes, minlength=len(self._sizes)) / max(len(state.recent), 1)
 
         far, strange, odd = np.maximum.accumulate(state.horizons).tolist()
-        scattered = np.where(grouped | (points.p_values <= FAR), -1, points.arrivals)
         self._tests = [
             self._test(BEYOND, ODD, far, FAR_SHARE * BEYOND / FAR),
             self._test(FAR, ODD, far, FAR_SHARE),
-            self._test(ODD, ODD, odd, 1, scattered),
+            self._test(ODD, ODD, odd, 1),
         ]
         if strange < odd:  # it adds nothing but a longer memory
-            self._tests.append(self._test(STRANGE, STRANGE, strange, 1, scattered[points.p_values <= STRANGE]))
+            self._tests.append(self._test(STRANGE, STRANGE, strange, 1))
 
     def tests(self, local_classes: np.ndarray) -> Iterator[Test]:
         for test, *per_class in self._tests:
@@ -52,7 +50,7 @@ class Expectation:
             yield test._replace(chances=(recent / (recent + earlier + 1)).clip(LEAST_CHANCE).astype(np.float32))
 
     def _test(
-        self, level: float, examples_level: float, horizon: int, share: float, scattered: np.ndarray | None = None
+        self, level: float, examples_level: float, horizon: int, share: float
     ) -> tuple[Test, np.ndarray, np.ndarray]:
         """With the items per example of each class: at most so many in each window, and at least so many before it."""
         seen = self._state.seen
@@ -63,9 +61,6 @@ class Expectation:
         recent = np.maximum(usual / self._examples, surely / self._sizes)
         possibly = (np.sqrt(before.clip(0)) + 1) ** 2
         earlier = np.minimum(before.sum(axis=1, keepdims=True) / self._examples, possibly / self._sizes)
-        if scattered is not None:  # a stream that is odder everywhere has drifted, and holds no new class for that
-            shift = (scattered >= starts[:, None]).sum(axis=1, keepdims=True) / (usual * level / (1 - ODD) + 1)
-            recent *= np.maximum(1, shift / MILD_SHIFT)
         scale = share / (1 - ODD)
         return Test(level, examples_level, horizon, starts, np.empty(0)), scale * recent, scale * earlier
 

@@ -41,8 +41,8 @@ def threshold(seen: int, first_look: bool = False) -> float:
 
 
 class Scan:
-    def __init__(self, points: Points, grouped: np.ndarray) -> None:
-        self._points, self._expectation = points, Expectation(points, grouped)
+    def __init__(self, points: Points) -> None:
+        self._points, self._expectation = points, Expectation(points)
 
     def around(self, items: np.ndarray, at_least: float) -> list[Ball]:
         """The balls that have that much evidence, strongest first.
