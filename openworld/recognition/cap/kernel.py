@@ -29,6 +29,7 @@ RIDGE = 0.1  # λ: lets near-duplicates with different labels disagree
 ABATING = 0.1  # α: mild, so that the kernel sum picks the class wherever it has an opinion
 FLOOR = 1e-3  # where the sum has none, distance alone still ranks items; likewise between copies in two blocks
 RIVALRY_FLOOR = 0.2  # b: where no sum has an opinion, the nearest example decides
+NEARNESS = 0.3  # the margin of an item that is far from all examples, but much nearer to one class
 BOOST = 0.5  # a class with 1/k of the usual examples has its sum raised by k to this power
 WIDENING = 0.25  # and its squared distances cut by k to this power, which fades to 0 as the class reaches FEW
 LOCAL_ROWS = 256  # an answer in a block of more than twice as many moves only the weights of this many nearest rows
@@ -42,7 +43,7 @@ class Matches(NamedTuple):
 
     classes: np.ndarray
     sums: np.ndarray  # g_i
-    margins: np.ndarray  # its lead over the next highest sum
+    margins: np.ndarray  # its lead over the next class
     distances: np.ndarray  # d_i², and infinite beyond τ
 
     def beat(self, others: Matches) -> np.ndarray:
@@ -80,7 +81,7 @@ class Kernel:
         np.fill_diagonal(exponents, -np.inf)
         nearest = data.highest_by_member(exponents)
         gaps = np.take_along_axis(nearest[: data.own], data.owners[: data.own, None], 1).ravel() / -GAMMA
-        widest = np.maximum.reduceat(np.where(np.isfinite(gaps), gaps, 0), data.starts)
+        widest = np.maximum.reduceat(np.where(np.isfinite(gaps), gaps, 0), data.starts[: len(data.members)])
         sparseness = spacing.sparseness(gaps, data.owners[: data.own])
         usual = spacings[: len(widest)] * _widths(data, sparseness)
         reach = np.maximum(spacing.REACH * usual, spacing.REACH_PAST_GAP * widest)
@@ -194,18 +195,24 @@ class Kernel:
         """log f_i of each member. It writes the detectors' scores into `sums`."""
         for member, detector in self.detectors.items():
             sums[:, member] = detector.probability(vectors)
-        clipped = np.minimum(np.maximum(sums[:, : nearest.shape[1]], FLOOR), 1)
+        members = len(self.data.members)
+        clipped, nearest = np.minimum(np.maximum(sums[:, :members], FLOOR), 1), nearest[:, :members]
         logs = np.log(clipped) + nearest * (ABATING / GAMMA)
         return np.asarray(np.where(nearest >= self._limits, logs, -np.inf))
 
+    @np.errstate(invalid="ignore")  # a lone example, left out, is infinitely far from its class
     def _match(self, vectors: np.ndarray, sums: np.ndarray, nearest: np.ndarray) -> Matches:
         logs = self._logs(vectors, sums, nearest)
         members = logs.argmax(axis=1)
         at = np.arange(len(members)), members
         clipped = np.fmin(np.fmax(sums, 0), 1)
         best, clipped[at] = clipped[at], 0
-        distances = self._units[members] * (FLOOR - np.minimum(nearest[at], 0))
-        return Matches(members, best, best - clipped.max(axis=1), np.where(logs[at] > -np.inf, distances, np.inf))
+        apart, second = FLOOR - np.minimum(nearest, 0), clipped.max(axis=1)
+        own, apart[at] = apart[at], np.inf
+        margins = best - second
+        if apart.shape[1] > 1:  # what no sum claims goes to the nearest example, by its lead over the next class's
+            margins += NEARNESS * np.fmax(1 - best - second, 0) * np.fmax(1 - own / apart.min(axis=1), 0)
+        return Matches(members, best, margins, np.where(logs[at] > -np.inf, self._units[members] * own, np.inf))
 
     @cached_property
     def _examples(self) -> np.ndarray:

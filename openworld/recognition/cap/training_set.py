@@ -71,8 +71,8 @@ class TrainingSet:
 
     @cached_property
     def starts(self) -> np.ndarray:
-        """Each member's first row."""
-        return np.cumsum([0, *map(len, self.members[:-1])])
+        """Each member's first row, and then the first negative."""
+        return np.cumsum([0, *map(len, self.members if self.negatives else self.members[:-1])])
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -96,8 +96,8 @@ class TrainingSet:
         return np.asarray(self.keys ^ self._column("times").view(np.uint64) ^ self.owners.astype(np.uint64))
 
     def highest_by_member(self, values: np.ndarray) -> np.ndarray:
-        """From a column for each row to one for each member."""
-        return np.asarray(np.maximum.reduceat(values[:, : self.own], self.starts, axis=1))
+        """From a column for each row to one for each member, and one for all negatives if there are any."""
+        return np.asarray(np.maximum.reduceat(values, self.starts, axis=1))
 
     def _column(self, name: str) -> np.ndarray:
         own = [getattr(one.rows, name) for one in self.members]
