@@ -13,7 +13,7 @@ import numpy as np
 # Of 1, the margin and log p. Few examples, or examples without a mistake, leave the coefficients near these.
 USUAL_COEFFICIENTS = np.array([0.5, 5.0, 0.0])
 SPREADS = np.array([1.5, 2.5, 0.5])  # prior standard deviations of the coefficients, and of their corrections
-NEW_SHARE = 0.05  # of items, taken to be of a class that the world lacks until answers tell otherwise
+NEW_SHARE = 0.02  # of items, taken to be of a class that the world lacks until answers tell otherwise
 NEW_SHAPE = 0.15  # such items' p-values have the distribution p to this power: two thirds of them are below 5%
 NO_LEAD = (
     0.03  # with a smaller margin, as at like distances from several classes, the closest class is a toss-up at best
