@@ -1,4 +1,4 @@
-"""Fills out a small class with odd items that are nearer to it than to any other, so that few answers go far."""
+"""Fills out a small class with odd items that are clearly nearest to it, so that few answers go far."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from openworld.discovery.state import DiscoveryState
 FULL_CLASS = 20  # examples and guesses together, beyond which a class needs no help
 PER_EXAMPLE = 4  # guesses that one example can vouch for
 LOOK = 24  # items looked at around each example
+RATIO = 0.8  # of the squared distance to any other class, within which a guess must lie
 MATES = 8  # an item with so many others nearer than the class's examples may be of a class of their own
 
 
@@ -29,7 +30,7 @@ def guesses(state: DiscoveryState, name: str, answered: np.ndarray, taken: np.nd
     distances, nearest = examples.space.nearest(pool.vectors[rows], len(own) + 1)
     to_others = np.where(examples.labels[nearest] == name, np.inf, distances).min(axis=1)
     to_mates = space.nearest(pool.vectors[rows], MATES + 1)[0][:, MATES:].min(axis=1, initial=np.inf)
-    nearer = np.flatnonzero(to_own < np.minimum(to_others, to_mates))
+    nearer = np.flatnonzero(to_own < np.minimum(RATIO * to_others, to_mates))
     ratios = to_own[nearer] / to_others[nearer]
     order = np.argsort(ratios, kind="stable")
     surest = nearer.take(order)[:room]
