@@ -66,7 +66,7 @@ class Router:
         points = vectors * 0.5
         points -= self._half_centre
         points /= self._half_unit
-        points.clip(-_FARTHEST, _FARTHEST, out=items[:, :-2])
+        np.minimum(np.maximum(points, -_FARTHEST, out=points), _FARTHEST, out=items[:, :-2])
         return items
 
     def _inverted(self, blocks: Sequence[Means], rows: np.ndarray) -> Any:
