@@ -50,7 +50,7 @@ def race(world, lines, total, clock):
     miner = new_miner()
     runners = {
         "drain": lambda batch: [miner.add_log_message(line) for line in batch],
-        "ingest": world.ingest,  # which runs discovery too, every 4,000 lines
+        "ingest": world.ingest,  # which runs discovery too, every 8,000 lines
         "recognize": world.recognize,
     }
     world.teach(lines[:TAUGHT], ["usual"] * TAUGHT)

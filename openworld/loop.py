@@ -21,7 +21,7 @@ from openworld.engine.snapshot import Snapshot
 from openworld.errors import OpenWorldError
 from openworld.fields import raise_first
 from openworld.recognition import Verdicts
-from openworld.store import items
+from openworld.store import head, items
 
 
 def encode(engine: Engine, batch: Any) -> np.ndarray:
@@ -64,10 +64,12 @@ def ingest(engine: Engine, batch: Any, *fields: Iterable[Any] | None) -> Receipt
 
 def _store(engine: Engine, snapshot: Snapshot, arrivals: Arrivals) -> Receipt:
     arrivals = arrivals.encoded(snapshot.encoding)
-    rows = arrivals.rows(snapshot, arrivals.verdicts(snapshot))
+    verdicts = arrivals.verdicts(snapshot)
     with engine.database.write() as db:
-        admitted = admission.admit(db, rows, snapshot.codec)
-        now = items.add(db, admitted.new, admitted.head)
+        now = head.read(db)
+        rows = arrivals.rows(snapshot, verdicts, now.last_position)
+        admitted = admission.admit(db, now, rows, snapshot.codec)
+        now = items.add(db, admitted.new, now)
     engine.discoverer.keep_up(now)
     receipt = Receipt.of(admission.answered(rows, admitted), snapshot, admitted.repeats)
     newer = admitted.repeats and now.model_version != snapshot.version  # a stored verdict may be of a newer class

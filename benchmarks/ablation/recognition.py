@@ -54,7 +54,7 @@ VARIANTS = {
 
 
 def load_sets(folder):
-    """Vectors and labels. None of these chose a default."""
+    """Vectors and labels. None of these chose the kernel's constants."""
     coil = datasets.load(folder, "coil20")
     sets = {"digits": load_digits(return_X_y=True), "coil20": (coil.items.reshape(len(coil.items), -1), coil.labels)}
     for name, kind in (("gas", "table"), ("kdd", "table"), ("reuters", "text")):

@@ -112,7 +112,7 @@ class Grouping:
         votes = (ballots[:, :, None] == ballots[:, None, :]).sum(axis=2) * (ballots > 0)
         chosen = ballots[np.arange(len(items)), votes.argmax(axis=1)]
         plain = self._plain(items)
-        joined: np.ndarray = votes.max(axis=1) >= np.where(plain, NEIGHBOURS // 2 + 1, VOTES)
+        joined: np.ndarray = votes.max(axis=1) >= np.where(plain, 1, VOTES)
         groups, columns = np.unique_inverse(chosen[joined])
         in_reach = self._in_reach(items[joined], groups.tolist())
         joined[joined] = in_reach[np.arange(len(columns)), columns]
@@ -122,7 +122,7 @@ class Grouping:
         return joined
 
     def _plain(self, items: np.ndarray) -> np.ndarray:
-        """Plainly no known class's, so that a majority and the group's reach are enough to show it there."""
+        """Plainly no known class's, so that one neighbour and the group's reach are enough to show it there."""
         return np.asarray(self.points.p_values[items] <= BEYOND)
 
     def _doubtful(self, items: np.ndarray, neighbours: np.ndarray) -> np.ndarray:

@@ -23,15 +23,13 @@ class Admission(NamedTuple):
     repeats: list[int]  # where the same id with the same content was there before
     clashes: dict[int, str]  # where the id was there with other content, and the message
     erased: set[int]  # repeats that are not stored, since they have been erased
-    head: Head  # as it was before
 
 
-def admit(db: Connection, offered: Sequence[ItemRow], codec: Codec) -> Admission:
+def admit(db: Connection, now: Head, offered: Sequence[ItemRow], codec: Codec) -> Admission:
     """Writes nothing. An item whose id is taken by other content is kept as a bad item, under a derived id."""
     known = items.by_id(db, [row.id for row in offered])
-    now = head.read(db)
     gone = _erased(db, offered, codec) if now.any_erased else set()
-    admission, position = Admission([], [], [], {}, gone, now), now.last_position
+    admission, position = Admission([], [], [], {}, gone), now.last_position
     for place, row in enumerate(offered):
         stored = row if place in gone else known.get(row.id)
         if stored and stored.content != row.content and not _is_resaved(stored, row, codec):
@@ -42,7 +40,7 @@ def admit(db: Connection, offered: Sequence[ItemRow], codec: Codec) -> Admission
             admission.repeats.append(place)
         else:
             position += 1
-            stored = known[row.id] = ItemRow._make((position, *row[1:]))
+            stored = known[row.id] = row if row.position == position else row._replace(position=position)
             admission.new.append(stored)
         admission.rows.append(stored)
     return admission
@@ -101,7 +99,7 @@ def answered(offered: Sequence[ItemRow], admission: Admission) -> list[ItemRow]:
 
 
 def match(db: Connection, offered: Sequence[ItemRow], codec: Codec) -> list[Match]:
-    admission = admit(db, offered, codec)
+    admission = admit(db, head.read(db), offered, codec)
     found: dict[int, Match] = dict.fromkeys(admission.repeats, "same")
     found |= dict.fromkeys(admission.clashes, "other")
     found |= dict.fromkeys(admission.erased, "erased")

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import repeat
 from typing import Any, Self
 
@@ -100,8 +101,8 @@ class Arrivals:
             return Verdicts.unknown(len(self.good), snapshot.recognizer.approximate)
         return snapshot.recognize(self.vectors, [self.contents[place] for place in self.good])
 
-    def rows(self, snapshot: Snapshot, verdicts: Verdicts | None) -> list[ItemRow]:
-        """As they would be stored, still without positions. Taught items have no verdicts."""
+    def rows(self, snapshot: Snapshot, verdicts: Verdicts | None, after: int = 0) -> list[ItemRow]:
+        """As they would be stored after that position, if all are new. Taught items have no verdicts."""
         count, good, encoding = len(self.ids), self.good, snapshot.encoding
 
         def spread(values: Sequence[Any]) -> Iterable[Any]:
@@ -114,7 +115,7 @@ class Arrivals:
             scores = [verdicts.labels, verdicts.closest, *map(np.ndarray.tolist, numbers)]
             scores.append([snapshot.version] * len(good))
         columns = (
-            repeat(0),
+            range(after + 1, after + 1 + count),
             self.ids,
             self.times,
             repeat(verdicts is not None),
@@ -126,4 +127,4 @@ class Arrivals:
             spread(() if self.vectors is None else encoding.to_store(self.vectors)),
             self.contents,
         )
-        return list(map(ItemRow._make, zip(*columns, strict=False)))
+        return list(map(partial(tuple.__new__, ItemRow), zip(*columns, strict=False)))  # `_make` takes twice as long

@@ -43,7 +43,7 @@ def apply(engine: Engine, by: str | None, edit: Callable[..., Plan | None], *arg
                 return NO_EVENT
             if plan.changes and not plan.snapshot:
                 learned = _relearned(db, view.snapshot, plan.changes, {**view.snapshot.names, **plan.new_classes})
-                if plan.kind == "label":  # a merge says nothing new of any verdict
+                if plan.kind in ("label", "dismiss"):  # a merge says nothing new of any verdict
                     learned = feedback.recalibrated(db, view, learned, plan.changes)
                 plan = replace(plan, snapshot=learned)
         for edit_of_rate in (each for each in plan.edits if each.field == "rate"):

@@ -73,7 +73,7 @@ def _admit(
     db: Connection, rows: Sequence[ItemRow], labels: Sequence[Label], codec: Codec
 ) -> tuple[list[Example], list[Change]]:
     """The examples that are yet to be stored, and all changes of labels."""
-    admitted = admission.admit(db, rows, codec)
+    admitted = admission.admit(db, head.read(db), rows, codec)
     bad = {
         at: f"The id {row.id!r} belongs to a bad item: {row.error}" for at, row in enumerate(admitted.rows) if row.error
     }

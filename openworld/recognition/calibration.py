@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from openworld.recognition.confidence import NO_LEAD, Confidence
+from openworld.recognition.confidence import NO_LEAD, Confidence, ceiling
 from openworld.recognition.sample import FEW, Role
 from openworld.recognition.scorer import Best, LeftOut
 
@@ -152,7 +152,11 @@ class Calibration:
         return p_values if self._stream is None else np.maximum(p_values, self._stream.p_values(novelty))
 
     def confidence(self, novelty: np.ndarray, margins: np.ndarray) -> np.ndarray:
-        return self._confidence.of(margins, self._reference.p_values(novelty))
+        p_values = self._reference.p_values(novelty)
+        chances = self._confidence.of(margins, p_values)
+        if self._stream is not None:
+            chances = np.minimum(chances, ceiling(np.maximum(p_values, self._stream.p_values(novelty))))
+        return chances
 
     def class_rates(self, rate: float) -> list[float | None]:
         """The share of each class's left-out examples that are alarms; None if it has no typical ones."""

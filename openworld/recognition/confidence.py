@@ -15,9 +15,8 @@ USUAL_COEFFICIENTS = np.array([0.5, 5.0, 0.0])
 SPREADS = np.array([1.5, 2.5, 0.5])  # prior standard deviations of the coefficients, and of their corrections
 NEW_SHARE = 0.02  # of items, taken to be of a class that the world lacks until answers tell otherwise
 NEW_SHAPE = 0.15  # such items' p-values have the distribution p to this power: two thirds of them are below 5%
-NO_LEAD = (
-    0.03  # with a smaller margin, as at like distances from several classes, the closest class is a toss-up at best
-)
+NO_LEAD = 0.03  # with a smaller margin, the closest class is a toss-up at best
+_LEAST_P = 1e-4
 
 
 @dataclass(frozen=True)
@@ -44,13 +43,22 @@ class Confidence:
 
     def _log_odds(self, features: np.ndarray) -> np.ndarray:
         mistaken = np.exp(features @ -self.among_known)
-        new = NEW_SHARE / (1 - NEW_SHARE) * NEW_SHAPE * np.exp((NEW_SHAPE - 1) * features[:, 2])
+        new = _odds_of_new(features[:, 2])
         return np.asarray(-np.log(mistaken + new + mistaken * new))
+
+
+def ceiling(p_values: np.ndarray) -> np.ndarray:
+    """No answers vouch for an item that is stranger than the stream itself has been."""
+    return np.asarray(1 / (1 + _odds_of_new(np.log(p_values + _LEAST_P))))
+
+
+def _odds_of_new(log_p: np.ndarray) -> np.ndarray:
+    return np.asarray(NEW_SHARE / (1 - NEW_SHARE) * NEW_SHAPE * np.exp((NEW_SHAPE - 1) * log_p))
 
 
 def _features(margins: np.ndarray, p_values: np.ndarray) -> np.ndarray:
     features = np.ones((len(margins), 3))
-    features[:, 1], features[:, 2] = margins, np.log(p_values + 1e-4)
+    features[:, 1], features[:, 2] = margins, np.log(p_values + _LEAST_P)
     return features
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, select
 
 from openworld.records import ItemStatus
@@ -38,14 +38,17 @@ class ItemRow(NamedTuple):
     content: bytes
 
 
-class Outcome(NamedTuple):
-    """How an ingested item fared; `p_value` is None for a bad one."""
+class Outcomes(NamedTuple):
+    """How ingested items fared, as columns. `p_value` is NaN for a bad one."""
 
-    position: int
-    time: float
-    label: str | None
-    closest: str | None
-    p_value: float | None
+    position: np.ndarray
+    time: np.ndarray
+    label: np.ndarray
+    closest: np.ndarray
+    p_value: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> Outcomes:
+        return Outcomes(*(column[rows] for column in self))
 
 
 def add(db: Connection, rows: Sequence[ItemRow], now: Head) -> Head:
@@ -96,11 +99,13 @@ def bad_ids(db: Connection) -> list[str]:
     return list(db.scalars(select(items.c.id).where(IS_BAD)))
 
 
-def outcomes(db: Connection, after: int, until: int) -> list[Outcome]:
-    query = select(*(items.c[name] for name in Outcome._fields)).order_by(items.c.position)
+def outcomes(db: Connection, after: int, until: int) -> Outcomes:
+    query = select(*(items.c[name] for name in Outcomes._fields)).order_by(items.c.position)
     query = query.where(items.c.position > after, items.c.position <= until, items.c.streamed)
     with db.execute(query) as result:  # every ingested item passes here, and SQLAlchemy's rows would double the time
-        return list(map(partial(tuple.__new__, Outcome), result.cursor.fetchall()))
+        table = np.array(result.cursor.fetchall(), object).reshape(-1, len(Outcomes._fields))
+    position, time, label, closest, p_value = table.T
+    return Outcomes(position.astype(np.int64), time.astype(float), label, closest, p_value.astype(float))
 
 
 def first_streamed(db: Connection, after: int, until: int) -> int:

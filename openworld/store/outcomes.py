@@ -51,7 +51,8 @@ def answers(db: Connection, limit: int, *, after_event: int = 0, since: float | 
         select(labels.c.event_id, labels.c.class_id, *_SCORES).select_from(changes).join(labels, made)
     )
     query = query.join(items, items.c.position == labels.c.position)
-    query = query.where(changes.c.event_id > after_event, changes.c.new_source == "answered", IS_GIVEN, _SCORED)
+    answering = select(events.c.id).where(events.c.id > after_event, events.c.kind != "teach")  # which may be huge
+    query = query.where(changes.c.event_id.in_(answering), changes.c.new_source == "answered", IS_GIVEN, _SCORED)
     if since is not None:
         query = query.where(items.c.time >= since)
     rows = db.execute(query.order_by(changes.c.event_id.desc(), changes.c.position.desc()).limit(limit)).all()

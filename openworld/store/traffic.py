@@ -1,13 +1,13 @@
 """Counts of verdicts over time, so that no chart has to read the items."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 from sqlalchemy import Connection, func, select
 
 from openworld.store.bulk import insert_rows, upsert
-from openworld.store.items import Outcome
+from openworld.store.items import Outcomes
 from openworld.store.schema import traffic
 
 SPANS = (5, 60, 900, 21_600)  # seconds; a chart reads the coarsest that still fills its slices
@@ -20,8 +20,9 @@ class SliceCount(NamedTuple):
     items: int
 
 
-def add(db: Connection, outcomes: Sequence[Outcome]) -> None:
-    finest = Counter((int(o.time // SPANS[0]), o.label, o.p_value is None) for o in outcomes)
+def add(db: Connection, outcomes: Outcomes) -> None:
+    ticks, is_bad = (outcomes.time // SPANS[0]).astype(np.int64), np.isnan(outcomes.p_value)
+    finest = Counter(zip(ticks.tolist(), outcomes.label, is_bad.tolist(), strict=True))
     counts: Counter[tuple[int, int, str, str]] = Counter()
     for (tick, label, bad), count in finest.items():
         outcome = "bad" if bad else "unknown" if label is None else "known"

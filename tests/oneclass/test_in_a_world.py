@@ -23,6 +23,7 @@ def test_a_world_taught_only_normal_is_calibrated_and_its_anomalies_become_a_cla
             >= 40
         )
         (alert,) = world.alerts()
+        assert len(alert.item_ids) >= 38
         world.label(alert.item_ids, "overheating")
-        assert world.recognize(readings(100, 1)).labels.count("overheating") > 75
+        assert world.recognize(readings(1000, 1)).labels.count("overheating") > 750
         assert 0.02 < world.recognize(readings(1000)).labels.count(None) / 1000 < 0.08

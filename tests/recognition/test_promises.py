@@ -191,10 +191,10 @@ def test_thousands_of_small_classes_give_one_model_in_any_order(clusters, taught
 @pytest.mark.parametrize(("classes", "each", "apart"), [(3, 8, 0.6), (4, 100, 0.4), (20, 20, 0.8), (60, 50, 1.0)])
 @pytest.mark.parametrize("seed", range(2))
 def test_confidence_means_what_it_says(clusters, taught, seed, classes, each, apart):
-    """One item in twenty is of a class that was not taught."""
+    """One item in fifty is of a class that was not taught."""
     source = clusters(classes + 5, apart=apart, seed=seed)
     recognizer = taught(*source.draw(each, np.arange(classes)))
-    vectors, labels = source.draw(1, np.append(np.arange(1900) % classes, np.arange(100) % 5 + classes))
+    vectors, labels = source.draw(1, np.append(np.arange(1960) % classes, np.arange(40) % 5 + classes))
     verdicts = recognizer.recognize(vectors)
     right, sure = verdicts.closest == labels, verdicts.confidence >= 0.95
     assert np.sum(~right[sure]) <= 0.06 * sure.sum() + 1

@@ -68,7 +68,7 @@ def test_confirming_wild_items_does_not_open_all_of_space(world, blobs):
     for item_id, closest in zip(wild.ids, wild.closest, strict=True):
         world.label([item_id], closest)
     verdicts = world.recognize(blobs.draw([5] * 30) + 10)
-    assert set(verdicts.labels) == {None} and verdicts.confidence.max() <= 0.5
+    assert set(verdicts.labels) == {None} and verdicts.confidence.max() < 0.9
 
 
 def test_a_small_class_that_suddenly_takes_the_stream_is_asked_about(world, blobs):

@@ -22,6 +22,7 @@ FADING = 64  # tokens from the start, where a passage's weight has halved
 LEAST_PLACE = 0.25  # of the start's weight, however late a passage comes
 WEAK_START = 0.1  # this share of the examples start with a less telling passage than is presumed of any text
 TEMPERATURE = 0.04  # a passage this much nearer to a topic weighs e times more
+AMPLE = 0.1  # of relevance above the presumed; passages beyond it weigh alike, or one would drown the others
 LONG_TOKEN = 10  # characters; no text averages more
 CHUNK_TEXTS = 1_024  # read at a time, which bounds the memory that a batch needs
 MAX_REMEMBERED = 40_000  # passages
@@ -54,9 +55,8 @@ class Reader:
         vectors = reader.read(texts, remember=True)
         topics, starts = Topics.fit(vectors, labels, folds), reader.read([passages[0] for passages in cut])
         relevance = np.concatenate([topics.relevance(starts[folds == fold], fold) for fold in range(FOLDS)])
-        return replace(reader, by_meaning=topics, presumed=float(np.quantile(relevance, WEAK_START))), vectors.mean(
-            axis=0
-        )
+        presumed = float(np.quantile(relevance, WEAK_START))
+        return replace(reader, by_meaning=topics, presumed=presumed), vectors.mean(axis=0)
 
     def read(self, texts: Sequence[str], remember: bool = False) -> np.ndarray:
         """Unit vectors."""
@@ -86,7 +86,7 @@ class Reader:
             if self.by_meaning:
                 relevance = self.by_meaning.relevance(vectors, _fold(text))
                 relevance[0] = max(relevance[0], self.presumed)
-                weights *= np.exp(relevance / TEMPERATURE)
+                weights *= np.exp(np.minimum(relevance, self.presumed + AMPLE) / TEMPERATURE)
             pooled[row] = weights / weights.sum() @ vectors
         meaning, words = np.hsplit(pooled, [self.model.width])
         return unit_length(np.hstack([unit_length(meaning), WORDS_WEIGHT * unit_length(words)]))

@@ -20,7 +20,7 @@ from openworld.records import Kind
 from openworld.store import findings, head, items, log, marks, traffic
 from openworld.store.database import Database
 from openworld.store.head import Head
-from openworld.store.items import Outcome
+from openworld.store.items import Outcomes
 from openworld.store.log import Change
 
 MAX_LAG = 8000  # items; `ingest` leaves fewer than this for the next read. Large steps cost less for each item
@@ -77,7 +77,7 @@ class Discoverer:
                 if now.discovery_position >= goal:
                     return view
                 outcomes, cursor = _next_step(db, now, goal)
-                odd = items.at(db, [outcome.position for outcome in outcomes if _is_odd(outcome, now)])
+                odd = items.at(db, outcomes.position.take(_odd(outcomes, now)).tolist())
                 step = partial(logs.advance, db) if snapshot.settings.kind == "log" else advance
                 state, found = step(view.state, loading.as_recent(outcomes), loading.load_pool(db, odd, snapshot))
                 alerts = [self.reporter.alert(db, state, finding, snapshot.names) for finding in found]
@@ -130,15 +130,16 @@ class Discoverer:
         return loading.rescored(pool, snapshot)
 
 
-def _next_step(db: Connection, now: Head, goal: int) -> tuple[list[Outcome], int]:
+def _next_step(db: Connection, now: Head, goal: int) -> tuple[Outcomes, int]:
     """The next items to look at, and the cursor after them. A backlog is seen in large steps, which tell more."""
     cursor = min(goal, items.first_streamed(db, now.discovery_position, goal) + RECENT)
     outcomes = items.outcomes(db, now.discovery_position, cursor)
-    odd = [place for place, outcome in enumerate(outcomes) if _is_odd(outcome, now)]
+    odd = _odd(outcomes, now)
     if len(odd) <= MAX_ODD_PER_STEP:
         return outcomes, cursor
-    return outcomes[: odd[MAX_ODD_PER_STEP]], outcomes[odd[MAX_ODD_PER_STEP]].position - 1
+    end = odd.item(MAX_ODD_PER_STEP)
+    return outcomes.take(slice(end)), outcomes.position.item(end) - 1
 
 
-def _is_odd(outcome: Outcome, now: Head) -> bool:
-    return outcome.p_value is not None and (outcome.p_value <= ODD or outcome.p_value <= now.false_alarm_rate)
+def _odd(outcomes: Outcomes, now: Head) -> np.ndarray:
+    return np.flatnonzero(outcomes.p_value <= max(ODD, now.false_alarm_rate))

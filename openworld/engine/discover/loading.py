@@ -16,7 +16,7 @@ from openworld.engine.snapshot import Snapshot
 from openworld.parts import Part
 from openworld.store import findings, items, log
 from openworld.store.head import Head
-from openworld.store.items import ItemRow, Outcome
+from openworld.store.items import ItemRow, Outcomes
 
 MAX_EXAMPLES = 16_384  # shared among the classes
 MIN_EXAMPLES_PER_CLASS = 8
@@ -58,13 +58,9 @@ def load_state(db: Connection, now: Head, snapshot: Snapshot, examples: Examples
     )
 
 
-def as_recent(outcomes: Sequence[Outcome]) -> Recent:
-    good = [outcome for outcome in outcomes if outcome.p_value is not None]
-    return Recent(
-        positions=np.array([outcome.position for outcome in good], np.int64),
-        p_values=np.array([outcome.p_value for outcome in good], np.float64),
-        closest=np.array([outcome.closest or "" for outcome in good], object),
-    )
+def as_recent(outcomes: Outcomes) -> Recent:
+    good = outcomes.take(~np.isnan(outcomes.p_value))
+    return Recent(good.position, good.p_value, np.array([name or "" for name in good.closest], object))
 
 
 def load_pool(db: Connection, rows: Sequence[ItemRow], snapshot: Snapshot) -> Pool:

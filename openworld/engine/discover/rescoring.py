@@ -36,16 +36,17 @@ def rescored(db: Connection, pool: Pool, before: Snapshot, after: Snapshot, chan
     nearest_first = np.argsort(np.min([space.distances(example) for example in examples], axis=0))
     touched = [label.class_id for _, *labels in changes for label in labels if label]
     novelty, closest = pool.novelty.copy(), pool.closest.copy()
-    was_known = after.recognizer.p_values(novelty) > rate
+    p_values = after.recognizer.p_values(novelty)
+    was_known = p_values > rate
     due = np.flatnonzero(pool.positions % TURNS == before.version % TURNS)
     start, size = 0, FIRST_RING
     while len(ring := nearest_first[start : start + size]):
         rows = ring if start else np.union1d(ring, due)
         scored = loading.rescored(pool.take(rows), after)
-        novelty[rows], closest[rows] = scored.novelty, scored.closest
-        flipped = (closest != pool.closest) | ((after.recognizer.p_values(novelty) > rate) != was_known)
+        novelty[rows], p_values[rows], closest[rows] = scored.novelty, scored.p_values, scored.closest
+        flipped = (closest != pool.closest) | ((p_values > rate) != was_known)
         concerned = np.isin(closest[ring], touched) | np.isin(pool.closest[ring], touched)
         if not (flipped[ring] & concerned)[size // 2 :].any():  # in the ring's outer half
             break
         start, size = start + size, 2 * size
-    return replace(pool, novelty=novelty, p_values=after.recognizer.p_values(novelty), closest=closest)
+    return replace(pool, novelty=novelty, p_values=p_values, closest=closest)

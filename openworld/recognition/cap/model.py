@@ -23,6 +23,7 @@ CANDIDATES = 12  # the nearest class means, whose blocks an item may visit
 MOST_VISITS = 3  # an unknown matches nowhere, and would tour them all
 CLEAR = 0.5  # with a lower g_i, no class of a block clearly holds an item, and other blocks are asked
 _ROWS_AT_ONCE = 256  # their kernel values then stay in the processor's cache
+_WORTH_A_THREAD = 4096  # numbers in a block's batch; with fewer, Python takes most of the time
 _NOWHERE = -1
 
 
@@ -145,7 +146,8 @@ class CapScorer:
         order = np.argsort(route, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(route[order])) + 1)
         pieces = [rows for group in groups for rows in batches(group, _ROWS_AT_ONCE)]
-        answers = side_by_side(lambda rows: self._ask(route.item(rows.item(0)), vectors[rows]), pieces)
+        each = side_by_side if vectors.size >= _WORTH_A_THREAD * len(pieces) else map
+        answers = each(lambda rows: self._ask(route.item(rows.item(0)), vectors[rows]), pieces)
         matches, referred = zip(*answers, strict=True)
         back = np.argsort(order)
         return _joined(matches).take(back), np.concatenate(referred)[back]
