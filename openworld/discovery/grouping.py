@@ -5,7 +5,7 @@ from math import log2
 import numpy as np
 
 from openworld.discovery.levels import BEYOND
-from openworld.discovery.neighbours import NEIGHBOURS, SAMPLE, distance_table, squared_distances
+from openworld.discovery.neighbours import SAMPLE, distance_table, squared_distances
 from openworld.discovery.partition import are_one, partition
 from openworld.discovery.points import Points
 from openworld.discovery.retention import LOOSE
