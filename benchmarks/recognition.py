@@ -86,7 +86,7 @@ def speed(folder):
             ours, theirs = _rates(batches, recognizer.recognize, lambda batch, index=index: index.search(batch, 1))
             yield width, f"Items a second {job}; FAISS exact search", f"{ours:,.0f}", f"{theirs:,.0f}", ours / theirs
         ours = np.median([_seconds(_add, recognizer, vectors[data.labels == name][:10], name) for name in late])
-        theirs = _seconds(LogisticRegression(C=100).fit, examples, labels)
+        theirs = _seconds(LogisticRegression(alpha=0.01).fit, examples, labels)
         yield width, "Seconds to add a class; logistic regression", f"{ours:.3f}", theirs, theirs / ours
 
 
@@ -202,7 +202,7 @@ def _peers(examples, labels, items):
     covariance = ledoit_wolf(examples - means.loc[labels].to_numpy(float))[0]
     whitening = np.linalg.cholesky(np.linalg.inv(covariance))
     names, means = means.index.to_numpy(str), means.to_numpy()
-    softmax = LogisticRegression(C=100, class_weight="balanced", max_iter=300).fit(examples, labels)
+    softmax = LogisticRegression(alpha=0.01, class_weight="balanced", max_iter=300).fit(examples, labels)
     return [
         nearest(examples, labels, items),
         nearest(means, names, items),

@@ -1,5 +1,6 @@
 """The items most worth an answer, dealt so that reviewers do not get the same ones."""
 
+import math
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -47,11 +48,12 @@ def _choose(db: Connection, view: DiscoveryView, taken: set[int], count: int) ->
     state = view.state
     dismissed = state.pool.positions[np.isin(state.assigned, [*state.dismissed])]
     closed = np.array([*taken, *marks.targets(db, "skipped"), *dismissed.tolist()], np.int64)
-    places = range(-(view.last_event + 1) % checks.EVERY, count, checks.EVERY)
-    drawn = _checks(db, view, closed)[: len(places)] if places else []
     if view.snapshot.settings.kind == "log":  # an unknown template is a sure gain, so checks take the room that is left
         new: Chosen = [(position, "new") for position in templates.most_active(state, closed)[:count]]
-        return [*new, *((position, "check") for position in drawn if position not in dict(new))][:count]
+        spare = _checks(db, view, np.append(closed, [*dict(new)]))[: math.ceil(count / checks.EVERY)]
+        return [*new, *((position, "check") for position in spare)][:count]
+    places = range(-(view.last_event + 1) % checks.EVERY, count, checks.EVERY)
+    drawn = _checks(db, view, closed)[: len(places)] if places else []
     chosen = _hard(db, view, np.append(closed, drawn), count - len(drawn))
     for place, position in zip(places, drawn, strict=False):
         chosen.insert(place, (position, "check"))
