@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from openworld.recognition.confidence import NO_LEAD, Confidence, ceiling
+from openworld.recognition.confidence import Confidence, ceiling
 from openworld.recognition.sample import FEW, Role
 from openworld.recognition.scorer import Best, LeftOut
 
@@ -16,6 +16,7 @@ CLASS_EXCESS = 2.4
 RATES = np.array([0.2, 0.1, 0.05, 0.02, 0.01, 0.005])  # where that is enforced; novelty is linear in between
 LEAST_RANK = 3  # a class's two strangest examples say too little about its tail
 FADING = 0.05  # past a spared tail, leniency ends once 1 − novelty has fallen by this share, so strangers gain nothing
+SPARED_UP_TO = 0.97  # of novelty, about 30 times a usual nonconformity. No feedback makes farther space familiar
 CONFIDENCE_ROWS = 4000  # left-out examples; plenty for three coefficients
 _TIE = 1e-4  # novelties this close count as equal, so that rounding cannot turn a tie into an alarm
 
@@ -136,7 +137,7 @@ class Calibration:
         if feedback and len(feedback.novelty):
             p_values = self._reference.p_values(feedback.novelty)
             self._confidence = self._confidence.corrected(feedback.margins, p_values, feedback.right, feedback.weights)
-            counted = (feedback.stream_weights > 0) & (feedback.stream_margins >= NO_LEAD)
+            counted = (feedback.stream_weights > 0) & (feedback.stream_novelty <= SPARED_UP_TO)
             if counted.sum() >= FEW:
                 chances = self.confidence(feedback.stream_novelty, feedback.stream_margins) * feedback.stream_weights
                 self._stream = Tail.of(feedback.stream_novelty[counted], chances[counted])

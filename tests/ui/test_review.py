@@ -125,7 +125,7 @@ def test_two_people_and_a_second_tab_never_meet_and_each_undoes_only_their_own(a
     assert asked(ada) != following
     ada.keyboard.press("u")
     assert asked(ada) == following
-    assert following in [question.item_id for question in world.questions(100)]
+    assert [(event.kind, event.undone) for event in world.history()[:2]] == [("undo", False), ("skip", True)]
     ada.keyboard.press("u")
     assert asked(ada) == rounds[-1][0]
     assert [item.labelled_by for item in world.items(ids=rounds[-1])] == [None, "Grace", "Ada"]

@@ -64,11 +64,12 @@ def test_a_flood_of_shapeless_strangers_stays_unknown_after_answers(world, blobs
 
 def test_confirming_wild_items_does_not_open_all_of_space(world, blobs):
     blobs.feed(world, 100)
-    wild = world.ingest(40 * blobs.rng.standard_normal((14, 16)))
-    for item_id, closest in zip(wild.ids, wild.closest, strict=True):
+    wild = world.ingest(40 * blobs.rng.standard_normal((60, 16)))
+    for item_id, closest in zip(wild.ids[:20], wild.closest, strict=False):
         world.label([item_id], closest)
-    verdicts = world.recognize(blobs.draw([5] * 30) + 10)
+    verdicts = world.ingest(blobs.draw([5] * 30) + 10)
     assert set(verdicts.labels) == {None} and verdicts.confidence.max() < 0.9
+    assert set(verdicts.ids) in [set(group.item_ids) for group in world.groups()]
 
 
 def test_a_small_class_that_suddenly_takes_the_stream_is_asked_about(world, blobs):
