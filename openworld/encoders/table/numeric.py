@@ -9,7 +9,7 @@ import numpy as np
 KNEE = 3  # typical deviations; an ordinary column stays linear over nearly all its values
 HEAVY_TAIL = 4  # a mean deviation this many times the typical one marks a column that spans orders of magnitude
 HEAVY_KNEE = 0.1  # such a column is logarithmic from this quantile of its deviations on
-RARE_STEP = 4.0  # at most this far for a typical change, however seldom the column changes
+RARE_STEP = 2.0  # at most this far for a typical change, however seldom the column changes
 SIDE_VALUES = 20  # with fewer on one side of the centre, its tail is unknown
 MOST_SKEW = 3.0  # a side's gain differs from its column's by this factor at most
 SHRINKAGE = 0.5  # of the mean variance, added in each direction, so that none is stretched by more than √3
@@ -61,8 +61,8 @@ def _fit_column(values: np.ndarray) -> tuple[float, float, float, float]:
     """The centre, the knee, and the gains below and above."""
     centre = float(np.median(values)) if len(values) else 0.0
     changed = ~np.isclose(values, centre, rtol=ROUNDING, atol=0)
-    if not changed.any():  # there is no spread to go by, so doubling or vanishing counts as a rare change
-        return centre, abs(centre) or 1.0, RARE_STEP, RARE_STEP
+    if not changed.any():  # there is no spread to go by, so doubling or vanishing counts as two rare changes
+        return centre, abs(centre) or 1.0, 2 * RARE_STEP, 2 * RARE_STEP
     deviations = np.abs(values[changed] - centre)
     typical = float(np.median(deviations))
     knee = float(np.quantile(deviations, HEAVY_KNEE)) if deviations.mean() > HEAVY_TAIL * typical else KNEE * typical
