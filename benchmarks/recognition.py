@@ -14,9 +14,11 @@ import numpy as np
 import pandas as pd
 from scipy.signal import periodogram
 from sklearn.covariance import ledoit_wolf
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, roc_auc_score
 from sklearn.neighbors import NearestCentroid
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import datasets
@@ -65,6 +67,47 @@ def calibration(folder):
         by_class = trials[trials.taught >= ENOUGH].groupby("label").five.agg(["mean", "size"])
         highest = by_class[by_class["size"] >= ENOUGH]["mean"].max()
         yield name, *(100 * trials[["five", "one", "few"]].mean()), "" if np.isnan(highest) else 100 * highest
+
+
+def automation(folder):
+    """The share of BANKING77's test items that can be routed with 95% right, by the best threshold in hindsight."""
+    data, rng = load(folder, "banking77"), np.random.default_rng(0)
+    items, truth = data.items[data.test], data.labels[data.test]
+    yield "Taught", "By confidence", "By p-value", "Logistic regression", "At confidence 0.95", "Right among those"
+    for name, share, each in (("Everything", 1, 1000), ("10 a class", 1, 10), ("Three classes in four", 0.75, 1000)):
+        labels = pd.Series(data.labels[rows := _rows_of_some_classes(data, share, rng)], rows)
+        taught = labels.groupby(labels).head(each).index.to_numpy()
+        verdicts = _taught(data.items[taught], data.labels[taught]).recognize(items)
+        peer = LogisticRegression(alpha=0.01, max_iter=300).fit(data.items[taught], data.labels[taught])
+        right, sure = verdicts.closest == truth, verdicts.confidence >= 0.95
+        ours = (_routed(right, scores) for scores in (verdicts.confidence, verdicts.p_values))
+        theirs = _routed(peer.predict(items) == truth, peer.predict_proba(items).max(axis=1))
+        yield name, *ours, theirs, 100 * sure.mean(), 100 * right[sure].mean()
+
+
+def tickets(folder):
+    """Macro F1 on GitHub issues with a title and a body, with a world for each repository."""
+    train, test = (
+        pd.read_csv(folder / "issues" / f"{part}.csv.gz", keep_default_na=False) for part in ("train", "test")
+    )
+    yield "Repository", "openworld", "TF-IDF and logistic regression"
+    for name, known in train.groupby("repo"):
+        fresh = test[test.repo == name]
+        with _world("table") as world:
+            world.teach(known.drop(columns="label"), known.label)
+            ours = world.recognize(fresh.drop(columns="label")).closest
+        words = make_union(
+            TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True),
+            TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), sublinear_tf=True),
+        )
+        taught, tested = ((part.title + ". " + part.body).str[:3000] for part in (known, fresh))
+        theirs = make_pipeline(words, LogisticRegression(alpha=0.05)).fit(taught, known.label).predict(tested)
+        yield name, *(100 * f1_score(fresh.label, answers, average="macro") for answers in (ours, theirs))
+
+
+def _routed(right, scores):
+    precision = np.cumsum(right[np.argsort(-scores)]) / np.arange(1, len(right) + 1)
+    return 100 * (np.flatnonzero(precision >= 0.95).max(initial=-1) + 1) / len(right)
 
 
 def speed(folder):
@@ -256,10 +299,11 @@ def _seconds(work, *arguments):
     return time.perf_counter() - start
 
 
+TABLES = (open_set, published, calibration, automation, tickets, speed, scale, bounded)
+
+
 def main():
-    tables = {
-        table.__name__.replace("_", "-"): table for table in (open_set, published, calibration, speed, scale, bounded)
-    }
+    tables = {table.__name__.replace("_", "-"): table for table in TABLES}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", choices=tables)
     parser.add_argument("--data", type=Path, default=Path("data"), help="the data folder")
