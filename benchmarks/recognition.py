@@ -16,7 +16,7 @@ from scipy.signal import periodogram
 from sklearn.covariance import ledoit_wolf
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.metrics import f1_score, precision_recall_curve, roc_auc_score
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
@@ -106,8 +106,8 @@ def tickets(folder):
 
 
 def _routed(right, scores):
-    precision = np.cumsum(right[np.argsort(-scores)]) / np.arange(1, len(right) + 1)
-    return 100 * (np.flatnonzero(precision >= 0.95).max(initial=-1) + 1) / len(right)
+    precisions, _, thresholds = precision_recall_curve(right, scores)
+    return 100 * np.mean(scores >= thresholds[precisions[:-1] >= 0.95].min(initial=np.inf))
 
 
 def speed(folder):

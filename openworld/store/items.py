@@ -38,7 +38,7 @@ class ItemRow(NamedTuple):
     content: bytes
 
 
-class Outcomes(NamedTuple):
+class OutcomeColumns(NamedTuple):
     """How ingested items fared, as columns. `p_value` is NaN for a bad one."""
 
     position: np.ndarray
@@ -47,8 +47,8 @@ class Outcomes(NamedTuple):
     closest: np.ndarray
     p_value: np.ndarray
 
-    def take(self, rows: np.ndarray | slice) -> Outcomes:
-        return Outcomes(*(column[rows] for column in self))
+    def take(self, rows: np.ndarray | slice) -> OutcomeColumns:
+        return OutcomeColumns(*(column[rows] for column in self))
 
 
 def add(db: Connection, rows: Sequence[ItemRow], now: Head) -> Head:
@@ -99,13 +99,13 @@ def bad_ids(db: Connection) -> list[str]:
     return list(db.scalars(select(items.c.id).where(IS_BAD)))
 
 
-def outcomes(db: Connection, after: int, until: int) -> Outcomes:
-    query = select(*(items.c[name] for name in Outcomes._fields)).order_by(items.c.position)
+def outcomes(db: Connection, after: int, until: int) -> OutcomeColumns:
+    query = select(*(items.c[name] for name in OutcomeColumns._fields)).order_by(items.c.position)
     query = query.where(items.c.position > after, items.c.position <= until, items.c.streamed)
     with db.execute(query) as result:  # every ingested item passes here, and SQLAlchemy's rows would double the time
-        table = np.array(result.cursor.fetchall(), object).reshape(-1, len(Outcomes._fields))
+        table = np.array(result.cursor.fetchall(), object).reshape(-1, len(OutcomeColumns._fields))
     position, time, label, closest, p_value = table.T
-    return Outcomes(position.astype(np.int64), time.astype(float), label, closest, p_value.astype(float))
+    return OutcomeColumns(position.astype(np.int64), time.astype(float), label, closest, p_value.astype(float))
 
 
 def first_streamed(db: Connection, after: int, until: int) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import Connection, func, select
 
 from openworld.store.bulk import insert_rows, upsert
-from openworld.store.items import Outcomes
+from openworld.store.items import OutcomeColumns
 from openworld.store.schema import traffic
 
 SPANS = (5, 60, 900, 21_600)  # seconds; a chart reads the coarsest that still fills its slices
@@ -20,7 +20,7 @@ class SliceCount(NamedTuple):
     items: int
 
 
-def add(db: Connection, outcomes: Outcomes) -> None:
+def add(db: Connection, outcomes: OutcomeColumns) -> None:
     ticks, is_bad = (outcomes.time // SPANS[0]).astype(np.int64), np.isnan(outcomes.p_value)
     finest = Counter(zip(ticks.tolist(), outcomes.label, is_bad.tolist(), strict=True))
     counts: Counter[tuple[int, int, str, str]] = Counter()

@@ -68,7 +68,7 @@ def test_confirming_wild_items_does_not_open_all_of_space(world, blobs):
     for item_id, closest in zip(wild.ids[:20], wild.closest, strict=False):
         world.label([item_id], closest)
     verdicts = world.ingest(blobs.draw([5] * 30) + 10)
-    assert set(verdicts.labels) == {None} and verdicts.confidence.max() < 0.9
+    assert set(verdicts.labels) == {None} and verdicts.confidence.max() <= 0.5
     assert set(verdicts.ids) in [set(group.item_ids) for group in world.groups()]
 
 

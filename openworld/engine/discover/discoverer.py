@@ -20,7 +20,7 @@ from openworld.records import Kind
 from openworld.store import findings, head, items, log, marks, traffic
 from openworld.store.database import Database
 from openworld.store.head import Head
-from openworld.store.items import Outcomes
+from openworld.store.items import OutcomeColumns
 from openworld.store.log import Change
 
 MAX_LAG = 8000  # items; `ingest` leaves fewer than this for the next read. Large steps cost less for each item
@@ -130,7 +130,7 @@ class Discoverer:
         return loading.rescored(pool, snapshot)
 
 
-def _next_step(db: Connection, now: Head, goal: int) -> tuple[Outcomes, int]:
+def _next_step(db: Connection, now: Head, goal: int) -> tuple[OutcomeColumns, int]:
     """The next items to look at, and the cursor after them. A backlog is seen in large steps, which tell more."""
     cursor = min(goal, items.first_streamed(db, now.discovery_position, goal) + RECENT)
     outcomes = items.outcomes(db, now.discovery_position, cursor)
@@ -141,5 +141,5 @@ def _next_step(db: Connection, now: Head, goal: int) -> tuple[Outcomes, int]:
     return outcomes.take(slice(end)), outcomes.position.item(end) - 1
 
 
-def _odd(outcomes: Outcomes, now: Head) -> np.ndarray:
+def _odd(outcomes: OutcomeColumns, now: Head) -> np.ndarray:
     return np.flatnonzero(outcomes.p_value <= max(ODD, now.false_alarm_rate))

@@ -16,7 +16,7 @@ from openworld.engine.snapshot import Snapshot
 from openworld.parts import Part
 from openworld.store import findings, items, log
 from openworld.store.head import Head
-from openworld.store.items import ItemRow, Outcomes
+from openworld.store.items import ItemRow, OutcomeColumns
 
 MAX_EXAMPLES = 16_384  # shared among the classes
 MIN_EXAMPLES_PER_CLASS = 8
@@ -58,7 +58,7 @@ def load_state(db: Connection, now: Head, snapshot: Snapshot, examples: Examples
     )
 
 
-def as_recent(outcomes: Outcomes) -> Recent:
+def as_recent(outcomes: OutcomeColumns) -> Recent:
     good = outcomes.take(~np.isnan(outcomes.p_value))
     return Recent(good.position, good.p_value, np.array([name or "" for name in good.closest], object))
 

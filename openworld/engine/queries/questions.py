@@ -50,8 +50,9 @@ def _choose(db: Connection, view: DiscoveryView, taken: set[int], count: int) ->
     closed = np.array([*taken, *marks.targets(db, "skipped"), *dismissed.tolist()], np.int64)
     if view.snapshot.settings.kind == "log":  # an unknown template is a sure gain, so checks take the room that is left
         new: Chosen = [(position, "new") for position in templates.most_active(state, closed)[:count]]
-        spare = _checks(db, view, np.append(closed, [*dict(new)]))[: math.ceil(count / checks.EVERY)]
-        return [*new, *((position, "check") for position in spare)][:count]
+        room = min(count - len(new), math.ceil(count / checks.EVERY))
+        spare = _checks(db, view, np.append(closed, [*dict(new)]))[:room] if room else []
+        return [*new, *((position, "check") for position in spare)]
     places = range(-(view.last_event + 1) % checks.EVERY, count, checks.EVERY)
     drawn = _checks(db, view, closed)[: len(places)] if places else []
     chosen = _hard(db, view, np.append(closed, drawn), count - len(drawn))
